@@ -1,0 +1,5 @@
+import sys
+
+from kubeshim.cli import main
+
+sys.exit(main())

@@ -1,0 +1,140 @@
+"""What a repair works with.
+
+A repair is a step, `async def repair(call, send) -> Response`. It may change the call, send it on once or several
+times, change the answer, or raise a Refusal. A repair that changes how objects look adds a Lens to the call instead,
+and `kubeshim.view` applies that to every verb.
+"""
+
+from collections.abc import Awaitable, Callable
+from enum import IntEnum
+from typing import Any, Literal, Protocol, Self
+
+from msgspec import Struct
+from msgspec.structs import replace
+from multidict import CIMultiDict
+
+from kubeshim.clients.recognise import Client
+from kubeshim.config.settings import Settings
+from kubeshim.kube.discovery import Discovery
+from kubeshim.kube.documents import FieldPath, Json, Object
+from kubeshim.kube.http import JSON, Request, Response
+from kubeshim.kube.paths import Target, target_of
+
+# These describe one message. All other headers go with a look-up, since any of them may be a credential.
+_MESSAGE_HEADERS = ("accept", "content-", "if-", "range", "expect", "transfer-encoding", "connection", "upgrade")
+
+
+class Note(Struct, frozen=True):
+    """Something that kubeshim did or saw.
+
+    `detail` is logged, so it holds names and paths, never a value that may be secret. Values go in `before` and
+    `after`, with `field` saying where in the object they stand, so that a capture can redact them.
+    """
+
+    repair: str
+    detail: str
+    outcome: Literal["repaired", "refused", "reported"] = "repaired"
+    field: FieldPath = ()
+    before: Json = None
+    after: Json = None
+    # The lasting fix, where it can be more exact than the catalog's.
+    fix: str = ""
+    # A warning that the summary of a run repeats.
+    caution: str = ""
+
+
+class Upstream(Protocol):
+    """The apiserver, as this one caller reaches it. Both methods raise a Refusal if it cannot be reached."""
+
+    # Shared by all callers of one cluster.
+    discovery: Discovery
+
+    async def forward(self, request: Request, whole: bool) -> Response:
+        """Send the client's request. Only a first attempt that succeeds can stream, and it does unless `whole`."""
+
+    async def fetch(self, request: Request) -> Response:
+        """Send a request of kubeshim's own, and read all of the answer."""
+
+
+class Need(IntEnum):
+    """How much a write depends on the live object."""
+
+    NONE = 0
+    # If the caller may not read it, the write goes as sent.
+    WANTED = 1
+    # If the caller may not read it, the write is refused.
+    REQUIRED = 2
+
+
+class Write(Struct, frozen=True):
+    """A client's write, in the terms of its view."""
+
+    form: Literal["create", "replace", "apply", "json", "merge", "strategic"]
+    body: Json
+
+
+class Lens:
+    """One way in which a client's view of an object differs from the live object.
+
+    Methods own the document that they are given: they change it in place.
+    """
+
+    repair: str
+    # A msgspec type that decodes exactly the objects that `show` would leave alone. None if it may change any.
+    check: Any = None
+
+    def show(self, live: Object, note: Callable[[Note], None]) -> None:
+        """Turn a live object into the view. Items of a list have no kind and apiVersion, and must gain none."""
+
+    def show_envelope(self, part: Object) -> None:
+        """Do the same for some of a list's own fields, or for a bookmark. Change only the keys that are there."""
+
+    def need(self, write: Write) -> Need:
+        """Say whether a replace, or a patch other than apply, has to be carried over to the live object."""
+        return Need.NONE
+
+    def forget(self, view: Object, write: Write) -> None:
+        """Drop what the author of this write could not have sent back, though the view showed it."""
+
+    def restore(self, body: Object, write: Write, live: Object | None) -> None:
+        """Turn a view, edited or not, into the server's terms, or raise a Refusal.
+
+        What `show` and `forget` dropped is not this method's concern. With `live` the body is a whole object. Without,
+        it is the write's own body: a create, an apply, or a replace or merge-style patch that needs no live object.
+        """
+
+
+class Call(Struct, frozen=True):
+    request: Request
+    # What the request addresses now, and what the client addressed. They differ once a version is translated.
+    target: Target | None
+    asked: Target | None
+    client: Client
+    settings: Settings
+    enabled: frozenset[str]
+    upstream: Upstream
+    note: Callable[[Note], None]
+    # The one nearest to the server comes first.
+    lenses: tuple[Lens, ...] = ()
+    # Whether a step needs all of a successful answer at once. Errors always come whole.
+    whole: bool = False
+
+    def with_request(self, request: Request) -> Self:
+        return replace(self, request=request, target=target_of(request))
+
+    def with_lens(self, lens: Lens) -> Self:
+        return replace(self, lenses=(*self.lenses, lens))
+
+    def buffered(self) -> Self:
+        return replace(self, whole=True)
+
+    async def look_up(self, path: str) -> Response:
+        """GET a path as the caller."""
+        own = self.request.headers.items()
+        headers = CIMultiDict((name, value) for name, value in own if not name.lower().startswith(_MESSAGE_HEADERS))
+        headers["Accept"] = JSON
+        return await self.upstream.fetch(Request(method="GET", path=path, headers=headers))
+
+
+Send = Callable[[Call], Awaitable[Response]]
+Step = Callable[[Call, Send], Awaitable[Response]]

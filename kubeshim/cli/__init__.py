@@ -1,0 +1,46 @@
+"""The command line. Each command is a module with `configure(parser)` and `execute(arguments)`."""
+
+import argparse
+import importlib
+import os
+import sys
+
+from kubeshim import __version__
+from kubeshim.errors import UserError
+
+COMMANDS = {
+    "run": "run a command with its Kubernetes traffic repaired",
+    "serve": "run the proxy until stopped, for HTTP_PROXY or as a sidecar",
+    "inject": "add the sidecar to the workloads in a manifest",
+    "doctor": "check a cluster and a client for what will break",
+    "report": "explain a capture, and what to change in each script",
+    "profile": "list, show and derive client profiles",
+    "demo": "show four failures and their repairs on a real local apiserver",
+}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="kubeshim", description="Run old Kubernetes scripts, unedited.")
+    parser.add_argument("--version", action="version", version=f"kubeshim {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        # Importing only the chosen command keeps start-up short.
+        if sys.argv[1:2] == [name]:
+            module = importlib.import_module(f"kubeshim.cli.{name}")
+            module.configure(command)
+            command.set_defaults(execute=module.execute)
+    try:
+        arguments = parser.parse_args()
+        exit_status: int = arguments.execute(arguments)
+        sys.stdout.flush()
+    except UserError as error:
+        print(f"kubeshim: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        # The interpreter flushes again as it exits, and would complain again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    return exit_status

@@ -1,0 +1,1 @@
+"""Client releases: how each is recognised, and what each accepts."""

@@ -1,0 +1,1 @@
+"""What the user chose: the config file and the switches."""

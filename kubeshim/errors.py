@@ -1,0 +1,17 @@
+"""The failures that kubeshim explains rather than crashes on."""
+
+
+class UserError(Exception):
+    """Something that the user can put right. The command line prints it as one line."""
+
+
+class Refusal(Exception):
+    """A request that kubeshim will not carry out. The client gets a Status, and nothing is written.
+
+    The message names the field, the cause and the way out. It is logged, so it never quotes a value that may be secret.
+    """
+
+    def __init__(self, repair: str, message: str, code: int = 422) -> None:
+        super().__init__(message)
+        self.repair = repair
+        self.code = code

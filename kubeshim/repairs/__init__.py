@@ -1,0 +1,1 @@
+"""One module a repair. No sockets, and no mitmproxy."""

@@ -1,0 +1,137 @@
+"""The path of one request through the repairs, with no socket in sight."""
+
+import logging
+import time
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache, partial
+
+from msgspec.structs import replace
+
+from kubeshim.call import Call, Note, Send, Step, Upstream
+from kubeshim.catalog import FAULT, LIMIT
+from kubeshim.config.settings import Settings
+from kubeshim.errors import Refusal
+from kubeshim.kube.http import Request, Response
+from kubeshim.kube.paths import target_of
+from kubeshim.kube.status import failure
+
+logger = logging.getLogger(__name__)
+
+# From the client's side to the server's. A step without a name cannot be switched off.
+STEPS: tuple[tuple[str | None, Step], ...] = (
+    # 1. The request's form: double-slash, dry-run, delete-options, micro-time, integer-strings, snake-case.
+    # 2. Answers that are not objects: verbless-resource, binding, discovery-names, log-chunks, old-discovery.
+    # 3. patch-type.
+    # 4. Lenses, nearest to the server first: removed-versions, then those of the client.
+    # 5. The view.
+    # 6. status-subresource.
+)
+
+
+class Observer:
+    """Told about every exchange: a log, a summary, metrics, a capture."""
+
+    # Whether `relayed` is called. The proxy then decompresses every stream.
+    reads_streams = False
+
+    def opened(self, exchange: "Exchange") -> None:
+        """The request's head has arrived."""
+
+    def noted(self, exchange: "Exchange", note: Note) -> None:
+        """A list can bring thousands of these."""
+
+    def relayed(self, exchange: "Exchange", chunk: bytes) -> None:
+        """A piece of a streaming answer goes to the client, filtered and not compressed."""
+
+    def closed(self, exchange: "Exchange") -> None:
+        """The answer is complete, or `exchange.error` says why it never will be."""
+
+
+class Shim:
+    """What all requests share."""
+
+    def __init__(self, settings: Settings, observers: Sequence[Observer] = ()) -> None:
+        self.settings = settings
+        self.observers = observers
+        self.reads_streams = any(observer.reads_streams for observer in observers)
+
+
+class Exchange:
+    """One request and its answer. The proxy creates it, awaits `answer`, and always calls `close`."""
+
+    def __init__(self, shim: Shim, request: Request, upstream: Upstream) -> None:
+        self._shim = shim
+        self._upstream = upstream
+        self._closed = False
+        self.request = request
+        self.target = target_of(request)
+        self.client = shim.settings.client(request.headers.get("User-Agent", ""))
+        self.started = time.time()
+        self.seconds = 0.0
+        # The last form in which the request went to the server, and what the client got.
+        self.sent: Request | None = None
+        self.response: Response | None = None
+        self.error = ""
+        self.counts: Counter[tuple[str, str]] = Counter()
+        for observer in shim.observers:
+            observer.opened(self)
+
+    @property
+    def reads_body(self) -> bool:
+        """Whether `answer` needs the request's body. Otherwise it streams to the server untouched."""
+        return self.request.method not in ("GET", "HEAD") and self.target is not None and not self.target.is_connection
+
+    async def answer(self, body: bytes = b"") -> Response:
+        """Run the repairs. Every failure ends as a Status."""
+        if body:
+            self.request = replace(self.request, body=body)
+        settings = self._shim.settings
+        enabled = settings.enabled(self.client, self.target)
+        call = Call(self.request, self.target, self.target, self.client, settings, enabled, self._upstream, self.note)
+        send: Send = self._forward
+        for step in _steps_from_server(enabled):
+            send = partial(step, send=send)  # type: ignore[call-arg]
+        try:
+            self.response = await send(call)
+        except Exception as error:
+            self.response = self.refuse(error)
+        return self.response
+
+    def refuse(self, error: Exception) -> Response:
+        """Record why the exchange cannot go on, and return that as a Status."""
+        if isinstance(error, RecursionError):
+            error = Refusal(LIMIT, "the JSON is nested too deeply to be read", 400)
+        if not isinstance(error, Refusal):
+            logger.debug("a repair failed", exc_info=error)
+            outcome = "the server may have carried it out" if self.sent else "it was not sent"
+            error = Refusal(FAULT, f"a bug ({type(error).__name__}) stopped this request; {outcome}", 500)
+        self.note(Note(error.repair, str(error), "refused"))
+        return failure(error.code, str(error))
+
+    def note(self, note: Note) -> None:
+        self.counts[note.repair, note.outcome] += 1
+        for observer in self._shim.observers:
+            observer.noted(self, note)
+
+    def relayed(self, chunk: bytes) -> None:
+        for observer in self._shim.observers:
+            observer.relayed(self, chunk)
+
+    def close(self, error: str = "") -> None:
+        if self._closed:
+            return
+        self._closed = True
+        self.error = error
+        self.seconds = time.time() - self.started
+        for observer in self._shim.observers:
+            observer.closed(self)
+
+    async def _forward(self, call: Call) -> Response:
+        self.sent = call.request
+        return await self._upstream.forward(call.request, call.whole)
+
+
+@cache
+def _steps_from_server(enabled: frozenset[str]) -> list[Step]:
+    return [step for name, step in reversed(STEPS) if name is None or name in enabled]

@@ -1,0 +1,61 @@
+"""The private keys of client certificates.
+
+A TLS identity cannot be relayed, so kubeshim needs the key of the certificate that a client has just proved to be its
+own. A keyring answers that one question, and has no default certificate to lend.
+"""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from cryptography import x509
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
+from cryptography.hazmat.primitives.serialization import Encoding, load_pem_private_key
+
+# PEM text, or a file that holds it and may be rotated.
+Pem = bytes | Path
+
+_MOST_REMEMBERED = 256
+
+
+class KeyPair(NamedTuple):
+    # The client's certificate, then any intermediates.
+    chain: list[x509.Certificate]
+    key: PrivateKeyTypes
+
+
+@dataclass(eq=False, repr=False)
+class Keyring:
+    # The certificate and the key of each user in the kubeconfig.
+    sources: tuple[tuple[Pem, Pem], ...] = ()
+    # Where credential plugins and the import hook leave theirs, each named by its certificate's SHA-256.
+    folder: Path | None = None
+    # A client may go on using a certificate after its file has been replaced.
+    _seen: dict[bytes, KeyPair] = field(default_factory=dict, init=False)
+
+    def find(self, certificate: bytes) -> KeyPair | None:
+        """Return the pair of exactly this certificate, given as DER."""
+        if certificate not in self._seen and (pair := next(self._pairs_of(certificate), None)):
+            if len(self._seen) >= _MOST_REMEMBERED:
+                del self._seen[next(iter(self._seen))]
+            self._seen[certificate] = pair
+        return self._seen.get(certificate)
+
+    def _pairs_of(self, certificate: bytes) -> Iterator[KeyPair]:
+        handed_over = [self.folder / f"{hashlib.sha256(certificate).hexdigest()}.pem"] if self.folder else []
+        for chain_source, key_source in (*self.sources, *((file, file) for file in handed_over)):
+            # One user's missing or half-rotated files must not shut out another.
+            with suppress(OSError, ValueError, TypeError, UnsupportedAlgorithm):
+                chain = x509.load_pem_x509_certificates(_read(chain_source))
+                if chain[0].public_bytes(Encoding.DER) == certificate:
+                    key = load_pem_private_key(_read(key_source), password=None)
+                    if key.public_key() == chain[0].public_key():
+                        yield KeyPair(chain, key)
+
+
+def _read(source: Pem) -> bytes:
+    return source.read_bytes() if isinstance(source, Path) else source

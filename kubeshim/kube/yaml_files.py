@@ -1,0 +1,190 @@
+"""Files that people write: kubeconfigs, manifests and config. They mean here what they mean to kubectl.
+
+PyYAML's own reading differs from kubectl's: to PyYAML `12:30` is a number and `2024-01-01` a date, and `y` and `1e3`
+are text.
+"""
+
+import json
+import re
+from base64 import b64decode
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import yaml
+from yaml.composer import Composer
+from yaml.cyaml import CParser
+from yaml.resolver import BaseResolver
+
+from kubeshim.errors import UserError
+from kubeshim.kube.documents import Json
+
+MAX_FILE_BYTES = 64 << 20
+MAX_ALIASED_VALUES = 200_000
+
+_TAG = "tag:yaml.org,2002:"
+_TRUE = "y|Y|yes|Yes|YES|true|True|TRUE|on|On|ON"
+_PLAIN_SCALARS = {
+    "null": "|~|null|Null|NULL",
+    "bool": f"{_TRUE}|n|N|no|No|NO|false|False|FALSE|off|Off|OFF",
+    "int": r"[-+]?(0[xX]_*[\da-fA-F][\da-fA-F_]*|0[bB]_*[01][01_]*|0[oO]_*[0-7][0-7_]*|\d[\d_]*)",
+    "float": r"[-+]?(\.\d[\d_]*|\d[\d_]*(\.[\d_]*)?)([eE][-+]?\d+)?",
+    "merge": "<<",
+}
+_PLAIN_SCALAR = re.compile("|".join(f"(?P<{kind}>{form})" for kind, form in _PLAIN_SCALARS.items()), re.ASCII)
+
+
+def read_text(file: str | Path | int, name: str = "") -> str:
+    """Return the text of a file, given by path or by descriptor."""
+    name = name or str(file)
+    try:
+        with open(file, "rb", closefd=not isinstance(file, int)) as stream:
+            data = stream.read(MAX_FILE_BYTES + 1)
+        if len(data) > MAX_FILE_BYTES:
+            raise UserError(f"{name} is over the limit of {MAX_FILE_BYTES >> 20} MiB")
+        return data.decode(json.detect_encoding(data))
+    except OSError as error:
+        raise UserError(f"cannot read {name}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise UserError(f"{name}:{line}: the text is not UTF-8; save the file as UTF-8") from error
+
+
+def compose(text: str, name: str) -> list[yaml.Node]:
+    """Return the node of each document that is not empty. A node's `start_mark.line` counts from 0."""
+    with _explained(name):
+        return [node for node in yaml.compose_all(text, _Composer) if node.tag != _TAG + "null"]  # type: ignore[arg-type]
+
+
+def load(text: str, name: str) -> list[Json]:
+    """Return each document that is not empty. No two places in the result share a value."""
+    with _explained(name):
+        return _json_documents(text) or [_Builder().value(node) for node in compose(text, name)]
+
+
+def dump(document: Json) -> str:
+    """Write a document so that kubectl and PyYAML both read it back unchanged."""
+    return yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1 << 20)
+
+
+def entries(mapping: yaml.MappingNode) -> Iterator[tuple[yaml.Node, yaml.Node]]:
+    """Yield keys and values, with each `<<` resolved in its place. Of two equal keys, the later one counts."""
+    for key, value in mapping.value:
+        if key.tag != _TAG + "merge":
+            yield key, value
+            continue
+        for merged in reversed(value.value) if isinstance(value, yaml.SequenceNode) else [value]:
+            if not isinstance(merged, yaml.MappingNode):
+                raise _problem(merged, "only a mapping can be merged with <<")
+            yield from entries(merged)
+
+
+def _json_documents(text: str) -> list[Json]:
+    """Not all JSON is YAML: surrogate pairs are not, nor is one document after another."""
+    documents, position, gap = [], 0, re.compile(r"\s*(?=\{)")
+    while start := gap.match(text, position):
+        try:
+            document, position = json.JSONDecoder().raw_decode(text, start.end())
+        except ValueError:
+            return []
+        documents.append(document)
+    return [] if text[position:].strip() else documents
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    # PyYAML's own messages quote the line, which may hold a credential.
+    try:
+        yield
+    except yaml.MarkedYAMLError as error:
+        line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
+        context = (
+            f" ({error.context}, line {error.context_mark.line + 1})" if error.context and error.context_mark else ""
+        )
+        raise UserError(f"{name}{line}: not valid YAML: {error.problem}{context}") from error
+    except yaml.reader.ReaderError as error:
+        raise UserError(f"{name}: not valid YAML: {error.reason} (at byte {error.position})") from error
+    except RecursionError as error:
+        raise UserError(f"{name}: nested too deeply, or an alias refers to itself") from error
+
+
+def _problem(node: yaml.Node, problem: str) -> yaml.MarkedYAMLError:
+    return yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
+
+
+class _Composer(Composer, CParser, BaseResolver):  # type: ignore[misc]
+    """Composing in Python turns deep nesting into a RecursionError. In C it would overflow the stack."""
+
+    def __init__(self, text: str) -> None:
+        CParser.__init__(self, text)
+        Composer.__init__(self)
+        BaseResolver.__init__(self)
+
+    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+        # YAML lets an anchor be defined again.
+        if not isinstance(event := self.peek_event(), yaml.AliasEvent):  # type: ignore[no-untyped-call]
+            self.anchors.pop(event.anchor, None)
+        return super().compose_node(parent, index)
+
+    def resolve(self, kind: type[yaml.Node], value: str, implicit: Any) -> Any:
+        if kind is yaml.ScalarNode and implicit[0] and (match := _PLAIN_SCALAR.fullmatch(value)):
+            return f"{_TAG}{match.lastgroup}"
+        return super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
+
+
+class _Builder:
+    def __init__(self) -> None:
+        self._seen: set[yaml.Node] = set()
+        self._aliased = 0
+
+    def value(self, node: yaml.Node) -> Json:
+        self._aliased += node in self._seen
+        self._seen.add(node)
+        if self._aliased > MAX_ALIASED_VALUES:
+            raise _problem(node, f"aliases expand to more than {MAX_ALIASED_VALUES:,} values")
+        if isinstance(node, yaml.MappingNode):
+            return {self._key(key): self.value(value) for key, value in entries(node)}
+        if isinstance(node, yaml.SequenceNode):
+            return [self.value(item) for item in node.value]
+        try:
+            return _scalar(node.tag.removeprefix(_TAG), node.value)
+        except ValueError:
+            raise _problem(node, "this value does not fit its tag") from None
+
+    def _key(self, node: yaml.Node) -> str:
+        if not isinstance(node, yaml.ScalarNode):
+            raise _problem(node, "a key is not text; if this is a template, render it first")
+        key = self.value(node)
+        return key if isinstance(key, str) else json.dumps(key).removesuffix(".0")
+
+
+def _scalar(kind: str, text: str) -> Json:
+    match kind:
+        case "null":
+            return None
+        case "bool":
+            return text in _TRUE.split("|")
+        case "int":
+            digits = text.replace("_", "")
+            base = 8 if re.fullmatch("[-+]?0[0-7]+", digits) else 10 if digits.lstrip("+-").isdigit() else 0
+            return int(digits, base)
+        case "float":
+            number = float(text.replace("_", ""))
+            # A commit hash such as 1234e567 is out of range, and so stays text.
+            return text if abs(number) == float("inf") else number
+        case "binary":
+            return b64decode(text).decode(errors="replace")
+    return text
+
+
+class _Dumper(yaml.CSafeDumper):
+    def ignore_aliases(self, data: object) -> bool:
+        return True
+
+    def represent_text(self, text: str) -> yaml.ScalarNode:
+        style = "|" if "\n" in text else '"' if _PLAIN_SCALAR.fullmatch(text.replace("_", "")) else None
+        return self.represent_scalar(_TAG + "str", text, style)
+
+
+_Dumper.add_representer(str, _Dumper.represent_text)

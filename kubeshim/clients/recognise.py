@@ -1,8 +1,10 @@
 """Who is calling, as far as the User-Agent says."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 from kubeshim.clients.profile import Profile
+from kubeshim.clients.shipped import shipped_profiles
 
 
 @dataclass(frozen=True)
@@ -15,5 +17,9 @@ class Client:
     kubernetes_minor: int | None = None
 
 
+@lru_cache(256)
 def recognise(user_agent: str) -> Client:
+    for profile in shipped_profiles():
+        if profile.user_agent == user_agent:
+            return Client(user_agent, f"python/{profile.version}", profile, profile.kubernetes_minor)
     return Client(user_agent)

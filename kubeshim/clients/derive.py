@@ -1,0 +1,47 @@
+"""Reading a client from its own interpreter."""
+
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+
+from kubeshim.errors import UserError
+from kubeshim.kube.documents import Object, parse
+from kubeshim.kube.http import Headers, Request
+from kubeshim.kube.models import resource_key
+from kubeshim.kube.paths import target_of
+
+_PROBE = Path(__file__).with_name("probe.py")
+_PATIENCE = 120
+
+
+def derive(python: str, package: str | None = None, environ: Mapping[str, str] | None = None) -> Object:
+    """Return the profile document of the client that this interpreter imports."""
+    report = _probe(python, package, environ)
+    resources: dict[str, dict[str, str]] = {}
+    for method, path, model in report.pop("operations"):
+        target = target_of(Request(method=method, path=path, headers=Headers()))
+        key, verb = (resource_key(target), target.verb) if target else (path.rstrip("/"), method.lower())
+        # A placeholder left in the key marks the calls for custom objects.
+        if "{" not in key:
+            resources.setdefault(key, {})[verb] = model
+    return report | {"resources": {key: dict(sorted(resources[key].items())) for key in sorted(resources)}}
+
+
+def _probe(python: str, package: str | None, environ: Mapping[str, str] | None) -> Object:
+    # Run from standard input, the probe imports what a script in this folder would, and none of its own neighbours.
+    command = [python, "-", *filter(None, [package])]
+    try:
+        probe = subprocess.run(command, input=_PROBE.read_bytes(), capture_output=True, env=environ, timeout=_PATIENCE)
+    except OSError as error:
+        raise UserError(f"cannot run {python}: {error.strerror}") from error
+    except subprocess.TimeoutExpired as error:
+        raise UserError(f"{python} did not finish reading its client in {_PATIENCE} seconds") from error
+    report = parse(_last_line(probe.stdout))
+    if probe.returncode or not isinstance(report, dict) or "operations" not in report:
+        cause = _last_line(probe.stderr) or "it does not behave like a Python interpreter"
+        raise UserError(f"cannot read the client in {python}: {cause}")
+    return report
+
+
+def _last_line(output: bytes) -> str:
+    return output.decode(errors="replace").strip().rpartition("\n")[2]

@@ -1,12 +1,22 @@
-"""The shapes of the built-in kinds, removed versions included."""
+"""The shapes of the built-in kinds, removed versions included. `make schema` generates the data from real servers."""
 
+from functools import cache, lru_cache
+from pathlib import Path
+
+from kubeshim.kube.archive import Archive
+from kubeshim.kube.models import Models, resource_key
 from kubeshim.kube.paths import Target
 from kubeshim.kube.shapes import ANY, Shape
+
+# Its releases are named like 1.34. Each holds only the resources that no later one serves.
+ARCHIVE = Archive(Path(__file__).with_name("schema_data"))
+
+_CACHED_RESOURCES = 1024
 
 
 def newest_minor() -> int:
     """Return the newest Kubernetes release that the schema covers: 34 for 1.34."""
-    return 34
+    return int(next(reversed(ARCHIVE.releases)).partition(".")[2])
 
 
 def shape_of(target: Target) -> Shape:
@@ -14,4 +24,23 @@ def shape_of(target: Target) -> Shape:
 
     A removed version has the shape that it had in the last release that served it.
     """
-    return ANY
+    return _describe(target.group, target.version, target.plural, target.subresource)[1]
+
+
+def kind_of(target: Target) -> str:
+    """Return the kind of one object at the target (Scale for /scale), or "" for a resource that is not built in."""
+    return _describe(target.group, target.version, target.plural, target.subresource)[0]
+
+
+@lru_cache(_CACHED_RESOURCES)
+def _describe(group: str, version: str, plural: str, subresource: str) -> tuple[str, Shape]:
+    key = resource_key(Target("", group, version, plural, subresource=subresource))
+    for release in reversed(ARCHIVE.releases):
+        if model := ARCHIVE.release(release)["resources"].get(key):
+            return model.rpartition(".")[2], _models(release)[model]
+    return "", ANY
+
+
+@cache
+def _models(release: str) -> Models:
+    return Models(ARCHIVE.release(release)["models"])

@@ -1,0 +1,54 @@
+"""Released Python clients, each in a cached environment of its own."""
+
+import ast
+import functools
+import os
+import sys
+from pathlib import Path
+
+from kubeshim.lab import programs
+from kubeshim.lab.cache import cached
+from kubeshim.lab.processes import output_of
+
+CLIENT_PYTHON = "3.11"
+
+# Old releases name no upper bounds. These use `getheaders` and `pkg_resources`, which later versions dropped.
+COMPANIONS = ("urllib3<2", "setuptools<80")
+FIRST_SELF_SUFFICIENT = 35
+
+UV_NAMES = {
+    "index-url": "UV_DEFAULT_INDEX",
+    "extra-index-url": "UV_EXTRA_INDEX_URL",
+    "trusted-host": "UV_INSECURE_HOST",
+    "cert": "SSL_CERT_FILE",
+}
+
+
+def client_python(release: str, package: str = "kubernetes") -> Path:
+    """The interpreter of an environment that holds this release, installed on first use."""
+
+    def install(folder: Path) -> None:
+        companions = COMPANIONS if int(release.split(".")[0]) < FIRST_SELF_SUFFICIENT else ()
+        purpose = f"install {package} {release}"
+        uv(purpose, "venv", "--python", programs.python(CLIENT_PYTHON), folder)
+        uv(purpose, "pip", "install", "--python", folder, f"{package}=={release}", *companions)
+
+    return cached(f"clients/{package}-{release}", install) / "bin" / "python"
+
+
+def uv(purpose: str, *arguments: str | Path) -> str:
+    """Run uv with the system's certificates and pip's indexes."""
+    defaults = {"UV_NATIVE_TLS": "1", "UV_INDEX_STRATEGY": "unsafe-best-match", **_pip_settings()}
+    return output_of(purpose, [sys.executable, "-m", "uv", "--quiet", *arguments], env=defaults | dict(os.environ))
+
+
+@functools.cache
+def _pip_settings() -> dict[str, str]:
+    listing = output_of("read pip's settings", [sys.executable, "-m", "pip", "config", "list"])
+    settings = dict(line.split("=", 1) for line in listing.splitlines())
+    return {
+        variable: " ".join(ast.literal_eval(value).split())
+        for section in ("global", "install", ":env:")
+        for name, variable in UV_NAMES.items()
+        if (value := settings.get(f"{section}.{name}"))
+    }

@@ -15,6 +15,8 @@ CLIENT_PYTHON = "3.11"
 # Old releases name no upper bounds. These use `getheaders` and `pkg_resources`, which later versions dropped.
 COMPANIONS = ("urllib3<2", "setuptools<80")
 FIRST_SELF_SUFFICIENT = 35
+# Release 10.1.0 asks for a PyYAML that does not build on Python 3.11.
+OVERRIDES = "PyYAML>=6"
 
 UV_NAMES = {
     "index-url": "UV_DEFAULT_INDEX",
@@ -31,7 +33,9 @@ def client_python(release: str, package: str = "kubernetes") -> Path:
         companions = COMPANIONS if int(release.split(".")[0]) < FIRST_SELF_SUFFICIENT else ()
         purpose = f"install {package} {release}"
         uv(purpose, "venv", "--python", programs.python(CLIENT_PYTHON), folder)
-        uv(purpose, "pip", "install", "--python", folder, f"{package}=={release}", *companions)
+        overrides = folder / "overrides.txt"
+        overrides.write_text(OVERRIDES)
+        uv(purpose, "pip", "install", "--python", folder, "--override", overrides, f"{package}=={release}", *companions)
 
     return cached(f"clients/{package}-{release}", install) / "bin" / "python"
 

@@ -4,6 +4,8 @@
 class UserError(Exception):
     """Something that the user can put right. The command line prints it as one line."""
 
+    exit_status = 2
+
 
 class Refusal(Exception):
     """A request that kubeshim will not carry out. The client gets a Status, and nothing is written.

@@ -36,7 +36,7 @@ def main() -> int:
         sys.stdout.flush()
     except UserError as error:
         print(f"kubeshim: {error}", file=sys.stderr)
-        return 2
+        return error.exit_status
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:

@@ -15,7 +15,7 @@ class Cluster:
     ca: bytes = field(default=b"", repr=False)
     insecure: bool = False
     tls_server_name: str = ""
-    # The kubeconfig's proxy-url, which may hold a password. If empty, the proxy variables decide.
+    # From proxy-url or the proxy variables, and empty for a direct connection. It may hold a password.
     proxy_url: str = field(default="", repr=False)
     keyring: Keyring = field(default_factory=Keyring, repr=False)
 

@@ -4,7 +4,6 @@ A TLS identity cannot be relayed, so kubeshim needs the key of the certificate t
 own. A keyring answers that one question, and has no default certificate to lend.
 """
 
-import hashlib
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -32,7 +31,7 @@ class KeyPair(NamedTuple):
 class Keyring:
     # The certificate and the key of each user in the kubeconfig.
     sources: tuple[tuple[Pem, Pem], ...] = ()
-    # Where credential plugins and the import hook leave theirs, each named by its certificate's SHA-256.
+    # Where credential plugins and the import hook leave theirs, as NAME.crt and NAME.key.
     folder: Path | None = None
     # A client may go on using a certificate after its file has been replaced.
     _seen: dict[bytes, KeyPair] = field(default_factory=dict, init=False)
@@ -46,8 +45,8 @@ class Keyring:
         return self._seen.get(certificate)
 
     def _pairs_of(self, certificate: bytes) -> Iterator[KeyPair]:
-        handed_over = [self.folder / f"{hashlib.sha256(certificate).hexdigest()}.pem"] if self.folder else []
-        for chain_source, key_source in (*self.sources, *((file, file) for file in handed_over)):
+        files = self.folder.glob("*.crt") if self.folder else ()
+        for chain_source, key_source in (*self.sources, *((file, file.with_suffix(".key")) for file in files)):
             # One user's missing or half-rotated files must not shut out another.
             with suppress(OSError, ValueError, TypeError, UnsupportedAlgorithm):
                 chain = x509.load_pem_x509_certificates(_read(chain_source))

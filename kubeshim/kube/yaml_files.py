@@ -60,7 +60,7 @@ def compose(text: str, name: str) -> list[yaml.Node]:
 def load(text: str, name: str) -> list[Json]:
     """Return each document that is not empty. No two places in the result share a value."""
     with _explained(name):
-        return _json_documents(text) or [_Builder().value(node) for node in compose(text, name)]
+        return json_documents(text) or [_Builder().value(node) for node in compose(text, name)]
 
 
 def dump(document: Json) -> str:
@@ -80,7 +80,7 @@ def entries(mapping: yaml.MappingNode) -> Iterator[tuple[yaml.Node, yaml.Node]]:
             yield from entries(merged)
 
 
-def _json_documents(text: str) -> list[Json]:
+def json_documents(text: str) -> list[Json]:
     """Not all JSON is YAML: surrogate pairs are not, nor is one document after another."""
     documents, position, gap = [], 0, re.compile(r"\s*(?=\{)")
     while start := gap.match(text, position):

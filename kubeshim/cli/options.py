@@ -1,0 +1,101 @@
+"""The options that commands share. Each option can also be set by a variable: --env-file by KUBESHIM_ENV_FILE."""
+
+import argparse
+import logging
+import os
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from kubeshim import __version__
+from kubeshim.config.load import load_settings
+from kubeshim.config.settings import Settings
+from kubeshim.errors import UserError
+from kubeshim.observe import log
+from kubeshim.shim import Observer, Shim
+
+_BOOLEANS = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(("", "0", "false", "no", "off"), False)
+
+
+def add(parser: argparse.ArgumentParser, flag: str, metavar: str, help: str, **details: Any) -> None:
+    # argparse converts and checks a default that is text, unless the flag is given.
+    details["default"] = os.environ.get(_variable(flag)) or details.get("default")
+    parser.add_argument(flag, metavar=metavar, help=help, **details)
+
+
+def add_switch(parser: argparse.ArgumentParser, flag: str, help: str) -> None:
+    parser.add_argument(flag, action="store_true", default=None, help=help)
+
+
+def switch(arguments: argparse.Namespace, name: str) -> bool:
+    value = os.environ.get(_variable(name), "")
+    if value.lower() not in _BOOLEANS:
+        raise UserError(f"{_variable(name)} must be true or false, not {value!r}")
+    return getattr(arguments, name) or _BOOLEANS[value.lower()]
+
+
+def checked(convert: Callable[[str], Any], expected: str, holds: Callable[[Any], bool] = bool) -> Callable[[str], Any]:
+    """Make an option's type that says what it expected."""
+
+    def read(text: str) -> Any:
+        try:
+            if holds(value := convert(text)):
+                return value
+        except ValueError:
+            pass
+        raise argparse.ArgumentTypeError(f"expected {expected}, not {text!r}")
+
+    return read
+
+
+def add_proxy_options(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Each option can be set by a variable too, such as KUBESHIM_DISABLE. The option wins."
+    parser.add_argument("--version", action="version", version=f"kubeshim {__version__}")
+    add(parser, "--kubeconfig", "FILE", "the kubeconfig (default: KUBECONFIG, else ~/.kube/config)")
+    add(parser, "--context", "NAME", "the context to make current", default="")
+    add(parser, "--config", "FILE", "kubeshim's own config file")
+    for flag, state in ("--disable", "off"), ("--enable", "on"):
+        parser.add_argument(flag, action="append", default=[], metavar="REPAIR", help=f"turn a repair {state}")
+    add(parser, "--capture", "FILE", "record the traffic, redacted, for `kubeshim report`", type=Path)
+    size = checked(int, "a whole number of MiB", lambda size: size > 0)
+    add(parser, "--capture-size", "MIB", "start a new capture file at this size (default: 64)", type=size, default=64)
+    add_switch(parser, "--quiet", "print errors only")
+    add_switch(parser, "--verbose", "print every request and repair")
+    form = checked(str, "text or json", lambda form: form in ("text", "json"))
+    add(parser, "--log-format", "text|json", "the form of log lines (default: text)", type=form, default="text")
+
+
+def start_log(arguments: argparse.Namespace, usual_level: int, timestamps: bool) -> None:
+    verbose = switch(arguments, "verbose") and not arguments.quiet
+    quiet = switch(arguments, "quiet") and not verbose
+    log.start(logging.ERROR if quiet else logging.DEBUG if verbose else usual_level, arguments.log_format, timestamps)
+    logging.getLogger("kubeshim.observe.summary").setLevel(logging.ERROR if quiet else logging.INFO)
+
+
+def settings(arguments: argparse.Namespace) -> Settings:
+    enable, disable = _names(*arguments.enable), _names(*arguments.disable)
+    inherited_enable = _names(os.environ.get("KUBESHIM_ENABLE", "")) - disable
+    inherited_disable = _names(os.environ.get("KUBESHIM_DISABLE", "")) - enable
+    return load_settings(arguments.config, sorted(enable | inherited_enable), sorted(disable | inherited_disable))
+
+
+@contextmanager
+def shim(arguments: argparse.Namespace, chosen: Settings, *observers: Observer) -> Iterator[Shim]:
+    """Yield the shim, with its log and, if asked for, its capture."""
+    observers = (log.RequestLog(), *observers)
+    if not arguments.capture:
+        yield Shim(chosen, observers)
+        return
+    from kubeshim.capture.recorder import Recorder
+
+    with closing(Recorder(arguments.capture, arguments.capture_size << 20)) as recorder:
+        yield Shim(chosen, (*observers, recorder))
+
+
+def _variable(flag: str) -> str:
+    return "KUBESHIM_" + flag.removeprefix("--").replace("-", "_").upper()
+
+
+def _names(*lists: str) -> set[str]:
+    return set(" ".join(lists).replace(",", " ").split())

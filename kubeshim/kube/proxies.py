@@ -1,0 +1,40 @@
+"""Which company proxy leads to a host. The variables are read as kubectl reads them."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from ipaddress import ip_address, ip_network
+from urllib.parse import urlsplit
+
+VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy")
+
+
+def proxy_for(scheme: str, host: str, port: int, environ: Mapping[str, str]) -> str:
+    """Return the proxy's URL, or "" for a direct connection."""
+    proxy = _variable(f"{scheme}_proxy", environ)
+    exemptions = _variable("no_proxy", environ).lower().replace(",", " ").split()
+    if not proxy or is_loopback(host) or any(_exempts(entry, host.lower(), port) for entry in exemptions):
+        return ""
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def _variable(name: str, environ: Mapping[str, str]) -> str:
+    return (environ.get(name.upper()) or environ.get(name, "")).strip()
+
+
+def _exempts(entry: str, host: str, port: int) -> bool:
+    if entry == "*":
+        return True
+    with suppress(ValueError):
+        return ip_address(host) in ip_network(entry, strict=False)
+    with suppress(ValueError):
+        pattern = urlsplit(f"//{entry.removeprefix('*')}")
+        if pattern.hostname and pattern.port in (None, port) and not pattern.path:
+            return host == pattern.hostname or host.endswith("." + pattern.hostname.removeprefix("."))
+    return False

@@ -1,0 +1,1 @@
+"""Putting the proxy in a script's path: its listeners, its private folder, and the command that uses them."""

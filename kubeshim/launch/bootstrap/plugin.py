@@ -1,0 +1,76 @@
+"""Runs a credential plugin as it would have run without kubeshim.
+
+The generated kubeconfig calls `plugin.py KUBECONFIG_FOLDER INSTALL_HINT COMMAND...`. The plugin gets its real cluster
+and the user's own variables. If it returns a certificate, kubeshim gets the key: many plugins make a new one each time,
+so kubeshim could not ask for it again.
+"""
+
+import hashlib
+import json
+import os
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+FOLDER = Path(__file__).resolve().parent
+MOST_KEY_PAIRS = 256
+
+
+def main(origin: str, install_hint: str, command: str, *arguments: str) -> int:
+    # Some clients run a plugin in the kubeconfig's folder.
+    if Path.cwd() == FOLDER:
+        os.chdir(origin)
+    if os.sep in command and Path(origin, command).exists():
+        command = os.path.join(origin, command)
+    try:
+        done = subprocess.run([command, *arguments], env=original_environment(), stdout=subprocess.PIPE)
+    except OSError as error:
+        print(f"cannot run the credential plugin {command}: {error.strerror}\n{install_hint}".strip(), file=sys.stderr)
+        return 127
+    with suppress(ValueError, LookupError, TypeError):
+        status = json.loads(done.stdout)["status"]
+        hand_over(status["clientCertificateData"], status["clientKeyData"])
+    sys.stdout.buffer.write(done.stdout)
+    return done.returncode if done.returncode >= 0 else 128 - done.returncode
+
+
+def original_environment() -> dict[str, str]:
+    state = json.loads((FOLDER / "state.json").read_bytes())
+    environment = dict(os.environ)
+    for name, value in state["exported"].items():
+        if environment.get(name) == value:
+            del environment[name]
+            if name in state["replaced"]:
+                environment[name] = state["replaced"][name]
+    with suppress(ValueError, LookupError, TypeError):
+        info = json.loads(environment["KUBERNETES_EXEC_INFO"])
+        info["spec"]["cluster"] = real_cluster(info["spec"]["cluster"], state["routes"])
+        environment["KUBERNETES_EXEC_INFO"] = json.dumps(info)
+    return environment
+
+
+def real_cluster(seen: dict[str, Any], routes: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    real = routes[seen.pop("server")]
+    seen.pop("certificate-authority-data", None)
+    return seen | real
+
+
+def hand_over(certificate: str, key: str) -> None:
+    keys = FOLDER / "keys"
+    name = hashlib.sha256(certificate.encode()).hexdigest()
+    for text, suffix in (key, ".key"), (certificate, ".crt"):
+        draft = keys / f"{os.getpid()}.draft"
+        draft.touch(0o600)
+        draft.write_text(text)
+        draft.replace(keys / f"{name}{suffix}")
+    # Another plugin may be tidying up at the same time.
+    with suppress(FileNotFoundError):
+        for old in sorted(keys.glob("*.crt"), key=lambda file: file.lstat().st_mtime)[:-MOST_KEY_PAIRS]:
+            old.unlink()
+            old.with_suffix(".key").unlink()
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

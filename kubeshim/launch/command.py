@@ -1,0 +1,118 @@
+"""Running the user's command so that it, and whoever started kubeshim, can hardly tell that kubeshim is between them.
+
+The command shares kubeshim's process group, so the terminal and job control treat it as usual. A signal to that group,
+such as Ctrl-C, therefore reaches it already, and only a signal to kubeshim alone is passed on.
+"""
+
+import asyncio
+import os
+import resource
+import signal
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+from kubeshim.errors import UserError
+
+_PASSED_ON = (
+    signal.SIGHUP,
+    signal.SIGINT,
+    signal.SIGQUIT,
+    signal.SIGTERM,
+    signal.SIGUSR1,
+    signal.SIGUSR2,
+    signal.SIGALRM,
+)
+
+
+class CannotRun(UserError):
+    def __init__(self, program: str, error: OSError) -> None:
+        missing = isinstance(error, FileNotFoundError)
+        super().__init__(f"cannot run {program!r}: {'command not found' if missing else error.strerror}")
+        # As a shell reports it.
+        self.exit_status = 127 if missing else 126
+
+
+class Command:
+    """Create it before anything that needs cleaning up: until `run`, a signal cancels the creating task."""
+
+    def __init__(self, arguments: Sequence[str]) -> None:
+        self._arguments = arguments
+        self._task = asyncio.current_task()
+        self._process: subprocess.Popen[bytes] | None = None
+        self._witness = _Witness()
+        self.interrupted_by = 0
+        # A signal that is ignored, as under nohup, has to be so still when the command inherits it.
+        self._catch([number for number in _PASSED_ON if signal.getsignal(number) != signal.SIG_IGN])
+
+    async def run(self, environment: Mapping[str, str]) -> int:
+        """Return the exit status, or minus the signal that killed the command."""
+        with self._witness:
+            try:
+                # Descriptors that kubeshim inherited are the command's. Python's own close by themselves.
+                self._process = subprocess.Popen(self._arguments, env=environment, close_fds=False)
+            except OSError as error:
+                raise CannotRun(self._arguments[0], error) from error
+            self._catch(_PASSED_ON)
+            allow_many_connections()
+            return await asyncio.to_thread(self._process.wait)
+
+    def _catch(self, numbers: Sequence[int]) -> None:
+        for number in numbers:
+            asyncio.get_running_loop().add_signal_handler(number, self._pass_on, number)
+
+    def _pass_on(self, number: int) -> None:
+        if self._process is None:
+            self.interrupted_by = number
+            if self._task:
+                self._task.cancel()
+        elif self._process.returncode is None:
+            with suppress(ProcessLookupError, PermissionError):
+                if not self._witness.got(number) or os.getpgid(self._process.pid) != os.getpgrp():
+                    os.kill(self._process.pid, number)
+
+
+class _Witness:
+    """An idle `cat` in the process group. Nothing in a signal says whether the group got it, but the cat's death does."""
+
+    _cat: subprocess.Popen[bytes] | None = None
+
+    def __enter__(self) -> None:
+        # Without a shell, as in some containers, every signal is passed on.
+        with suppress(OSError):
+            pipe, quiet = subprocess.PIPE, subprocess.DEVNULL
+            self._cat = subprocess.Popen("ulimit -c 0; exec cat", shell=True, stdin=pipe, stdout=quiet, stderr=quiet)
+
+    def __exit__(self, *_: object) -> None:
+        if self._cat:
+            self._cat.kill()
+            self._cat.communicate()
+
+    def got(self, number: int) -> bool:
+        cat = self._cat
+        self.__enter__()
+        if cat:
+            # Closing its input ends a cat that no signal has.
+            cat.communicate()
+        return cat is not None and cat.returncode == -number
+
+
+def allow_many_connections() -> None:
+    """Each watch takes two descriptors, and the usual soft limit is 1,024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 65536) if hard == resource.RLIM_INFINITY else hard, hard))
+
+
+def end_like(status: int) -> int:
+    """Die of the command's signal, if it died of one: a shell stops a loop only for a child that Ctrl-C killed."""
+    if status >= 0:
+        return status
+    with suppress(OSError):
+        sys.stderr.flush()
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        signal.signal(-status, signal.SIG_DFL)
+    signal.raise_signal(-status)
+    # The first process of a container cannot kill itself.
+    return 128 - status

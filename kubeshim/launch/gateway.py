@@ -1,0 +1,131 @@
+"""The proxy's listeners for a kubeconfig, and the files and variables that lead clients to them."""
+
+import asyncio
+import logging
+import os
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+from kubeshim.errors import UserError
+from kubeshim.kube import yaml_files
+from kubeshim.kube.cluster import Cluster
+from kubeshim.kube.documents import Object
+from kubeshim.kube.kubeconfig import Kubeconfig
+from kubeshim.launch import files, generated
+from kubeshim.launch.address import Address
+from kubeshim.launch.folder import State
+from kubeshim.proxy.authority import Authority
+from kubeshim.proxy.server import Server
+from kubeshim.shim import Shim
+
+logger = logging.getLogger(__name__)
+
+ANY_PORT = Address()
+_POLL_SECONDS = 1
+
+
+class Gateway:
+    def __init__(self, shim: Shim, authority: Authority, config: Kubeconfig, folder: Path, lasting: bool) -> None:
+        self.server = Server(shim, authority, environ=config.environ)
+        self._ca = authority.pem
+        self._config = config
+        self._folder = folder
+        self._state = State(sources=config.name if lasting else "", ports=State.read(folder).ports)
+        self._keyring = config.keyring
+        self._keyring.folder = folder / "keys"
+        self._urls: dict[Cluster, str] = {}
+        self._written: Object = {}
+        self._follower: asyncio.Task[None] | None = None
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        if self._follower:
+            self._follower.cancel()
+        self._save_refreshed_tokens()
+        await self.server.stop()
+
+    async def open(
+        self, proxy_variables: Iterable[str], listen: Address = ANY_PORT, proxy_listen: Address = ANY_PORT
+    ) -> dict[str, str]:
+        """Start listening, and return the variables that a client needs. `listen` is for the current cluster."""
+        exported = self._state.exported
+        exported["KUBECONFIG"] = str(self._folder / "kubeconfig")
+        await self._listen(self._config.clusters().values(), listen)
+        if names := list(proxy_variables):
+            address = await self._bind("proxy", self.server.listen_as_proxy, proxy_listen)
+            exported |= dict.fromkeys(names, address.url("http"))
+        self._state.replaced = {name: value for name, value in self._config.environ.items() if name in exported}
+        files.write(self._folder / "trust.crt", self._ca)
+        await self._publish(self._config)
+        self._follower = asyncio.create_task(self._follow())
+        return dict(exported)
+
+    async def _follow(self) -> None:
+        """Keep the generated kubeconfig in step with the user's files, which a login or a rotation rewrites."""
+        watched = [*self._config.files, self._folder / "kubeconfig"]
+        seen = [_stamp(file) for file in watched]
+        while True:
+            await asyncio.sleep(_POLL_SECONDS)
+            before, seen = seen, [_stamp(file) for file in watched]
+            if before[-1] != seen[-1]:
+                self._save_refreshed_tokens()
+            if before[:-1] != seen[:-1]:
+                await self._reload()
+
+    def _save_refreshed_tokens(self) -> None:
+        try:
+            generated.save_refreshed_tokens(self._config, self._written, self._folder / "kubeconfig")
+        except UserError as error:
+            logger.error("a refreshed token was not saved: %s", error)
+
+    async def _reload(self) -> None:
+        # The context stays: a `kubectl config use-context` elsewhere must not move a running script.
+        try:
+            config = Kubeconfig.load(self._config.name, self._config.environ, self._config.current_context)
+            self._keyring.sources = config.keyring.sources
+            await self._publish(replace(config, keyring=self._keyring))
+            logger.info("read the changed kubeconfig %s", config.name)
+        except UserError as error:
+            logger.warning("keeping the kubeconfig as it was: %s", error)
+
+    async def _publish(self, config: Kubeconfig) -> None:
+        clusters = config.clusters()
+        await self._listen(clusters.values())
+        self._state.routes = {self._urls[cluster]: generated.route(config, cluster) for cluster in clusters.values()}
+        self._state.write(self._folder)
+        urls = {name: self._urls[cluster] for name, cluster in clusters.items()}
+        self._config, self._written = config, generated.generate(config, urls, self._ca, self._folder)
+        files.write(self._folder / "kubeconfig", yaml_files.dump(self._written).encode())
+
+    async def _listen(self, clusters: Iterable[Cluster], first: Address = ANY_PORT) -> None:
+        for cluster in clusters:
+            if cluster not in self._urls:
+                listen = partial(self.server.listen, cluster)
+                address = await self._bind(
+                    f"{cluster.name} {cluster.server}", listen, ANY_PORT if self._urls else first
+                )
+                self._urls[cluster] = address.url("https")
+
+    async def _bind(self, purpose: str, listen: Callable[[str, int], Awaitable[int]], wanted: Address) -> Address:
+        """Where any port will do, try the one from before a restart: running clients still point at it."""
+        port = 0
+        if not wanted.port and purpose in self._state.ports:
+            with suppress(UserError):
+                port = await listen(wanted.host, self._state.ports[purpose])
+        self._state.ports[purpose] = port or await listen(*wanted)
+        return Address(wanted.host, self._state.ports[purpose])
+
+
+def _stamp(file: Path) -> tuple[int, int, int] | None:
+    """Return what changes when a file does. A pipe can be read only once, and so never changes."""
+    with suppress(OSError):
+        if file.is_file():
+            status = os.stat(file)
+            return status.st_ino, status.st_mtime_ns, status.st_size
+    return None

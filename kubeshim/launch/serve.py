@@ -1,0 +1,116 @@
+"""A proxy that lasts until it is told to stop."""
+
+import asyncio
+import logging
+import shlex
+import signal
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from kubeshim.errors import UserError
+from kubeshim.kube import proxies
+from kubeshim.kube.kubeconfig import Kubeconfig
+from kubeshim.launch import files, folder
+from kubeshim.launch.address import Address
+from kubeshim.launch.command import allow_many_connections
+from kubeshim.launch.gateway import Gateway
+from kubeshim.proxy.authority import Authority
+from kubeshim.shim import Shim
+from kubeshim.sidecar import pod
+
+if TYPE_CHECKING:
+    from kubeshim.observe.metrics import Metrics
+
+logger = logging.getLogger(__name__)
+
+_SHARE_SECONDS = 0.25
+
+
+@dataclass(frozen=True)
+class Service:
+    shim: Shim
+    config: Kubeconfig
+    state_dir: Path
+    listen: Address
+    proxy_listen: Address
+    admin: "tuple[Address, Metrics] | None"
+    env_file: Path | None
+    drain_seconds: float
+    share_dir: Path | None
+
+    async def run(self) -> None:
+        stop = asyncio.Event()
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+                asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        allow_many_connections()
+        async with self._listening() as gateway:
+            await stop.wait()
+            logger.info("stopping; requests in flight have %g s to finish", self.drain_seconds)
+            await gateway.server.stop(self.drain_seconds)
+
+    @asynccontextmanager
+    async def _listening(self) -> AsyncIterator[Gateway]:
+        async with AsyncExitStack() as stack:
+            private = stack.enter_context(folder.kept(self.state_dir, self._purpose()))
+            config = replace(self.config, environ=folder.undo_exports(folder.State.read(private), self.config.environ))
+            authority = Authority.kept_in(private)
+            gateway = await stack.enter_async_context(Gateway(self.shim, authority, config, private, lasting=True))
+            # Where a lower-case variable is set, most programs would prefer it to ours.
+            names = [name for name in proxies.VARIABLES if name.isupper() or config.environ.get(name)]
+            exported = await gateway.open(names, self.listen, self.proxy_listen)
+            if self.share_dir:
+                await stack.enter_async_context(_sharing(self.share_dir, authority.pem))
+            if self.admin:
+                from kubeshim.observe import admin
+
+                address, metrics = self.admin
+                listening = admin.listening(*address, metrics, lambda: gateway.server.accepting)
+                port = await stack.enter_async_context(listening)
+                logger.info("health and metrics at %s", Address(address.host, port).url("http"))
+            self._announce(exported)
+            yield gateway
+
+    def _purpose(self) -> str:
+        """The same command line finds the same folder again, in whatever order several are restarted."""
+        env_file = self.env_file and self.env_file.absolute()
+        return f"{self.config.name} {env_file}"
+
+    def _announce(self, exported: Mapping[str, str]) -> None:
+        lines = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in exported.items())
+        if self.env_file:
+            files.write(self.env_file, lines.encode(errors="surrogateescape"))
+        print(lines, end="", flush=True)
+        logger.info("ready")
+
+
+@asynccontextmanager
+async def _sharing(share_dir: Path, ca: bytes) -> AsyncIterator[None]:
+    """Keep the pod's other containers supplied with their service account's files, through every rotation."""
+    shared: dict[str, bytes] = {}
+
+    def share() -> None:
+        for name, content in pod.shared_files(ca).items():
+            if shared.get(name) != content:
+                shared[name] = content
+                files.write(share_dir / name, content, 0o644)
+
+    async def follow() -> None:
+        while True:
+            await asyncio.sleep(_SHARE_SECONDS)
+            try:
+                share()
+            except UserError as error:
+                logger.error("%s", error)
+                shared.clear()
+                await asyncio.sleep(10)
+
+    share()
+    follower = asyncio.create_task(follow())
+    try:
+        yield
+    finally:
+        follower.cancel()

@@ -1,0 +1,1 @@
+"""What kubeshim tells its user: the log, the summary of a run, and metrics."""

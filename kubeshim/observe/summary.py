@@ -1,0 +1,81 @@
+"""What a run tells its user as it ends."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator
+
+from kubeshim.call import Note
+from kubeshim.catalog import REPAIRS
+from kubeshim.config.settings import Settings
+from kubeshim.shim import Exchange, Observer
+
+logger = logging.getLogger(__name__)
+
+_MOST_CAUTIONS = 20
+# The last Kubernetes release to stop serving an API version that kubeshim translates.
+_LAST_REMOVAL = 32
+_NO_REQUEST = (
+    "no request came through. Perhaps the command made none, or did not take its cluster from the kubeconfig: it may "
+    "set the host itself, use the in-cluster config, name a cluster that this kubeconfig lacks, or drop KUBECONFIG and "
+    "PYTHONPATH (as sudo, containers and python -I do)"
+)
+_OLD_DISCOVERY = (
+    "the command failed after an old client read discovery. If it was looking for a removed API version, "
+    "run it again with --enable old-discovery"
+)
+
+
+class Summary(Observer):
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._requests = 0
+        # By repair and outcome.
+        self._calls: Counter[tuple[str, str]] = Counter()
+        self._notes: Counter[tuple[str, str]] = Counter()
+        self._cautions: dict[str, None] = {}
+        self._old_client_walked_discovery = False
+
+    def opened(self, exchange: Exchange) -> None:
+        self._requests += 1
+        if exchange.target is None and exchange.request.path.strip("/").partition("/")[0] in ("api", "apis"):
+            client = exchange.client
+            old = client.kubernetes_minor is not None and client.kubernetes_minor < _LAST_REMOVAL
+            if old and "old-discovery" not in self._settings.enabled(client, None):
+                self._old_client_walked_discovery = True
+
+    def noted(self, exchange: Exchange, note: Note) -> None:
+        kind = note.repair, note.outcome
+        self._notes[kind] += 1
+        self._calls[kind] += exchange.counts[kind] == 1
+        if note.caution and len(self._cautions) < _MOST_CAUTIONS:
+            self._cautions[note.caution] = None
+
+    def tell(self, failed: bool) -> None:
+        for line in self.lines(failed):
+            logger.info("%s", line, extra={"fields": {"event": "summary"}})
+
+    def lines(self, failed: bool) -> Iterator[str]:
+        if not self._requests:
+            yield _NO_REQUEST
+        elif not self._calls:
+            yield f"{_counted(self._requests, 'request')} came through, and nothing needed repair"
+        for repair in dict.fromkeys(repair for repair, _ in self._calls):
+            outcomes = [self._tally(*kind) for kind in sorted(self._calls, key=_order) if kind[0] == repair]
+            explained = repair in REPAIRS and any((repair, done) in self._calls for done in ("repaired", "reported"))
+            yield f"{repair}: {', '.join(outcomes)}" + (f" - {REPAIRS[repair].summary}" if explained else "")
+        for caution in self._cautions:
+            yield f"caution: {caution}"
+        if failed and self._old_client_walked_discovery:
+            yield _OLD_DISCOVERY
+
+    def _tally(self, repair: str, outcome: str) -> str:
+        calls, notes = self._calls[repair, outcome], self._notes[repair, outcome]
+        return f"{_counted(calls, 'request')} {outcome}" + (f" ({notes} places)" if notes > calls else "")
+
+
+def _order(kind: tuple[str, str]) -> int:
+    return ("repaired", "refused", "reported").index(kind[1])
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"

@@ -1,0 +1,53 @@
+"""The sidecar's side of a pod.
+
+In-cluster clients read their token and their CA from one fixed folder. Mounting kubeshim's CA over the one file would
+last only until the next token rotation, when the kubelet swaps the whole folder. So the other containers mount a folder
+that the sidecar keeps: a copy of its own, with kubeshim's CA added.
+"""
+
+import logging
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from kubeshim.errors import UserError
+from kubeshim.kube.kubeconfig import Entry, Kubeconfig
+
+logger = logging.getLogger(__name__)
+
+SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+HOST, PORT = "KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT"
+
+_NAME = "in-cluster"
+
+
+def kubeconfig(environ: Mapping[str, str]) -> Kubeconfig:
+    """Describe the pod's cluster. The token is named for clients of the generated kubeconfig; kubeshim never sends it."""
+    host, port = environ.get(HOST), environ.get(PORT)
+    if not host or not port:
+        raise UserError(f"--in-cluster works only in a pod: {HOST} and {PORT} are not set")
+    ca = SERVICE_ACCOUNT / "ca.crt"
+    cluster = {"server": f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"}
+    context = {"cluster": _NAME, "user": _NAME}
+    if ca.exists():
+        cluster["certificate-authority"] = str(ca)
+    else:
+        # The ServiceAccount may forbid the mount. A sidecar that failed would keep the whole pod from starting.
+        logger.warning("%s is missing: this pod has no service account token, so in-cluster clients will fail", ca)
+    with suppress(OSError):
+        context["namespace"] = (SERVICE_ACCOUNT / "namespace").read_text().strip()
+    parts = {"cluster": cluster, "context": context, "user": {"tokenFile": str(SERVICE_ACCOUNT / "token")}}
+    config = Kubeconfig([], environ, _NAME, {kind: {_NAME: Entry(fields, ca)} for kind, fields in parts.items()})
+    config.current_cluster()
+    return config
+
+
+def shared_files(ca: bytes) -> dict[str, bytes]:
+    """Return what the other containers should find. The real CA stays, for programs that dial the cluster by name."""
+    found = {}
+    for file in SERVICE_ACCOUNT.glob("[!.]*"):
+        with suppress(OSError):
+            found[file.name] = file.read_bytes()
+    if "ca.crt" in found:
+        found["ca.crt"] = ca + found["ca.crt"]
+    return found

@@ -1,0 +1,28 @@
+"""The beta webhook configurations."""
+
+from kubeshim.call import Write
+from kubeshim.kube.documents import Object
+from kubeshim.versions.conversion import Conversion, entries, fill, inexpressible
+
+
+class Webhooks(Conversion):
+    entangled = (("webhooks",),)
+    stricter = {  # noqa: RUF012
+        r"\]\.name: Duplicate": "admissionregistration.k8s.io/v1 needs a different name for each webhook"
+    }
+
+    def default(self, body: Object, live: Object | None) -> None:
+        for webhook in entries(body, "webhooks"):
+            fill(webhook, failurePolicy="Ignore", matchPolicy="Exact", timeoutSeconds=30, sideEffects="Unknown")
+            webhook["admissionReviewVersions"] = webhook.get("admissionReviewVersions") or ["v1beta1"]
+
+    def to_new(self, body: Object, write: Write, live: Object | None) -> None:
+        stored = [(webhook.get("name"), webhook.get("sideEffects")) for webhook in entries(live, "webhooks")]
+        for index, webhook in enumerate(entries(body, "webhooks")):
+            effects = webhook.get("sideEffects")
+            if effects in ("Unknown", "Some") and (webhook.get("name"), effects) not in stored:
+                raise inexpressible(
+                    ("webhooks", index, "sideEffects"),
+                    "admissionregistration.k8s.io/v1 accepts neither Some nor Unknown, which was the default; "
+                    "set None or NoneOnDryRun, whichever is true of the webhook",
+                )

@@ -1,0 +1,112 @@
+"""The beta CustomResourceDefinition, which could state once what v1 states for each version."""
+
+from copy import deepcopy
+
+from kubeshim.call import Write
+from kubeshim.kube.documents import Object, dig
+from kubeshim.versions.conversion import Conversion, entries, fill, inexpressible, move, part
+from kubeshim.versions.schemas import as_first_written, keeping_everything
+
+# The name of a field of the spec, and its name in a version.
+_SHARED = {
+    "validation": "schema",
+    "subresources": "subresources",
+    "additionalPrinterColumns": "additionalPrinterColumns",
+}
+_WEBHOOK = {
+    "webhookClientConfig": "webhook.clientConfig",
+    "conversionReviewVersions": "webhook.conversionReviewVersions",
+}
+
+
+class Definition(Conversion):
+    entangled = tuple(
+        ("spec", name) for name in (*_SHARED, "version", "versions", "conversion", "preserveUnknownFields")
+    )
+    old_paths = {r"\.jsonPath": ".JSONPath"}  # noqa: RUF012
+    stricter = {  # noqa: RUF012
+        r"openAPIV3Schema\S*: (Forbidden|Required)": "apiextensions.k8s.io/v1 takes only a structural schema, and "
+        "this one cannot be made so without changing what it accepts; rewrite the parts named"
+    }
+
+    def to_old(self, live: Object) -> None:
+        spec = part(live, "spec")
+        versions = entries(spec, "versions")
+        if not versions:
+            return
+        spec["version"] = versions[0].get("name")
+        if not spec.get("preserveUnknownFields"):
+            spec["preserveUnknownFields"] = _unmark_schemas(versions)
+        for column in _columns(versions):
+            move(column, "jsonPath", "JSONPath")
+        for shared, own in _SHARED.items():
+            if all(own in version and version[own] == versions[0][own] for version in versions):
+                spec[shared] = [version.pop(own) for version in versions][0]  # noqa: RUF015
+        for old, new in _WEBHOOK.items():
+            move(part(spec, "conversion"), new, old)
+
+    def default(self, body: Object, live: Object | None) -> None:
+        spec = part(body, "spec")
+        fill(spec, scope="Namespaced")
+        conversion = part(spec, "conversion")
+        if conversion.get("strategy") == "Webhook" and not conversion.get("conversionReviewVersions"):
+            conversion["conversionReviewVersions"] = ["v1beta1"]
+
+    def to_new(self, body: Object, write: Write, live: Object | None) -> None:
+        spec = part(body, "spec")
+        _spread_over_versions(spec)
+        versions = entries(spec, "versions")
+        for column in _columns(versions):
+            move(column, "JSONPath", "jsonPath")
+        for old, new in _WEBHOOK.items():
+            move(part(spec, "conversion"), old, new)
+        if not versions or spec.pop("preserveUnknownFields", None) is False:
+            return
+        if dig(live, "spec", "preserveUnknownFields"):
+            # A CRD from before the upgrade may keep the switch, though v1 lets no other turn it on.
+            spec["preserveUnknownFields"] = True
+            return
+        for version in versions:
+            fill(version, schema={})
+            fill(part(version, "schema"), openAPIV3Schema={})
+            if isinstance(schema := dig(version, "schema", "openAPIV3Schema"), dict):
+                version["schema"]["openAPIV3Schema"] = keeping_everything(schema)
+
+
+def _spread_over_versions(spec: Object) -> None:
+    first = spec.pop("version", None)
+    if first and not spec.get("versions"):
+        spec["versions"] = [{"name": first, "served": True, "storage": True}]
+    versions = entries(spec, "versions")
+    if first and versions and versions[0].get("name") != first:
+        raise inexpressible(("spec", "version"), "must match the first version in spec.versions")
+    for shared, own in _SHARED.items():
+        value = spec.pop(shared, None)
+        if value is None or value == []:
+            continue
+        if not versions:
+            raise inexpressible(
+                ("spec", shared), "apiextensions.k8s.io/v1 has this for each version; name the versions"
+            )
+        if any(version.get(own) for version in versions):
+            raise inexpressible(
+                ("spec", shared), f"cannot be set together with spec.versions[].{own}; keep one of them"
+            )
+        for version in versions:
+            version[own] = deepcopy(value)
+
+
+def _unmark_schemas(versions: list[Object]) -> bool:
+    """If every schema is marked to keep everything, take the marks off and say so."""
+    schemas = [as_first_written(part(version, "schema", "openAPIV3Schema")) for version in versions]
+    if None in schemas:
+        return False
+    for version, schema in zip(versions, schemas, strict=True):
+        version["schema"] = {"openAPIV3Schema": schema}
+        if not schema:
+            del version["schema"]
+    return True
+
+
+def _columns(versions: list[Object]) -> list[Object]:
+    return [column for version in versions for column in entries(version, "additionalPrinterColumns")]

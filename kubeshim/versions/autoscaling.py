@@ -1,0 +1,80 @@
+"""The HorizontalPodAutoscaler of autoscaling/v2beta1, whose metrics were flat."""
+
+from kubeshim.call import Write
+from kubeshim.kube.documents import Object
+from kubeshim.versions.conversion import Conversion, entries, fill, move, part
+
+# For each source of metrics, the old name of each field and its new path. They are moved in this order.
+_Names = dict[str, dict[str, str]]
+
+
+def _names(side: str) -> _Names:
+    metric = {"metricName": "metric.name", "selector": "metric.selector"}
+    value = {f"{side}Value": f"{side}.value"}
+    average = {f"{side}AverageValue": f"{side}.averageValue"}
+    resource = {f"{side}AverageUtilization": f"{side}.averageUtilization", **average}
+    return {
+        "resource": resource,
+        "containerResource": resource,
+        "pods": metric | average,
+        "object": {"target": "describedObject", **metric, **value, "averageValue": f"{side}.averageValue"},
+        "external": {"metricName": "metric.name", "metricSelector": "metric.selector", **value, **average},
+    }
+
+
+_LISTS = {
+    ("spec", "metrics"): ("target", _names("target")),
+    ("status", "currentMetrics"): ("current", _names("current")),
+}
+
+# The old version always sent these.
+_ZERO_WHEN_ABSENT = {
+    ("target", "pods"): "targetAverageValue",
+    ("target", "object"): "targetValue",
+    ("current", "resource"): "currentAverageValue",
+    ("current", "containerResource"): "currentAverageValue",
+    ("current", "pods"): "currentAverageValue",
+    ("current", "object"): "currentValue",
+    ("current", "external"): "currentValue",
+}
+
+
+class Metrics(Conversion):
+    differs = tuple(_LISTS)
+
+    def to_old(self, live: Object) -> None:
+        for side, name, source, names in _sources(live):
+            part(source, side).pop("type", None)
+            if source.get(side) == {}:
+                del source[side]
+            for old, new in reversed(names.items()):
+                move(source, new, old)
+            if always_sent := _ZERO_WHEN_ABSENT.get((side, name)):
+                fill(source, **{always_sent: "0"})
+
+    def to_new(self, body: Object, write: Write, live: Object | None) -> None:
+        for side, name, source, names in _sources(body):
+            if source.get("averageValue") and source.get("targetValue") == "0":
+                del source["targetValue"]
+            for old, new in names.items():
+                move(source, old, new)
+            if side == "target":
+                part(source, side)["type"] = _target_type(name, part(source, side))
+
+
+def _sources(autoscaler: Object) -> list[tuple[str, str, Object, dict[str, str]]]:
+    return [
+        (side, name, source, names)
+        for path, (side, sources) in _LISTS.items()
+        for metric in entries(autoscaler, *path)
+        for name, names in sources.items()
+        if (source := part(metric, name))
+    ]
+
+
+def _target_type(source: str, target: Object) -> str:
+    if target.get("averageUtilization") is not None:
+        return "Utilization"
+    if source == "object":
+        return "Value" if target.get("averageValue") is None else "AverageValue"
+    return "AverageValue" if target.get("value") is None else "Value"

@@ -7,14 +7,16 @@ and `kubeshim.view` applies that to every verb.
 
 from collections.abc import Awaitable, Callable
 from enum import IntEnum
-from typing import Any, Literal, Protocol, Self
+from typing import Literal, Protocol, Self
 
 from msgspec import Struct
 from msgspec.structs import replace
 from multidict import CIMultiDict
 
 from kubeshim.clients.recognise import Client
+from kubeshim.config.rules import Rule
 from kubeshim.config.settings import Settings
+from kubeshim.errors import Refusal
 from kubeshim.kube.discovery import Discovery
 from kubeshim.kube.documents import FieldPath, Json, Object
 from kubeshim.kube.http import JSON, Request, Response
@@ -66,6 +68,10 @@ class Need(IntEnum):
     REQUIRED = 2
 
 
+class NeedsLive(Refusal):
+    """A body that a lens cannot restore by itself. The refusal stands only if there is no live object to help."""
+
+
 class Write(Struct, frozen=True):
     """A client's write, in the terms of its view."""
 
@@ -80,8 +86,8 @@ class Lens:
     """
 
     repair: str
-    # A msgspec type that decodes exactly the objects that `show` would leave alone. None if it may change any.
-    check: Any = None
+    # `show` is called only for an object that may break one of these, and notes each change. None: it changes all.
+    rules: tuple[Rule, ...] | None = None
 
     def show(self, live: Object, note: Callable[[Note], None]) -> None:
         """Turn a live object into the view. Items of a list have no kind and apiVersion, and must gain none."""
@@ -99,9 +105,12 @@ class Lens:
     def restore(self, body: Object, write: Write, live: Object | None) -> None:
         """Turn a view, edited or not, into the server's terms, or raise a Refusal.
 
-        What `show` and `forget` dropped is not this method's concern. With `live` the body is a whole object. Without,
-        it is the write's own body: a create, an apply, or a replace or merge-style patch that needs no live object.
+        What `show` and `forget` dropped is not this method's concern. For a create, an apply, and wherever `live` is
+        None, the body is the write's own, which may be a merge-style patch. Otherwise it is a whole object.
         """
+
+    def saved(self, paths: list[FieldPath], result: Object, note: Callable[[Note], None]) -> None:
+        """Learn what the object to be stored keeps that the write, as it was sent, would have dropped."""
 
 
 class Call(Struct, frozen=True):

@@ -16,6 +16,7 @@ MAX_OBJECT_BYTES = 64 << 20
 
 decode = msgspec.json.Decoder().decode
 encode = msgspec.json.Encoder().encode
+canonical = msgspec.json.Encoder(order="sorted").encode
 
 
 def parse(data: bytes | str) -> Json:
@@ -24,6 +25,15 @@ def parse(data: bytes | str) -> Json:
         return decode(data)
     except (msgspec.DecodeError, UnicodeError):
         return None
+
+
+def clone(document: Json) -> Json:
+    return decode(encode(document))
+
+
+def same(one: Json, other: Json) -> bool:
+    """Compare as JSON does: to Python, true equals 1."""
+    return bool(one == other) and canonical(one) == canonical(other)
 
 
 def dig(document: Json, *path: str | int) -> Json:

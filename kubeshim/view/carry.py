@@ -1,0 +1,165 @@
+"""The way back: the difference between a view and the client's edit of it, carried over to the live object.
+
+- What the edit leaves as the view had it stays as it is live.
+- What the view lacked stays, under parents that survive. Hidden list entries go back to their places.
+- List entries are matched by their keys; where keys do not decide, the unchanged ones first, then a single pair.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from kubeshim.errors import Refusal
+from kubeshim.kube.documents import FieldPath, Json, Object, canonical, dig, same, spell
+from kubeshim.kube.shapes import ANY, Shape
+
+# Types whose fields exclude each other, apart from those listed.
+_ONE_OF = {
+    "Probe": (
+        "failureThreshold",
+        "initialDelaySeconds",
+        "periodSeconds",
+        "successThreshold",
+        "terminationGracePeriodSeconds",
+        "timeoutSeconds",
+    ),
+    "Handler": (),
+    "LifecycleHandler": (),
+    "Volume": ("name",),
+    "VolumeProjection": (),
+    "EnvVarSource": (),
+    "EnvFromSource": ("prefix",),
+    "IngressBackend": (),
+    "MetricSpec": ("type",),
+    "PodResourceClaim": ("name",),
+}
+_KEY_DEFAULTS = {"protocol": "TCP"}
+_ABSENT: Any = object()
+
+
+def carry(live: Json, seen: Json, edited: Json, shape: Shape, path: FieldPath = ()) -> Json:
+    """Return what to store. All three are in the server's terms; the result shares their parts and changes none."""
+    if seen is edited or same(seen, edited):
+        return live
+    if isinstance(live, dict) and isinstance(seen, dict) and isinstance(edited, dict):
+        return _carry_fields(live, seen, edited, shape, path)
+    if isinstance(live, list) and isinstance(seen, list) and len(seen) <= len(live) and not same(live, seen):
+        if isinstance(edited, list):
+            return _carry_entries(live, seen, edited, shape, path)
+        if edited is _ABSENT or edited is None:
+            return _carry_entries(live, seen, [], shape, path) or edited
+    return edited
+
+
+def missing(whole: Json, part: Json, path: FieldPath = ()) -> Iterator[FieldPath]:
+    """Yield the paths of what `whole` has and `part` lacks."""
+    if isinstance(whole, dict) and isinstance(part, dict):
+        for key, value in whole.items():
+            if key in part:
+                yield from missing(value, part[key], (*path, key))
+            elif value is not None:
+                yield (*path, key)
+    elif isinstance(whole, list) and isinstance(part, list):
+        if len(whole) > len(part):
+            yield path
+        elif whole != part:
+            for index, pair in enumerate(zip(whole, part, strict=False)):
+                yield from missing(*pair, (*path, index))
+
+
+def _carry_fields(live: Object, seen: Object, edited: Object, shape: Shape, path: FieldPath) -> Object:
+    result = {}
+    for key in {**live, **edited}:
+        sides = (side.get(key, _ABSENT) for side in (live, seen, edited))
+        value = carry(next(sides), next(sides), next(sides), shape.child(key), (*path, key))
+        if value is not _ABSENT:
+            result[key] = value
+    shared = _ONE_OF.get(shape.name.rpartition(".")[2])
+    if shared is not None and any(key not in shared and key not in seen and edited[key] is not None for key in edited):
+        return {key: value for key, value in result.items() if key in edited or key in shared}
+    return result
+
+
+def _carry_entries(live: list[Json], seen: list[Json], edited: list[Json], shape: Shape, path: FieldPath) -> list[Json]:
+    places = _places_in(live, seen)
+    shown = [live[place] for place in places]
+    keys = shape.keys or (_conventional_keys(live) if shape is ANY else ())
+
+    def key_of(entry: Json) -> bytes:
+        return canonical([dig(entry, key) or _KEY_DEFAULTS.get(key) for key in keys])
+
+    result = list(edited)
+    seen_by_key = _group(range(len(seen)), lambda index: key_of(seen[index]))
+    for key, written in _group(range(len(edited)), lambda index: key_of(edited[index])).items():
+        for before, after in _pairs(shown, seen, edited, seen_by_key[key], written, path):
+            result[after] = carry(shown[before], seen[before], edited[after], shape.entry, (*path, after))
+
+    # An entry that the client wrote itself replaces a hidden one of the same key.
+    identify = key_of if keys else canonical
+    own = {identify(entry) for entry in edited} - {identify(entry) for entry in seen}
+    for place in sorted(set(range(len(live))) - set(places)):
+        if identify(live[place]) not in own:
+            result.insert(place, live[place])
+    return result
+
+
+def _pairs(
+    shown: list[Json], seen: list[Json], edited: list[Json], before: list[int], after: list[int], path: FieldPath
+) -> Iterator[tuple[int, int]]:
+    """Pair the indexes of entries that no key tells apart."""
+    written = _group(after, lambda index: canonical(edited[index]))
+    gone: list[int] = []
+    for content, twins in _group(before, lambda index: canonical(seen[index])).items():
+        kept = written[content][: len(twins)]
+        del written[content][: len(twins)]
+        if 0 < len(kept) < len(twins) and len({canonical(shown[index]) for index in twins}) > 1:
+            raise _ambiguous(shown, seen, twins, path)
+        yield from zip(twins, kept, strict=False)
+        gone += twins[len(kept) :]
+    new = [index for indexes in written.values() for index in indexes]
+    if len(gone) == len(new) == 1:
+        yield gone[0], new[0]
+    elif new and any(any(missing(shown[index], seen[index])) for index in gone):
+        raise _ambiguous(shown, seen, gone, path)
+
+
+def _ambiguous(shown: list[Json], seen: list[Json], indexes: list[int], path: FieldPath) -> Refusal:
+    unseen = next((at for index in indexes for at in missing(shown[index], seen[index], (*path, index))), path)
+    return Refusal(
+        "newer-fields",
+        f"{spell(path)} has entries with fields that this client cannot see, such as {spell(unseen)}, and the write "
+        "does not show which entry became which. Change one entry in each write, or send a JSON patch",
+    )
+
+
+def _places_in(live: list[Json], seen: list[Json]) -> list[int]:
+    """Return where each entry of the view stands in the live list. A view keeps the order, and may skip entries."""
+    places: list[int] = []
+    for index, entry in enumerate(seen):
+        possible = range(places[-1] + 1 if places else 0, len(live) - len(seen) + index + 1)
+        equal = (place for place in possible if live[place] == entry)
+        alike = (place for place in possible if _agree(live[place], entry))
+        places.append(next(equal, next(alike, possible[0])))
+    return places
+
+
+def _agree(one: Json, other: Json) -> bool:
+    if isinstance(one, dict) and isinstance(other, dict):
+        return all(_agree(one[key], other[key]) for key in one.keys() & other.keys())
+    return one is None or isinstance(one, list) or bool(one == other)
+
+
+def _conventional_keys(entries: list[Json]) -> tuple[str, ...]:
+    """Without a schema, go by the API conventions: entries have a name, and conditions a type."""
+    for key in ("name", "type"):
+        values = [dig(entry, key) for entry in entries]
+        if all(isinstance(value, str) for value in values) and len(set(values)) == len(values):
+            return (key,)
+    return ()
+
+
+def _group(indexes: Iterable[int], key_of: Callable[[int], bytes]) -> defaultdict[bytes, list[int]]:
+    groups = defaultdict(list)
+    for index in indexes:
+        groups[key_of(index)].append(index)
+    return groups

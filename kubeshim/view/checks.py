@@ -1,0 +1,57 @@
+"""Rules compiled into msgspec types that hold only what can fail.
+
+Decoding with such a type checks a body in C and builds almost nothing, so Python sees only the objects that need it.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any, Literal
+
+from msgspec import NODEFAULT, ValidationError, convert, defstruct
+
+from kubeshim.config.rules import EACH, EnumRule, Rule
+from kubeshim.kube.documents import Json
+from kubeshim.view.reach import EACH_VALUE
+
+# What is left of a rule's path, and the values allowed at its end. None allows any value, but demands one.
+_Demand = tuple[tuple[str, ...], frozenset[str] | None]
+_NOT_NULL: Any = str | int | float | bool | list[Any] | dict[str, Any]
+
+
+def check_type(rules: Iterable[Rule]) -> Any:
+    """Return a type that does not decode an object that breaks one of the rules."""
+    return _type_for(frozenset((rule.path, rule.allowed if isinstance(rule, EnumRule) else None) for rule in rules))
+
+
+def passes(document: Json, check: Any) -> bool:
+    try:
+        convert(document, check)
+    except ValidationError:
+        return False
+    return True
+
+
+# A pod has the same demands on three lists of containers, and every workload has a pod's.
+@lru_cache(maxsize=4096)
+def _type_for(demands: frozenset[_Demand]) -> Any:
+    below: dict[str, set[_Demand]] = defaultdict(set)
+    for path, allowed in demands:
+        if path:
+            below[path[0]].add((path[1:], allowed))
+    if not below:
+        enums = [allowed for _, allowed in demands if allowed is not None]
+        if not enums:
+            return _NOT_NULL
+        values = frozenset.intersection(*enums)
+        return Literal[tuple(sorted(values))] if values else type(None)
+    if EACH in below:
+        return list[_type_for(frozenset(below[EACH]))]  # type: ignore[misc]
+    if EACH_VALUE in below:
+        return dict[str, _type_for(frozenset(below[EACH_VALUE]))]  # type: ignore[misc]
+    fields = []
+    for number, inner in enumerate(below.values()):
+        field_type, required = _type_for(frozenset(inner)), ((), None) in inner
+        fields.append((f"f{number}", field_type if required else field_type | None, NODEFAULT if required else None))
+    names = {f"f{number}": key for number, key in enumerate(below)}
+    return defstruct("Check", fields, rename=names, kw_only=True, gc=False)

@@ -1,0 +1,110 @@
+"""The view of an answer: one object, a batch of a list's items, or a run of watch events."""
+
+from collections.abc import Callable
+from functools import cached_property, lru_cache
+from typing import Any
+
+from msgspec import DecodeError, Raw, ValidationError, defstruct
+from msgspec.json import Decoder
+
+from kubeshim.call import Lens, Note
+from kubeshim.kube.documents import Json, Object, decode, encode, parse
+from kubeshim.view.checks import check_type
+
+# These come where the resource's own kind could, and are never converted.
+_OTHER_KINDS = ("Status", "Table", "PartialObjectMetadata", "PartialObjectMetadataList")
+_split = Decoder(list[Raw]).decode
+
+
+class _Checks:
+    """Decoders that raise for whatever one of the lenses may change."""
+
+    def __init__(self, lenses: tuple[Lens, ...]) -> None:
+        self._type = check_type(rule for lens in lenses for rule in lens.rules or ())
+        self.object: Callable[[Any], object] = Decoder(self._type).decode
+
+    @cached_property
+    def items(self) -> Callable[[bytes], object]:
+        return Decoder(list[self._type]).decode  # type: ignore[name-defined]
+
+    @cached_property
+    def event(self) -> Callable[[bytes], object]:
+        return Decoder(defstruct("Event", [("object", self._type)], gc=False)).decode
+
+
+_checks_for = lru_cache(maxsize=1024)(_Checks)
+
+
+class Viewer:
+    """Applies the lenses of one call. Whatever they leave alone keeps its bytes."""
+
+    def __init__(self, lenses: tuple[Lens, ...], note: Callable[[Note], None]) -> None:
+        self._lenses = lenses
+        self._report = note
+        self._checks = _checks_for(lenses) if all(lens.rules is not None for lens in lenses) else None
+        self._changed = False
+
+    def object(self, body: bytes) -> bytes:
+        if self._checks and _accepts(self._checks.object, body):
+            return body
+        document = parse(body)
+        return encode(document) if self._show(document) else body
+
+    def envelope(self, part: Object) -> None:
+        if part.get("kind") not in _OTHER_KINDS:
+            for lens in self._lenses:
+                lens.show_envelope(part)
+
+    def items(self, array: bytes) -> bytes:
+        checks = self._checks
+        try:
+            if checks:
+                checks.items(array)
+                return array
+        except ValidationError:
+            pass
+        items: list[Json] = _split(array)
+        changed = any_changed = False
+        for index, item in enumerate(items):
+            # Items that need repair come in runs, and within a run the check is wasted.
+            if not changed and checks and _accepts(checks.object, item):
+                continue
+            document = decode(item)
+            if changed := self._show(document):
+                items[index], any_changed = Raw(encode(document)), True
+        return encode(items) if any_changed else array
+
+    def events(self, lines: bytes) -> bytes:
+        return b"\n".join([line and self._event(line) for line in lines.split(b"\n")])
+
+    def _event(self, line: bytes) -> bytes:
+        if self._checks and _accepts(self._checks.event, line):
+            return line
+        event = parse(line)
+        if not isinstance(event, dict) or not isinstance(event.get("object"), dict):
+            return line
+        if event.get("type") != "BOOKMARK":
+            return encode(event) if self._show(event["object"]) else line
+        self.envelope(event["object"])
+        return line if event == parse(line) else encode(event)
+
+    def _show(self, document: Json) -> bool:
+        """Turn the document into its view, and say whether that changed it."""
+        if not isinstance(document, dict) or document.get("kind") in _OTHER_KINDS:
+            return False
+        self._changed = self._checks is None
+        for lens in self._lenses:
+            lens.show(document, self._note)
+        return self._changed
+
+    def _note(self, note: Note) -> None:
+        self._changed |= note.outcome == "repaired"
+        self._report(note)
+
+
+def _accepts(check: Callable[[Any], object], data: bytes | Raw) -> bool:
+    try:
+        check(data)
+    except DecodeError:
+        return False
+    return True

@@ -1,0 +1,89 @@
+"""The step that applies a call's lenses: to what the client writes, and to every answer that holds objects."""
+
+from msgspec.structs import replace
+
+from kubeshim.call import Call, Need, Send, Write
+from kubeshim.errors import Refusal, UserError
+from kubeshim.kube.documents import Json
+from kubeshim.kube.http import APPLY_PATCH, JSON, JSON_PATCH, MERGE_PATCH, STRATEGIC_PATCH, Request, Response
+from kubeshim.kube.paths import Target
+from kubeshim.kube.schema import shape_of
+from kubeshim.kube.shapes import ANY
+from kubeshim.view.lists import ListFilter
+from kubeshim.view.reads import Viewer
+from kubeshim.view.watches import WatchFilter
+from kubeshim.view.writes import WriteBack
+
+_FORMS: dict[str, Json] = {
+    "create": "create",
+    "update": "replace",
+    JSON_PATCH: "json",
+    MERGE_PATCH: "merge",
+    STRATEGIC_PATCH: "strategic",
+    APPLY_PATCH: "apply",
+}
+
+
+async def apply_lenses(call: Call, send: Send) -> Response:
+    target = call.target
+    if target is None or target.is_connection:
+        return await send(call)
+    if not call.lenses:
+        answer = await send(call)
+        return answer.through(WatchFilter()) if target.verb == "watch" and _holds_json(answer) else answer
+
+    accepted = call.request.headers.get("Accept", JSON).split(",")
+    readable = [choice for choice in accepted if JSON in choice or "*/*" in choice]
+    if readable and readable != accepted:
+        call = call.with_request(call.request.with_header("Accept", ",".join(readable)))
+    streams = target.verb in ("list", "watch", "deletecollection")
+    if not streams:
+        call = call.buffered()
+
+    write = _read_write(call, target)
+    answer = await (WriteBack(call, target, write, send).run() if write else send(call))
+    if not _holds_json(answer):
+        return answer
+    viewer = Viewer(call.lenses, call.note)
+    if not streams:
+        return replace(answer, body=viewer.object(answer.body))
+    if target.verb == "watch":
+        return answer.through(WatchFilter(viewer.events))
+    if readable and "as=Table" in readable[0].replace(" ", ""):
+        return answer
+    return answer.through(ListFilter(viewer.envelope, viewer.items))
+
+
+def _holds_json(answer: Response) -> bool:
+    return answer.ok and answer.media_type == JSON
+
+
+def _read_write(call: Call, target: Target) -> Write | None:
+    """Return None for a request that writes no object, or that the server is sure to turn down."""
+    request = call.request
+    form = _FORMS.get(request.media_type if target.verb == "patch" else target.verb)
+    if form is None or (form != "create" and not target.name) or (form == "strategic" and shape_of(target) is ANY):
+        return None
+    body = _parse(request)
+    if isinstance(body, list if form == "json" else dict):
+        return Write(form, body)
+    if body is None and request.body:
+        # The server reads more than kubeshim can: protobuf, and JSON with broken characters.
+        blind = Write("replace", {})
+        for lens in call.lenses:
+            if lens.rules is None or lens.need(blind) is Need.REQUIRED or "protobuf" in request.media_type:
+                cause = "the body must be read to be converted, and it is not valid JSON in UTF-8; send it as such"
+                raise Refusal(lens.repair, cause, 415 if "protobuf" in request.media_type else 400)
+    return None
+
+
+def _parse(request: Request) -> Json:
+    body = request.json()
+    if body is not None or not request.media_type.endswith("yaml"):
+        return body
+    from kubeshim.kube.yaml_files import load
+
+    try:
+        return next(iter(load(request.body.decode(), "the body")), None)
+    except (UserError, UnicodeError):
+        return None

@@ -1,0 +1,27 @@
+"""A watch, relayed in whole events. Clients up to 28 decode each chunk by itself, and fail on half a character."""
+
+from collections.abc import Callable
+
+from kubeshim.kube.documents import MAX_OBJECT_BYTES, object_too_large
+
+
+class WatchFilter:
+    """A Filter that passes one or more whole lines at a time through `edit_lines`."""
+
+    def __init__(self, edit_lines: Callable[[bytes], bytes] = bytes) -> None:
+        self._edit_lines = edit_lines
+        self._partial = bytearray()
+
+    def feed(self, chunk: bytes) -> bytes:
+        end = chunk.rfind(b"\n") + 1
+        if len(self._partial) + (chunk.find(b"\n") if end else len(chunk)) > MAX_OBJECT_BYTES:
+            raise object_too_large()
+        if not end:
+            self._partial += chunk
+            return b""
+        lines = b"".join((self._partial, chunk[:end])) if self._partial else chunk[:end]
+        self._partial = bytearray(chunk[end:])
+        return self._edit_lines(lines)
+
+    def finish(self) -> bytes:
+        return self._edit_lines(bytes(self._partial)) if self._partial else b""

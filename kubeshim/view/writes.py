@@ -1,0 +1,125 @@
+"""A write that was made against the view, sent in the server's terms. It keeps its verb and its query."""
+
+from kubeshim.call import Call, Need, NeedsLive, Note, Send, Write
+from kubeshim.errors import Refusal
+from kubeshim.kube.documents import Json, Object, dig, same
+from kubeshim.kube.http import JSON, JSON_PATCH, Response
+from kubeshim.kube.paths import Target
+from kubeshim.kube.schema import shape_of
+from kubeshim.kube.shapes import ANY
+from kubeshim.kube.status import explained
+from kubeshim.view.edits import carry_over, convert
+from kubeshim.view.patches import BadPatch, pinned, pinned_patch, resource_version
+from kubeshim.view.retry import until_no_conflict
+
+# The server refuses to replace these, and custom objects, without a resourceVersion. A pin must not get round that.
+_NEVER_UNCONDITIONAL = {
+    "apiservices",
+    "csidrivers",
+    "csinodes",
+    "csistoragecapacities",
+    "customresourcedefinitions",
+    "ingressclasses",
+    "leases",
+    "mutatingwebhookconfigurations",
+    "poddisruptionbudgets",
+    "runtimeclasses",
+    "validatingadmissionpolicies",
+    "validatingadmissionpolicybindings",
+    "validatingwebhookconfigurations",
+    "volumeattachments",
+}
+
+# What to send, to answer or to refuse with, if the live object cannot be had.
+_Fallback = Call | Response | Refusal
+
+
+class WriteBack:
+    def __init__(self, call: Call, target: Target, write: Write, send: Send) -> None:
+        self._call = call
+        self._target = target
+        self._write = write
+        self._send = send
+
+    async def run(self) -> Response:
+        write = self._write
+        carried = write.form not in ("create", "apply")
+        need, repair = max((lens.need(write) if carried else Need.NONE, lens.repair) for lens in self._call.lenses)
+        if need is Need.REQUIRED:
+            cause = "to lose nothing, this write must be compared with the live object; let the caller get that object"
+            return await self._with_live(Refusal(repair, cause))
+        try:
+            plain = self._converted(None)
+        except NeedsLive as refusal:
+            if write.form == "create":
+                raise
+            return await self._with_live(refusal)
+        if need is Need.WANTED:
+            return await self._with_live(plain)
+        answer = await self._send(plain)
+        if write.form == "json" and answer.code == 422:
+            # The patch may lean on something that only the view has, such as a list that was filled in.
+            return await self._with_live(answer)
+        return answer
+
+    async def _with_live(self, fallback: _Fallback) -> Response:
+        if self._write.form == "apply" or _names_version(self._write):
+            return await self._attempt(fallback)
+        return await until_no_conflict(lambda: self._attempt(fallback))
+
+    async def _attempt(self, fallback: _Fallback) -> Response:
+        found = await self._call.look_up(self._target.path)
+        live = found.json() if found.ok else None
+        if not isinstance(live, dict):
+            return await self._without_live(found, fallback)
+        if self._write.form == "apply":
+            return await self._send(self._converted(live))
+        try:
+            result, as_sent = carry_over(self._call, self._target, self._write, live)
+        except BadPatch:
+            if isinstance(fallback, Response):
+                return fallback
+            raise
+        if as_sent and isinstance(fallback, Response):
+            return fallback
+        if self._write.form == "replace" or (as_sent and self._write.form != "json"):
+            return await self._send(self._with_body(self._pinned(live, self._write.body if as_sent else result)))
+        request = self._call.request.with_json(pinned_patch(live, result)).with_header("Content-Type", JSON_PATCH)
+        return await self._send(self._call.with_request(request))
+
+    async def _without_live(self, found: Response, fallback: _Fallback) -> Response:
+        if isinstance(fallback, Response):
+            return fallback
+        if found.code not in (403, 404, 405):
+            return found
+        if isinstance(fallback, Call):
+            return await self._send(fallback)
+        if found.code != 404:
+            self._call.note(Note(fallback.repair, str(fallback), "refused"))
+            return explained(found, str(fallback))
+        # An apply creates the object, and so does a replace for some kinds.
+        return await self._send(self._converted(None)) if self._write.form in ("replace", "apply") else found
+
+    def _pinned(self, live: Object, body: Object) -> Object:
+        insists = shape_of(self._target) is ANY or self._target.plural in _NEVER_UNCONDITIONAL
+        return body if resource_version(body) or (insists and self._write.form == "replace") else pinned(live, body)
+
+    def _converted(self, live: Object | None) -> Call:
+        if self._write.form == "json":
+            return self._call
+        return self._with_body(convert(self._call.lenses, self._write, live))
+
+    def _with_body(self, body: Json) -> Call:
+        if same(body, self._write.body):
+            return self._call
+        request = self._call.request.with_json(body)
+        if self._write.form in ("create", "replace"):
+            request = request.with_header("Content-Type", JSON)
+        return self._call.with_request(request)
+
+
+def _names_version(write: Write) -> bool:
+    """Whether a 409 is the client's own to handle."""
+    if write.form != "json":
+        return bool(resource_version(write.body))
+    return any(dig(each, "path") == "/metadata/resourceVersion" and dig(each, "op") != "test" for each in write.body)

@@ -1,0 +1,132 @@
+"""A body, parsed, redacted and only then cut. One that cannot be parsed cannot be redacted, and is left out."""
+
+import re
+from collections.abc import Callable
+
+from msgspec import Raw
+
+from kubeshim.capture.records import Body
+from kubeshim.capture.redact.documents import Redactor
+from kubeshim.errors import UserError
+from kubeshim.kube.documents import Json, Object, decode, encode, parse
+from kubeshim.kube.http import Request
+from kubeshim.view.lists import ListFilter
+
+KEPT_BYTES = 32 << 10
+# How much is read to get those. The server stores no larger object.
+LIST_BYTES = 256 << 10
+OBJECT_BYTES = 4 << 20
+YAML_BYTES = 256 << 10
+
+_CONTENTS = "contents that are not API objects"
+_UNREADABLE = "could not be parsed, and so not redacted"
+_TOO_LARGE = "too large to redact"
+_COLLECTIONS = ("items", "rows")
+
+
+class Sample:
+    """The beginning of an answer that may be of any length."""
+
+    def __init__(self, wanted: bool, is_list: bool) -> None:
+        self.wanted = wanted
+        self.size = 0
+        self._most = LIST_BYTES if is_list else OBJECT_BYTES
+        self._start = bytearray()
+
+    def feed(self, chunk: bytes) -> None:
+        self.size += len(chunk)
+        if self.wanted:
+            self._start += chunk[: self._most - len(self._start)]
+
+    def body(self, redactor: Redactor) -> Body | None:
+        if not self.size:
+            return None
+        if not self.wanted:
+            return Body(self.size, omitted=_CONTENTS)
+        start = bytes(self._start)
+        if self.size > len(start):
+            body = _body(self.size, lambda: _beginning(start), redactor.document, failure=_TOO_LARGE)
+            body.cut = True
+            return body
+        return _body(self.size, lambda: parse(start), redactor.document)
+
+
+def request(sent: Request, redactor: Redactor, wanted: bool) -> Body | None:
+    size = len(sent.body)
+    if not size:
+        # A body that no repair reads streams past.
+        length = re.fullmatch("[1-9][0-9]{0,17}", sent.headers.get("Content-Length", ""))
+        return Body(int(length[0]), omitted=_CONTENTS) if length else None
+    if not wanted or size > OBJECT_BYTES:
+        return Body(size, cut=wanted, omitted=_TOO_LARGE if wanted else _CONTENTS)
+
+    def redact(document: Json) -> Json:
+        if isinstance(document, str) and isinstance(inner := parse(document), dict | list):
+            return encode(redactor.document(inner)).decode()
+        return redactor.document(document)
+
+    return _body(size, lambda: _json_or_yaml(sent), redact)
+
+
+def event(line: bytes, redactor: Redactor) -> Body:
+    if len(line) > OBJECT_BYTES:
+        return Body(len(line), cut=True, omitted=_TOO_LARGE)
+
+    def redact(fields: Object) -> Object:
+        return {key: value if key == "type" else redactor.document(value) for key, value in fields.items()}
+
+    return _body(len(line), lambda: parse(line), redact)
+
+
+def _body(size: int, read: Callable[[], Json], redact: Callable[[Json], Json], failure: str = _UNREADABLE) -> Body:
+    try:
+        document = read()
+        if document is None:
+            return Body(size, omitted=failure)
+        shortened = size > KEPT_BYTES and _drop_later_items(document)
+        text = encode(redact(document))
+    except RecursionError:
+        return Body(size, omitted=_UNREADABLE)
+    if len(text) > KEPT_BYTES:
+        return Body(size, text=text[:KEPT_BYTES].decode(errors="ignore"), cut=True)
+    return Body(size, json=Raw(text), cut=shortened)
+
+
+def _drop_later_items(document: Json) -> bool:
+    """Shorten a list by whole items, so that it stays JSON and no time goes into what is not kept."""
+    for key in _COLLECTIONS:
+        if isinstance(document, dict) and isinstance(items := document.get(key), list):
+            room = KEPT_BYTES * 3 // 4
+            for index, item in enumerate(items):
+                room -= len(encode(item))
+                if index and room < 0:
+                    del items[index:]
+                    return True
+    return False
+
+
+def _beginning(start: bytes) -> Object | None:
+    """Return a list's own fields and the items that are whole in its first bytes."""
+    envelope: Object = {}
+    items: list[Json] = []
+
+    def take(array: bytes) -> bytes:
+        items.extend(decode(array))
+        return array
+
+    key = "rows" if b'"columnDefinitions"' in start and b'"Table"' in start[:100] else "items"
+    ListFilter(envelope.update, take, batch_bytes=1).feed(start.replace(f'"{key}":'.encode(), b'"items":', 1))
+    return envelope | {key: items} if envelope or items else None
+
+
+def _json_or_yaml(sent: Request) -> Json:
+    document = parse(sent.body)
+    if document is not None or not sent.media_type.endswith("yaml") or len(sent.body) > YAML_BYTES:
+        return document
+    from kubeshim.kube.yaml_files import load
+
+    try:
+        documents = load(sent.body.decode(), "the body")
+    except (UserError, UnicodeError):
+        return None
+    return documents[0] if len(documents) == 1 and isinstance(documents[0], dict) else None

@@ -1,0 +1,174 @@
+"""A capture on disk: FILE is the newest part, and FILE.1 to FILE.4 are ever older ones."""
+
+import errno
+import fcntl
+import io
+import os
+from collections.abc import Iterator
+from itertools import pairwise
+from pathlib import Path
+
+import msgspec
+
+from kubeshim import __version__
+from kubeshim.capture.records import FORMAT, VERSION, Entry, Record, Start
+from kubeshim.errors import UserError
+from kubeshim.kube.documents import dig, encode, parse
+
+PARTS = 5
+MAX_LINE_BYTES = 16 << 20
+
+_PRIVATE = 0o600
+_DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_TYPES = ("capture", "open", "event", "exchange")
+_decode = msgspec.json.Decoder(Record).decode
+
+
+class Writer:
+    """Appends whole lines, unbuffered. A full disk raises OSError, and a file that cannot be used raises UserError."""
+
+    def __init__(self, path: Path, part_bytes: int) -> None:
+        self._part_bytes = part_bytes
+        try:
+            # A pipe or a device is written as it is, and never rotated.
+            self._rotates = path.is_file() or not path.exists()
+            self._path = path.resolve() if self._rotates else path
+            existing = [part for part in _parts(self._path) if part.is_file()]
+            # Rotation would overwrite whatever has these names, so each must be ours.
+            self._part = max([_start_of(part).part for part in existing], default=1)
+            for part in existing:
+                part.chmod(_PRIVATE)
+            self._open()
+        except OSError as error:
+            if error.errno in _DISK_FULL:
+                raise
+            raise UserError(f"cannot write the capture {path}: {error.strerror}") from error
+
+    def write(self, record: Entry) -> None:
+        line = encode(record) + b"\n"
+        if self._rotates and self._size + len(line) > self._part_bytes:
+            self._rotate()
+        self._append(line)
+
+    def close(self) -> None:
+        self._file.close()
+
+    def _open(self) -> None:
+        # O_NONBLOCK: a pipe that nobody reads must stop the capture, not the traffic.
+        descriptor = os.open(self._path, os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_NONBLOCK, _PRIVATE)
+        self._file = io.FileIO(descriptor, "w")
+        try:
+            if self._rotates:
+                self._lock()
+            self._size = os.fstat(descriptor).st_size
+            if not self._size:
+                self._append(encode(Start(FORMAT, VERSION, __version__, self._part)) + b"\n")
+            elif os.pread(descriptor, 1, self._size - 1) != b"\n":
+                self._append(b"\n")
+        except BaseException:
+            self.close()
+            raise
+
+    def _lock(self) -> None:
+        try:
+            fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UserError(f"another kubeshim is writing the capture {self._path}; give each its own file") from None
+
+    def _append(self, line: bytes) -> None:
+        self._size += len(line)
+        while line:
+            line = line[os.write(self._file.fileno(), line) :]
+
+    def _rotate(self) -> None:
+        parts = _parts(self._path)
+        for older, newer in pairwise(parts):
+            if newer.exists():
+                newer.replace(older)
+        self.close()
+        self._part += 1
+        self._open()
+
+
+class Reader:
+    """Yields the records of every part, oldest first. Afterwards `gaps` says what was missing."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._numbers: list[int] = []
+        self._damaged: list[str] = []
+
+    def __iter__(self) -> Iterator[Entry]:
+        try:
+            older = [part for part in _parts(self._path.resolve())[:-1] if part.is_file()]
+            for part in (*older, self._path):
+                yield from self._read(part)
+        except OSError as error:
+            raise UserError(f"cannot read the capture {error.filename or self._path}: {error.strerror}") from error
+        if not self._numbers:
+            raise UserError(f"{self._path} is empty; record a capture with `kubeshim run --capture FILE -- COMMAND`")
+
+    def reads(self, path: Path) -> bool:
+        return path.resolve() in _parts(self._path.resolve())
+
+    @property
+    def gaps(self) -> list[str]:
+        gaps = []
+        if (lost := max(self._numbers) - len(self._numbers)) > 0:
+            gaps.append(f"The capture was rotated, and {lost} of its {max(self._numbers)} parts are not here.")
+        if self._damaged:
+            lines = "1 line" if len(self._damaged) == 1 else f"{len(self._damaged):,} lines"
+            gaps.append(f"Skipped as cut off or damaged: {lines}, first at {self._damaged[0]}.")
+        return gaps
+
+    def _read(self, part: Path) -> Iterator[Entry]:
+        with part.open("rb") as file:
+            for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES), b""), 1):
+                record = _start_in(line, part) if number == 1 else self._record_in(line, f"{part.name}:{number}")
+                if isinstance(record, Start):
+                    self._numbers.append(_supported(record, part).part)
+                elif record:
+                    yield record
+
+    def _record_in(self, line: bytes, place: str) -> Record | None:
+        try:
+            record: Record = _decode(line)
+            return record
+        except RecursionError:
+            self._damaged.append(place)
+        except (msgspec.DecodeError, UnicodeError):
+            kind = dig(parse(line), "type")
+            from_later_release = isinstance(kind, str) and kind not in _TYPES
+            if line.strip() and not from_later_release:
+                self._damaged.append(place)
+        return None
+
+
+def _parts(path: Path) -> list[Path]:
+    """Return the names of all parts, oldest first."""
+    return [*(Path(f"{path}.{age}") for age in range(PARTS - 1, 0, -1)), path]
+
+
+def _start_of(part: Path) -> Start:
+    with part.open("rb") as file:
+        line = file.readline(MAX_LINE_BYTES)
+    return _start_in(line, part) if line else Start(FORMAT, VERSION)
+
+
+def _start_in(line: bytes, part: Path) -> Start:
+    try:
+        return _supported(msgspec.json.decode(line.decode("utf-8-sig"), type=Start), part)
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        raise _foreign(part) from None
+
+
+def _supported(start: Start, part: Path) -> Start:
+    if start.format != FORMAT:
+        raise _foreign(part)
+    if start.version > VERSION:
+        raise UserError(f"{part} is a version {start.version} capture, and this kubeshim knows {VERSION}; upgrade it")
+    return start
+
+
+def _foreign(part: Path) -> UserError:
+    return UserError(f"{part} is not a kubeshim capture: its first line is not a capture's header")

@@ -1,0 +1,80 @@
+"""HAR 1.2, for mitmweb and browsers' network panels. It shows the traffic as the client saw it."""
+
+import json
+import re
+import string
+from collections.abc import Iterable
+from http.client import responses
+from urllib.parse import parse_qsl, quote
+
+from kubeshim import __version__
+from kubeshim.capture.records import Body, Message
+from kubeshim.capture.report.findings import moment
+from kubeshim.capture.report.visits import Visit
+from kubeshim.kube.documents import Object
+
+# These describe the bytes that were sent, and a redacted body is other bytes.
+_FRAMING = ("content-encoding", "content-length", "transfer-encoding")
+
+
+def render(visits: Iterable[Visit]) -> str:
+    log = {"version": "1.2", "creator": {"name": "kubeshim", "version": __version__}, "entries": [*map(_entry, visits)]}
+    return json.dumps({"log": log}) + "\n"
+
+
+def _entry(visit: Visit) -> Object:
+    record = visit.record
+    request, response = record.request, record.response or Message()
+    host = _header(request, "host")
+    host = host if re.fullmatch(r"[a-zA-Z\d-]{1,63}(\.[a-zA-Z\d-]{1,63})*(:[1-5]?\d{1,4})?", host) else "kubernetes"
+    answer = "".join(f"{_text(event.body)}\n" for event in visit.events) or _text(response.body)
+    posted = {"mimeType": _header(request, "content-type"), "text": _text(request.body)}
+    remarks = [f"{change.repair} {change.outcome}: {change.detail}" for change in visit.changes]
+    remarks.append(record.error if visit.finished else "still open when the capture ended")
+    return {
+        "startedDateTime": moment(record.started),
+        "time": record.seconds * 1000,
+        "request": {
+            **_message(request),
+            "method": record.method,
+            "url": f"https://{host}/{quote(record.url.removeprefix('/'), safe=string.punctuation)}",
+            "queryString": _pairs(parse_qsl(record.url.partition("?")[2], keep_blank_values=True)),
+            **({"postData": posted} if request.body else {}),
+        },
+        "response": {
+            **_message(response),
+            "status": record.status,
+            "statusText": responses.get(record.status, ""),
+            "content": {"size": len(answer.encode()), "mimeType": _header(response, "content-type"), "text": answer},
+            "redirectURL": "",
+        },
+        "cache": {},
+        "timings": {"send": 0, "wait": record.seconds * 1000, "receive": 0},
+        "comment": "\n".join(dict.fromkeys(filter(None, remarks))),
+    }
+
+
+def _message(message: Message) -> Object:
+    return {
+        "httpVersion": "HTTP/1.1",
+        "cookies": [],
+        "headers": _pairs(header for header in message.headers if header[0].lower() not in _FRAMING),
+        "headersSize": -1,
+        "bodySize": message.body.size if message.body else 0,
+    }
+
+
+def _pairs(pairs: Iterable[tuple[str, str]]) -> list[Object]:
+    return [{"name": name, "value": value} for name, value in pairs]
+
+
+def _header(message: Message, wanted: str) -> str:
+    return next((value for name, value in message.headers if name.lower() == wanted), "")
+
+
+def _text(body: Body | None) -> str:
+    if body is None:
+        return ""
+    if body.omitted:
+        return f"[{body.size} bytes left out: {body.omitted}]"
+    return f"{body.content}\n[cut; {body.size} bytes in all]" if body.cut else body.content

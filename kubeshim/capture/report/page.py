@@ -1,0 +1,96 @@
+"""The report as one HTML page. Captured text reaches it only as JSON, which page.js shows only as text."""
+
+import json
+from base64 import b64encode
+from hashlib import sha256
+from importlib.resources import files
+from string import Template
+
+from msgspec import to_builtins
+
+from kubeshim.capture.records import Body, Message
+from kubeshim.capture.report.findings import Findings
+from kubeshim.capture.report.text import verdict
+from kubeshim.capture.report.visits import Visit
+from kubeshim.kube.documents import Json, Object, spell
+
+MOST_EVENTS = 50
+MOST_CHANGES = 100
+# What the bodies of a page may take up together. A request that passed untouched gets a smaller share.
+BODY_CHARACTERS = 24 << 20
+_SHARE_OF_NOTABLE = 8
+
+
+def render(findings: Findings, visits: list[Visit]) -> str:
+    allowance = _allowance(visits)
+    requests = [_request(visit, allowance * _share(visit)) for visit in visits]
+    data = {"findings": to_builtins(findings), "verdict": verdict(findings), "requests": requests}
+    page, style, script = (
+        files(__package__).joinpath(f"page.{kind}").read_text("utf-8") for kind in ("html", "css", "js")
+    )
+    return Template(page).substitute(
+        style=style,
+        script=script,
+        policy=f"default-src 'none'; style-src '{_digest(style)}'; script-src '{_digest(script)}'",
+        data=json.dumps(data, separators=(",", ":")).replace("<", "\\u003c"),
+    )
+
+
+def _share(visit: Visit) -> int:
+    return 1 if visit.outcome == "passed" else _SHARE_OF_NOTABLE
+
+
+def _allowance(visits: list[Visit]) -> int:
+    """Return the most characters for one share of a body that keep the page within its budget."""
+    sizes = [(len(body.json) + len(body.text), _share(visit)) for visit in visits for body in _bodies(visit)]
+    allowance = 1 << 16
+    while allowance > 64 and sum(min(size, allowance * share) for size, share in sizes) > BODY_CHARACTERS:
+        allowance //= 2
+    return allowance
+
+
+def _bodies(visit: Visit) -> list[Body]:
+    holders = (visit.record.request, visit.record.sent, visit.record.response, *visit.events)
+    return [holder.body for holder in holders if holder and holder.body]
+
+
+def _request(visit: Visit, allowance: int) -> Object:
+    record = visit.record
+    return {
+        "id": record.id,
+        "started": record.started,
+        "seconds": record.seconds,
+        "client": record.client.label,
+        "agent": record.client.user_agent,
+        "method": record.method,
+        "url": record.url,
+        "status": record.status,
+        "outcome": visit.outcome,
+        "problem": (record.message or record.error) if visit.finished else "Still open when the capture ended.",
+        "repairs": sorted({change.repair for change in visit.changes}),
+        "changes": [to_builtins(change) | {"field": spell(change.field)} for change in visit.changes[:MOST_CHANGES]],
+        "moreChanges": sum(change.count for change in visit.changes[MOST_CHANGES:]),
+        "request": _message(record.request, allowance),
+        "sent": record.sent and _message(record.sent, allowance) | {"line": f"{record.sent.method} {record.sent.url}"},
+        "response": record.response and _message(record.response, allowance),
+        "events": [[event.seconds, _body(event.body, allowance)] for event in visit.events],
+        "eventCount": visit.event_count,
+    }
+
+
+def _message(message: Message, allowance: int) -> Object:
+    headers = "\n".join(f"{name}: {value}" for name, value in message.headers)
+    return {"headers": headers, "body": message.body and _body(message.body, allowance)}
+
+
+def _body(body: Body, allowance: int) -> Json:
+    text = body.content
+    if body.omitted:
+        return {"text": "", "remark": f"{body.size:,} bytes left out: {body.omitted}."}
+    if len(text) > allowance:
+        return {"text": text[:allowance], "remark": "Cut to keep this page small. The capture holds more."}
+    return {"text": text, "remark": f"Cut: {body.size:,} bytes in all." if body.cut else ""}
+
+
+def _digest(source: str) -> str:
+    return f"sha256-{b64encode(sha256(source.encode()).digest()).decode()}"

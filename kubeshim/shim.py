@@ -15,17 +15,43 @@ from kubeshim.errors import Refusal
 from kubeshim.kube.http import Request, Response
 from kubeshim.kube.paths import target_of
 from kubeshim.kube.status import failure
+from kubeshim.repairs import (
+    binding,
+    delete_options,
+    discovery_names,
+    double_slash,
+    dry_run,
+    integer_strings,
+    log_chunks,
+    micro_time,
+    patch_type,
+    snake_case,
+    status_subresource,
+    verbless_resource,
+)
 
 logger = logging.getLogger(__name__)
 
 # From the client's side to the server's. A step without a name cannot be switched off.
 STEPS: tuple[tuple[str | None, Step], ...] = (
-    # 1. The request's form: double-slash, dry-run, delete-options, micro-time, integer-strings, snake-case.
+    # 1. The request's form.
+    (double_slash.NAME, double_slash.repair),
+    (dry_run.NAME, dry_run.repair),
+    (delete_options.NAME, delete_options.repair),
+    (snake_case.NAME, snake_case.repair),
+    (micro_time.NAME, micro_time.repair),
+    (integer_strings.NAME, integer_strings.repair),
     # 2. Answers that are not objects: verbless-resource, binding, discovery-names, log-chunks, old-discovery.
+    (verbless_resource.NAME, verbless_resource.repair),
+    (binding.NAME, binding.repair),
+    (discovery_names.NAME, discovery_names.repair),
+    (log_chunks.NAME, log_chunks.repair),
     # 3. patch-type.
+    (patch_type.NAME, patch_type.repair),
     # 4. Lenses, nearest to the server first: removed-versions, then those of the client.
     # 5. The view.
     # 6. status-subresource.
+    (status_subresource.NAME, status_subresource.repair),
 )
 
 

@@ -45,8 +45,11 @@ class Message(Struct, frozen=True, kw_only=True):
         """Return a fresh copy of the body's document, or None if it is not JSON."""
         return parse(self.body)
 
+    def with_body(self, body: bytes) -> Self:
+        return replace(self, body=body)
+
     def with_json(self, document: Json) -> Self:
-        return replace(self, body=encode(document))
+        return self.with_body(encode(document))
 
     def with_header(self, name: str, value: str) -> Self:
         headers = self.headers.copy()

@@ -50,3 +50,8 @@ def explained(answer: Response, cause: str) -> Response:
         document = status(answer.code, answer.body[:200].decode(errors="replace").strip())
     document["message"] = f"kubeshim: {cause} (the server said: {document.get('message') or answer.code})"
     return answer.with_json(document).with_header("Content-Type", JSON).with_warning(f"kubeshim: {cause}")
+
+
+def names_an_object(answer: Response) -> bool:
+    """Whether an error is about one object, as the 404 for a missing one is. That for an unknown path is not."""
+    return bool(dig(answer.json(), "details", "name"))

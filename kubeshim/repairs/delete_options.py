@@ -1,0 +1,61 @@
+"""When a DELETE has a body, the server ignores the options in its query: a dry run deletes, and Orphan cascades.
+
+The options that delete less are copied into the body. The others are only reported, since a script that has run for
+years without them could start to delete more.
+"""
+
+from kubeshim.call import Call, Note, Send
+from kubeshim.errors import Refusal
+from kubeshim.kube.documents import Object, parse
+from kubeshim.kube.http import Request, Response
+from kubeshim.kube.paths import is_true
+from kubeshim.repairs.dry_run import means_dry_run
+
+NAME = "delete-options"
+
+# The server refuses a body that has both.
+_POLICIES = ("propagationPolicy", "orphanDependents")
+_NO_DRY_RUN = ("", "0", "false", "none")
+
+
+async def repair(call: Call, send: Send) -> Response:
+    request = call.request
+    if request.method != "DELETE" or not (request.body and request.query) or not call.target:
+        return await send(call)
+    safeguards = _safeguards(request)
+    options = {} if request.body.strip() == b"null" else parse(request.body)
+    if not isinstance(options, dict):
+        if safeguards:
+            names = " and ".join(safeguards)
+            cause = f"the server would ignore {names} in the query, and the body is not a JSON object that can take it"
+            raise Refusal(NAME, f"{cause}; give the options in one place only")
+        return await send(call)
+
+    copied = {name: value for name, value in safeguards.items() if _lacks(options, name)}
+    for name, value in copied.items():
+        call.note(Note(NAME, f"{name} copied from the query into the body", field=(name,), after=value))
+    for name in (*_POLICIES, "gracePeriodSeconds"):
+        given = request.param(name)
+        if given and name not in copied and given.lower() != str(options.get(name)).lower():
+            call.note(Note(NAME, f"the server ignores {name} in the query of a DELETE that has a body", "reported"))
+    return await send(call.with_request(request.with_json(options | copied)) if copied else call)
+
+
+def _safeguards(request: Request) -> Object:
+    """Return the query's options that make a delete do less, as a body spells them."""
+    safeguards: Object = {}
+    dry_run = request.param("dryRun") or ""
+    if means_dry_run(dry_run):
+        safeguards["dryRun"] = ["All"]
+    elif dry_run.lower() not in _NO_DRY_RUN:
+        # Copied as it is, this draws the error that it would draw without a body, where otherwise it would delete.
+        safeguards["dryRun"] = [dry_run]
+    if request.param("propagationPolicy") == "Orphan":
+        safeguards["propagationPolicy"] = "Orphan"
+    elif is_true(request.param("orphanDependents")):
+        safeguards["orphanDependents"] = True
+    return safeguards
+
+
+def _lacks(options: Object, name: str) -> bool:
+    return all(options.get(rival) in (None, []) for rival in (_POLICIES if name in _POLICIES else (name,)))

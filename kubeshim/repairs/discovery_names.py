@@ -1,0 +1,38 @@
+"""Old dynamic clients split each name in discovery into exactly two parts, and crash on one like machines/sev/setup."""
+
+import re
+
+from kubeshim.call import Call, Note, Send
+from kubeshim.kube.documents import dig
+from kubeshim.kube.http import Response
+
+NAME = "discovery-names"
+
+_VERSION_ROOT = re.compile(r"/(api|apis/[^/]+)/[^/]+/?")
+_LAST_TO_CRASH = 27
+_LAST_ASYNCIO_TO_CRASH = 31
+
+
+async def repair(call: Call, send: Send) -> Response:
+    if call.target or call.request.method != "GET" or not _VERSION_ROOT.fullmatch(call.request.path):
+        return await send(call)
+    if not _would_crash(call):
+        return await send(call)
+    answer = await send(call.buffered())
+    document = answer.json()
+    entries = dig(document, "resources") or ()
+    left_out = [name for entry in entries if (name := str(dig(entry, "name"))).count("/") > 1]
+    if not left_out:
+        return answer
+    for name in left_out:
+        call.note(Note(NAME, f"{name} left out of {call.request.path}", before=name))
+    return answer.with_json(
+        document | {"resources": [entry for entry in entries if dig(entry, "name") not in left_out]}
+    )
+
+
+def _would_crash(call: Call) -> bool:
+    # Both packages send one User-Agent, but only kubernetes_asyncio asks for compression unprompted.
+    is_asyncio = "gzip" in call.request.headers.get("Accept-Encoding", "")
+    profile = call.client.profile
+    return profile is not None and profile.major <= (_LAST_ASYNCIO_TO_CRASH if is_asyncio else _LAST_TO_CRASH)

@@ -1,0 +1,18 @@
+"""A server URL that ends in a slash gives paths like //api/v1, which the server does not know.
+
+Slashes further in stay. They stand for an empty name, and without them the path would address something else.
+"""
+
+from msgspec.structs import replace
+
+from kubeshim.call import Call, Note, Send
+from kubeshim.kube.http import Response
+
+NAME = "double-slash"
+
+
+async def repair(call: Call, send: Send) -> Response:
+    if call.request.path.startswith("//"):
+        call = call.with_request(replace(call.request, path="/" + call.request.path.lstrip("/")))
+        call.note(Note(NAME, "the path began with more than one slash", before="//", after="/"))
+    return await send(call)

@@ -1,0 +1,28 @@
+"""The only dry run that the server knows is `All`, and scripts pass `True`."""
+
+from kubeshim.call import Call, Note, Send
+from kubeshim.kube.documents import Json, dig
+from kubeshim.kube.http import Response
+
+NAME = "dry-run"
+
+
+async def repair(call: Call, send: Send) -> Response:
+    request = call.request
+    if request.method in ("GET", "HEAD") or not call.target or call.target.is_connection:
+        return await send(call)
+    if (given := request.param("dryRun")) != "All" and means_dry_run(given):
+        request = request.with_params({"dryRun": "All"})
+        call.note(Note(NAME, "dryRun in the query sent as All", before=f"dryRun={given}", after="dryRun=All"))
+    if request.method == "DELETE" and b"dryRun" in request.body:
+        options = request.json()
+        if (given := dig(options, "dryRun")) != ["All"] and means_dry_run(given):
+            request = request.with_json(options | {"dryRun": ["All"]})
+            call.note(Note(NAME, "dryRun in the body sent as All", field=("dryRun",), before=given, after=["All"]))
+    return await send(call if request is call.request else call.with_request(request))
+
+
+def means_dry_run(value: Json) -> bool:
+    if isinstance(value, list):
+        return any(map(means_dry_run, value))
+    return str(value).lower() in ("all", "true")

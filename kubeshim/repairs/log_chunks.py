@@ -1,0 +1,40 @@
+"""Old clients decode each chunk of a followed log by itself, and raise where one ends inside a character."""
+
+import codecs
+from collections.abc import Callable
+
+from kubeshim.call import Call, Note, Send
+from kubeshim.kube.http import Response
+
+NAME = "log-chunks"
+
+_LAST_TO_RAISE = 28
+_LONGEST_UNFINISHED = 3
+
+
+async def repair(call: Call, send: Send) -> Response:
+    answer = await send(call)
+    target, profile = call.target, call.client.profile
+    if answer.streaming and target and target.subresource == "log" and profile and profile.major <= _LAST_TO_RAISE:
+        return answer.through(WholeCharacters(call.note))
+    return answer
+
+
+class WholeCharacters:
+    """Holds back the start of a UTF-8 character until the rest arrives. Every byte is passed on, valid or not."""
+
+    def __init__(self, note: Callable[[Note], None]) -> None:
+        self._note = note
+        self._held = b""
+
+    def feed(self, chunk: bytes) -> bytes:
+        data = self._held + chunk
+        tail = data[-_LONGEST_UNFINISHED:]
+        _, finished = codecs.utf_8_decode(tail, "ignore", False)
+        self._held = tail[finished:]
+        if self._held:
+            self._note(Note(NAME, "a chunk of the log ended inside a character"))
+        return data.removesuffix(self._held)
+
+    def finish(self) -> bytes:
+        return self._held

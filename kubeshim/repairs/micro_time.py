@@ -1,0 +1,22 @@
+"""The server reads a MicroTime only with exactly six fractional digits. Python leaves them out on a whole second."""
+
+import re
+
+from kubeshim.call import Call, Send
+from kubeshim.kube.http import Response
+from kubeshim.repairs.bodies import Spot, mend_values
+
+NAME = "micro-time"
+
+_TIME = re.compile(r"(?P<seconds>\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)(?:[.,](?P<fraction>\d+))?(?P<zone>Z|[+-]\d\d:\d\d)")
+
+
+async def repair(call: Call, send: Send) -> Response:
+    return await mend_values(call, send, NAME, "given six fractional digits", _six_digits)
+
+
+def _six_digits(spot: Spot) -> str | None:
+    if spot.shape.form != "microtime" or not (time := _TIME.fullmatch(str(spot.value))):
+        return None
+    fraction = time["fraction"] or ""
+    return None if len(fraction) == 6 else f"{time['seconds']}.{fraction:0<6.6}{time['zone']}"

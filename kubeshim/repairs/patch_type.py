@@ -1,0 +1,144 @@
+"""Python clients choose a patch's Content-Type by the method that was called. Here its body chooses.
+
+A combination that the server accepts is never changed, and apply is never chosen. What is sure to fail is retyped
+before it is sent, since old servers answer some of it with a 500, after which nothing may be resent.
+"""
+
+from kubeshim.call import Call, Note, Send
+from kubeshim.kube.documents import Json, Object, dig, parse, spell
+from kubeshim.kube.http import JSON, JSON_PATCH, MERGE_PATCH, STRATEGIC_PATCH, Response
+from kubeshim.kube.json_patch import encoded_as_go, is_json_patch, tests_foreign_encoding
+from kubeshim.kube.patch_readings import directive_in, first_loss, lists_that_may_merge
+from kubeshim.kube.status import explained
+from kubeshim.view.patches import pinned, resource_version
+from kubeshim.view.retry import until_no_conflict
+
+NAME = "patch-type"
+
+_UNFIT_FOR_AN_OBJECT = ("", JSON, JSON_PATCH)
+_MALFORMED = (400, 415, 422, 500)
+
+
+async def repair(call: Call, send: Send) -> Response:
+    if not call.target or call.target.verb != "patch" or call.target.is_connection:
+        return await send(call)
+    body = call.request.json()
+    patch = parse(body) if isinstance(body, str) else body
+    if flaw := _flaw(body, patch):
+        return await _send_as_it_is(call, send, body, flaw)
+    if isinstance(body, str):
+        call = call.with_request(call.request.with_body(body.encode()))
+        call.note(Note(NAME, "a patch passed as JSON text was decoded", before="JSON text", after="JSON"))
+    if isinstance(patch, list):
+        return await _send_operations(call, send)
+    if isinstance(patch, dict) and call.request.media_type in (*_UNFIT_FOR_AN_OBJECT, STRATEGIC_PATCH):
+        return await _send_object(call, send, patch)
+    return await send(call)
+
+
+def _flaw(body: Json, patch: Json) -> str:
+    """Say why a body is no patch of any type, if so. To guess at one of these could store it as data."""
+    if isinstance(body, str) and not isinstance(patch, dict | list):
+        return "the body is a JSON string, and holds neither an object nor a list; pass the patch as a dict or a list"
+    if patch == []:
+        return f"the body is an empty list; skip the call, or send it as {JSON_PATCH}"
+    if isinstance(patch, list) and not is_json_patch(patch):
+        return "the body is a list but not a JSON patch; each entry needs op, a path that starts with /, and its value"
+    if isinstance(dig(patch, "op"), str) and "path" in patch:
+        return "the body is a single JSON patch operation; put it in a list"
+    operations = dig(patch, "operations")
+    if isinstance(operations, list) and (len(patch) == 1 or is_json_patch(operations)):
+        return 'the body wraps a JSON patch in {"operations": ...}; send the list by itself'
+    return ""
+
+
+async def _send_as_it_is(call: Call, send: Send, body: Json, flaw: str) -> Response:
+    answer = await send(call)
+    if answer.ok and isinstance(body, dict):
+        call.note(Note(NAME, f"the server took the keys of the body for fields: {flaw}", "reported"))
+    # The server is lenient with a list that is labelled as a JSON patch, so there only a 400 is about its form.
+    is_lenient = isinstance(body, list) and call.request.media_type == JSON_PATCH
+    return _refused(call, answer, flaw) if answer.code in ((400,) if is_lenient else _MALFORMED) else answer
+
+
+async def _send_operations(call: Call, send: Send) -> Response:
+    if call.request.media_type != JSON_PATCH:
+        _note_type(call, JSON_PATCH)
+        call = _typed(call, JSON_PATCH)
+    answer = await send(call)
+    if answer.code != 422 or not tests_foreign_encoding(call.request.body):
+        return answer
+    answer = await send(call.with_request(call.request.with_body(encoded_as_go(call.request.body))))
+    if answer.ok:
+        call.note(Note(NAME, "the value of a test operation encoded as the server encodes it"))
+    return answer
+
+
+async def _send_object(call: Call, send: Send, patch: Object) -> Response:
+    """Strategic comes first: as a merge patch, one container of a Deployment would delete the others."""
+    chose_strategic = call.request.media_type == STRATEGIC_PATCH
+    answer = await send(call if chose_strategic else _typed(call, STRATEGIC_PATCH))
+    if answer.code != 415:
+        if not chose_strategic:
+            _note_type(call, STRATEGIC_PATCH)
+        return answer
+    if directive := directive_in(patch):
+        cause = f"a merge patch would store {spell(directive)} as data; use a JSON patch"
+        return _no_strategic(call, answer, cause)
+    assert call.target
+    if chose_strategic and not call.settings.replaces_lists(call.client, call.target):
+        return await _merge_if_nothing_is_lost(call, send, patch, answer)
+    _note_type(call, MERGE_PATCH)
+    return await send(_typed(call, MERGE_PATCH))
+
+
+async def _merge_if_nothing_is_lost(call: Call, send: Send, patch: Object, unsupported: Response) -> Response:
+    assert call.target
+    # A write to /status stores nothing else.
+    is_status = call.target.subresource == "status"
+    lists = list(lists_that_may_merge({"status": patch.get("status")} if is_status else patch))
+
+    async def attempt() -> Response:
+        found = await call.look_up(call.request.path)
+        if found.code == 404 and is_status:
+            found = await call.look_up(call.request.path.rpartition("/status")[0])
+        if found.code == 403:
+            cause = f"a merge patch would replace {spell(lists[0])}, which the caller may not read"
+            return _no_strategic(call, unsupported, f"{cause}; allow get, or send it as {MERGE_PATCH}")
+        if not found.ok:
+            return found
+        live = found.json()
+        is_stale = resource_version(patch) not in ("", resource_version(live))
+        if not is_stale and (loss := first_loss(live, patch, lists)):
+            cause = f"a merge patch would replace the whole list and drop all or part of {spell(loss)}"
+            way_out = f"send every entry in full, use a JSON patch, or send it as {MERGE_PATCH} to replace the list"
+            return _no_strategic(call, unsupported, f"{cause}; {way_out}")
+        request = call.request if resource_version(patch) else call.request.with_json(pinned(live, patch))
+        return await send(_typed(call.with_request(request), MERGE_PATCH))
+
+    if not lists:
+        answer = await send(_typed(call, MERGE_PATCH))
+    else:
+        answer = await (attempt() if resource_version(patch) else until_no_conflict(attempt))
+    if answer.code != 415:
+        _note_type(call, MERGE_PATCH)
+    return answer
+
+
+def _typed(call: Call, media_type: str) -> Call:
+    return call.with_request(call.request.with_header("Content-Type", media_type))
+
+
+def _note_type(call: Call, media_type: str) -> None:
+    before = call.request.media_type or "no Content-Type"
+    fix = f"Send this patch with Content-Type: {media_type}."
+    call.note(Note(NAME, f"patch sent as {media_type}", before=before, after=media_type, fix=fix))
+
+
+def _no_strategic(call: Call, unsupported: Response, cause: str) -> Response:
+    return _refused(call, unsupported, f"this resource takes no strategic merge patch, and {cause}")
+
+
+def _refused(call: Call, answer: Response, cause: str) -> Response:
+    call.note(Note(NAME, cause, "refused"))
+    return explained(answer, cause)

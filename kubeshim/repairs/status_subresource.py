@@ -1,0 +1,139 @@
+"""/status of a custom object whose CRD lacks the subresource, served from the object itself.
+
+The server's 404 is the same as for a missing object. Absence is never cached: once the CRD gains the subresource, a
+write to the object answers 200 and drops the status.
+"""
+
+from msgspec.structs import replace
+
+from kubeshim.call import Call, Note, Send
+from kubeshim.errors import Refusal
+from kubeshim.kube.documents import Json, Object, dig, same
+from kubeshim.kube.http import APPLY_PATCH, JSON, JSON_PATCH, MERGE_PATCH, Request, Response
+from kubeshim.kube.paths import Target
+from kubeshim.kube.schema import kind_of
+from kubeshim.kube.status import explained, failure, names_an_object
+from kubeshim.view.patches import apply_patch, pinned_patch, resource_version
+from kubeshim.view.retry import until_no_conflict
+
+NAME = "status-subresource"
+
+_FORMS = {JSON_PATCH: "json", MERGE_PATCH: "merge"}
+_PATHS_OVER_THE_VERSION = ("", "/metadata", "/metadata/resourceVersion")
+
+
+async def repair(call: Call, send: Send) -> Response:
+    answer = await send(call)
+    target = call.target
+    if answer.code != 404 or not target or target.subresource != "status":
+        return answer
+    parent = replace(target, subresource="")
+    if target.verb not in ("get", "update", "patch") or kind_of(parent) or not names_an_object(answer):
+        return answer
+    resources = await call.upstream.discovery.resources(call.look_up, target.api_version)
+    if resources is None or f"{target.plural}/status" in resources:
+        return answer
+    return await _Emulation(call, send, parent, answer).answer()
+
+
+class _Emulation:
+    def __init__(self, call: Call, send: Send, parent: Target, not_found: Response) -> None:
+        self._call = call
+        self._send = send
+        self._parent = parent
+        self._is_put = parent.verb == "update"
+        self._not_found = not_found
+        self._request = replace(call.request, path=parent.path)
+        self._lack = f"the CRD {parent.resource} has no status subresource"
+        self._fix = (
+            f"Add these lines to version {parent.version} in spec.versions of the CRD {parent.resource}:\n"
+            "  subresources:\n"
+            "    status: {}\n"
+        )
+
+    async def answer(self) -> Response:
+        if self._parent.verb == "get":
+            answer = await self._send(self._call.with_request(self._request))
+            if answer.ok:
+                self._call.note(Note(NAME, f"{self._lack}: read from the object", fix=self._fix))
+        elif self._is_put or _names_a_version(self._request.json()):
+            answer = await self._write()
+        else:
+            answer = await until_no_conflict(self._write)
+        if answer.code == 403:
+            verbs = " and ".join(sorted({"get", self._parent.verb}))
+            return self._refuse(
+                answer, f"the call goes to the object itself, and needs {verbs} on {self._parent.plural}"
+            )
+        return answer
+
+    async def _write(self) -> Response:
+        found = await self._call.look_up(self._parent.path)
+        if not found.ok:
+            return found
+        live, written, media_type = found.json(), self._request.json(), self._request.media_type
+        if not self._is_put and media_type not in _FORMS:
+            if media_type.startswith(APPLY_PATCH.removesuffix("yaml")):
+                return self._refuse(self._not_found, "an apply to the object itself could delete its spec")
+            return failure(415, f"a custom resource takes {JSON_PATCH} or {MERGE_PATCH}")
+        if not isinstance(written, list if media_type == JSON_PATCH and not self._is_put else dict):
+            raise Refusal(NAME, f"{self._lack}, and the body is not the JSON that this write needs", 400)
+        if not self._is_put:
+            written = apply_patch(_FORMS[media_type], live, written)
+        if _observes_generation(written.get("status")):
+            cause = "every write raises metadata.generation, so a controller that sets observedGeneration would loop"
+            return self._refuse(self._not_found, cause)
+        answer = await self._send(self._call.with_request(self._write_to_parent(live, written)).buffered())
+        return await self._confirm(answer, live, written.get("status")) if answer.ok else answer
+
+    def _write_to_parent(self, live: Object, written: Object) -> Request:
+        """Keep what the server checks as the client wrote it, so that the errors are those of a real subresource."""
+        checked = ("name", "namespace", "resourceVersion", *(("uid",) if self._is_put else ()))
+        wanted = _taking(live, written, ("status", *(("apiVersion", "kind") if self._is_put else ())))
+        wanted["metadata"] = _taking(live["metadata"], written.get("metadata"), checked)
+        if self._is_put:
+            return self._request.with_json(wanted).with_header("Content-Type", JSON)
+        return self._request.with_json(pinned_patch(live, wanted)).with_header("Content-Type", JSON_PATCH)
+
+    async def _confirm(self, answer: Response, live: Object, status: Json) -> Response:
+        """A write to the parent succeeds even where the server drops the status."""
+        stored, before = answer.json(), live.get("status")
+        if dig(stored, "kind") == live["kind"] and same(stored.get("status"), before) and not same(status, before):
+            # The CRD may have gained the subresource since discovery was read.
+            real = await self._send(self._call)
+            if real.code != 404:
+                return real
+            if before is None:
+                return self._pruned()
+        detail = f"{self._lack}: written to the object"
+        self._call.note(Note(NAME, detail, field=("status",), before=before, after=status, fix=self._fix))
+        return answer
+
+    def _pruned(self) -> Response:
+        cause = f"the server dropped the status, since the schema of the CRD {self._parent.resource} has no such field"
+        fix = "Add `status: {type: object, x-kubernetes-preserve-unknown-fields: true}` to the schema's properties."
+        self._call.note(Note(NAME, cause, "refused", field=("status",), fix=f"{fix} {self._fix}"))
+        return failure(422, f"{cause}. {fix}")
+
+    def _refuse(self, answer: Response, cause: str) -> Response:
+        self._call.note(Note(NAME, f"{self._lack}: {cause}", "refused", fix=self._fix))
+        return explained(answer, f"{self._lack}: {cause}. {self._fix}")
+
+
+def _names_a_version(patch: Json) -> bool:
+    """Whether the client set a resourceVersion. A 409 is then its own, and is not retried."""
+    if isinstance(patch, list):
+        return any(dig(step, "op") != "test" and dig(step, "path") in _PATHS_OVER_THE_VERSION for step in patch)
+    return bool(resource_version(patch))
+
+
+def _observes_generation(status: Json) -> bool:
+    conditions = dig(status, "conditions")
+    parts = [status, *(conditions if isinstance(conditions, list) else ())]
+    return any(dig(part, "observedGeneration") is not None for part in parts)
+
+
+def _taking(own: Object, other: Json, keys: tuple[str, ...]) -> Object:
+    """Return `own` with these keys as `other` has them, or lacks them."""
+    taken = {key: other[key] for key in keys if isinstance(other, dict) and key in other}
+    return {key: value for key, value in own.items() if key not in keys} | taken

@@ -1,0 +1,34 @@
+"""An aggregated API may list a resource that it does not serve, or serves for other verbs. Its 404 does not say so."""
+
+from kubeshim.call import Call, Note, Send
+from kubeshim.kube.documents import dig
+from kubeshim.kube.http import Response
+from kubeshim.kube.schema import kind_of
+from kubeshim.kube.status import explained, names_an_object
+
+NAME = "verbless-resource"
+
+# Scripts poll for objects that are not there yet, so those 404s go by discovery that may be this many seconds old.
+_MAX_AGE_FOR_AN_OBJECT = 60
+_MAX_AGE = 2
+
+
+async def repair(call: Call, send: Send) -> Response:
+    answer = await send(call)
+    target = call.target
+    if answer.code != 404 or not target or not target.verb or target.is_connection:
+        return answer
+    about_an_object = names_an_object(answer)
+    if about_an_object and (not target.group or kind_of(target)):
+        return answer
+    max_age = _MAX_AGE_FOR_AN_OBJECT if about_an_object else _MAX_AGE
+    resources = await call.upstream.discovery.resources(call.look_up, target.api_version, max_age)
+    name = f"{target.plural}/{target.subresource}".rstrip("/")
+    entry = dig(resources, name)
+    verbs = dig(entry, "verbs") or []
+    if not entry or target.verb in verbs or "*" in verbs:
+        return answer
+    cause = f"{target.api_version} lists {name} with verbs: [{', '.join(verbs)}], so it does not serve {target.verb}"
+    fix = "Use one of those verbs." if verbs else "The resource cannot be used: ask whoever runs this API."
+    call.note(Note(NAME, cause, "reported", fix=fix))
+    return explained(answer, f"{cause}. {fix}")

@@ -12,6 +12,8 @@ from kubeshim.kube.paths import target_of
 
 _PROBE = Path(__file__).with_name("probe.py")
 _PATIENCE = 120
+# Neither the probe's folder nor the current one may be on the path: a file there could stand in for a module.
+_RUN_INPUT = "import sys; sys.path[:] = filter(None, sys.path); exec(sys.stdin.read())"
 
 
 def derive(python: str, package: str | None = None, environ: Mapping[str, str] | None = None) -> Object:
@@ -28,8 +30,7 @@ def derive(python: str, package: str | None = None, environ: Mapping[str, str] |
 
 
 def _probe(python: str, package: str | None, environ: Mapping[str, str] | None) -> Object:
-    # Run from standard input, the probe imports what a script in this folder would, and none of its own neighbours.
-    command = [python, "-", *filter(None, [package])]
+    command = [python, "-c", _RUN_INPUT, *filter(None, [package])]
     try:
         probe = subprocess.run(command, input=_PROBE.read_bytes(), capture_output=True, env=environ, timeout=_PATIENCE)
     except OSError as error:

@@ -43,9 +43,17 @@ class Models:
         self.described = {}
         self.smallest = {}
 
+    def reachable_from(self, names):
+        while names:
+            for name in sorted(names):
+                self.describe(name)
+            named = {kind.lstrip("[]{}") for model in self.described.values() for kind in model["fields"].values()}
+            names = named.intersection(self.classes).difference(self.described)
+        return self.described
+
     def describe(self, name):
         if name in self.described:
-            return self.described[name]
+            return
         model = self.classes[name]
         fields = {model.attribute_map[key]: self.notation(kind) for key, kind in declared_types(model).items()}
         description = self.described[name] = {"fields": fields}
@@ -55,7 +63,6 @@ class Models:
         required = sorted(field for field in fields if self.complaint(name, dict(document, **{field: None})))
         self.smallest[name] = {field: document[field] for field in required}
         description.update((key, value) for key, value in (("required", required), ("allowed", allowed)) if value)
-        return description
 
     def accepted_document(self, name, fields):
         """Return a document with every field, and the allowed values that the client named on the way to it."""
@@ -131,6 +138,15 @@ def operations(client):
                 yield route.group("method"), route.group("path"), answer.group(1)
 
 
+def kubernetes_minor(client, version):
+    """Return the release that the generator noted, else the one that the numbering implies: 12 was for 1.16."""
+    noted = re.search(r"(?:document|spec version): (?:v|release-)1\.(\d+)", inspect.getsource(client))
+    if noted:
+        return int(noted.group(1))
+    major = int(version.split(".")[0])
+    return major if major > 12 else major + 4
+
+
 def load_client(packages):
     for package in packages:
         try:
@@ -147,17 +163,18 @@ def main():
     importlib.import_module(package + ".client.rest").RESTClientObject = lambda *arguments, **options: None
     api_client = client.ApiClient()
     models = Models(client, api_client)
-    release = re.search(r"(?:document|spec version): \D*1\.(\d+)", inspect.getsource(client))
+    calls = sorted(call for call in operations(client) if call[2] in models.classes)
+    version = getattr(sys.modules[package], "__version__", None) or client.__version__
     report = {
         "package": package,
-        "version": getattr(sys.modules[package], "__version__", None) or client.__version__,
+        "version": version,
         "userAgent": api_client.user_agent,
-        "kubernetesMinor": release and int(release.group(1)),
-        "models": {name: models.describe(name) for name in sorted(models.classes)},
-        "operations": sorted(call for call in operations(client) if call[2] in models.classes),
+        "kubernetesMinor": kubernetes_minor(client, version),
+        "models": models.reachable_from({model for _, _, model in calls}),
+        "operations": calls,
     }
     # Whatever the client printed as it was imported stays on earlier lines.
-    sys.stdout.write("\n" + json.dumps(report) + "\n")
+    sys.stdout.write("\n" + json.dumps(report, sort_keys=True) + "\n")
 
 
 if __name__ == "__main__":

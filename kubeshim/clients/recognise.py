@@ -1,10 +1,19 @@
 """Who is calling, as far as the User-Agent says."""
 
+import re
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 
+from kubeshim.clients.blend import blend
 from kubeshim.clients.profile import Profile
-from kubeshim.clients.shipped import shipped_profiles
+from kubeshim.clients.shipped import ARCHIVE, shipped_profile
+
+_CACHED_USER_AGENTS = 256
+
+# Such as OpenAPI-Generator/23.3.0b1/python, or 23.0.0-snapshot from a checkout.
+_PRE_RELEASE = re.compile(r"(?P<series>[\w-]+/(?P<major>\d+)\.)\d+\.\d+(?:(?:a|b|rc)\d+|[-+]snapshot)/python")
+# Such as kubectl/v1.17.5 (linux/amd64) kubernetes/e0fccaf. Programs built outside Kubernetes itself say v0.0.0.
+_CLIENT_GO = re.compile(r"(?P<program>[^/\s]+)/(?:v1\.(?P<minor>[1-9]?[0-9])\.)?\S+ \(\w+/\w+\) kubernetes/")
 
 
 @dataclass(frozen=True)
@@ -17,9 +26,35 @@ class Client:
     kubernetes_minor: int | None = None
 
 
-@lru_cache(256)
+@lru_cache(_CACHED_USER_AGENTS)
 def recognise(user_agent: str) -> Client:
-    for profile in shipped_profiles():
-        if profile.user_agent == user_agent:
-            return Client(user_agent, f"python/{profile.version}", profile, profile.kubernetes_minor)
+    if user_agent in _senders():
+        return _python_client(user_agent, user_agent.split("/")[1], user_agent)
+    if pre_release := _PRE_RELEASE.fullmatch(user_agent):
+        # A pre-release has the models of the first release that followed it.
+        if released := next((each for each in _senders() if each.startswith(pre_release["series"])), None):
+            return _python_client(user_agent, f"{pre_release['major']}-pre", released)
+    elif go := _CLIENT_GO.match(user_agent):
+        program = "kubectl" if go["program"] in ("kubectl", "kubectl.exe") else "client-go"
+        if go["minor"]:
+            return Client(user_agent, f"{program}/1.{go['minor']}", kubernetes_minor=int(go["minor"]))
+        return Client(user_agent, program)
     return Client(user_agent)
+
+
+def _python_client(user_agent: str, version: str, released_user_agent: str) -> Client:
+    profile = _profile_for(released_user_agent)
+    return Client(user_agent, f"python/{version}", profile, profile.kubernetes_minor)
+
+
+@cache
+def _profile_for(user_agent: str) -> Profile:
+    return blend([shipped_profile(name) for name in _senders()[user_agent]])
+
+
+@cache
+def _senders() -> dict[str, list[str]]:
+    senders: dict[str, list[str]] = {}
+    for name, about in ARCHIVE.releases.items():
+        senders.setdefault(about["userAgent"], []).append(name)
+    return senders

@@ -1,10 +1,11 @@
 """The shapes of the built-in kinds, removed versions included. `make schema` generates the data from real servers."""
 
+from collections.abc import Iterator
 from functools import cache, lru_cache
 from pathlib import Path
 
 from kubeshim.kube.archive import Archive
-from kubeshim.kube.models import Models, resource_key
+from kubeshim.kube.models import Models, resource_key, target_at
 from kubeshim.kube.paths import Target
 from kubeshim.kube.shapes import ANY, Shape
 
@@ -30,6 +31,11 @@ def shape_of(target: Target) -> Shape:
 def kind_of(target: Target) -> str:
     """Return the kind of one object at the target (Scale for /scale), or "" for a resource that is not built in."""
     return _describe(target.group, target.version, target.plural, target.subresource)[0]
+
+
+def targets() -> Iterator[Target]:
+    """Yield a get, without namespace or name, for each built-in resource and subresource in each of its versions."""
+    return filter(None, (target_at(key, "get") for key in ARCHIVE.keys("resources")))
 
 
 @lru_cache(_CACHED_RESOURCES)

@@ -1,0 +1,26 @@
+"""Finding the profile that a user names."""
+
+import os
+import re
+from difflib import get_close_matches
+from pathlib import Path
+
+from kubeshim.clients.profile import Profile
+from kubeshim.clients.shipped import ARCHIVE, shipped_profile
+from kubeshim.errors import UserError
+
+
+def load_profile(name_or_file: str, folder: Path = Path()) -> Profile:
+    """Take a shipped name (kubernetes-23.3.0, kubernetes==23.3.0 or 23.3.0), else a file relative to the folder."""
+    name = re.sub(r"^(?=\d)", "kubernetes-", name_or_file).replace("==", "-").replace("-asyncio", "_asyncio")
+    if name in ARCHIVE.releases:
+        return shipped_profile(name)
+    path = folder / os.path.expanduser(name_or_file)
+    if name_or_file and os.path.exists(path):
+        # jsonschema is slow to import, and most runs read no profile file.
+        from kubeshim.clients.files import read_profile
+
+        return read_profile(path)
+    meant = get_close_matches(name[:100], ARCHIVE.releases, 1, 0.8)
+    fix = f"did you mean {meant[0]}?" if meant else "`kubeshim profile list` names the shipped ones"
+    raise UserError(f"{name_or_file!r} is neither a shipped profile nor a file; {fix}")

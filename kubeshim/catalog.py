@@ -63,3 +63,5 @@ REPAIRS = {
 # Refusals that belong to no repair, and cannot be switched off.
 LIMIT = "limit"
 FAULT = "fault"
+UNREACHABLE = "unreachable"
+IDENTITY = "identity"

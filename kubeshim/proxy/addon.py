@@ -1,0 +1,143 @@
+"""The path of one request, top to bottom. Flows to any host but an apiserver are left alone."""
+
+import re
+from collections.abc import Callable
+
+from mitmproxy import http
+from mitmproxy.connection import Client
+from mitmproxy.net.http.http1 import expected_http_body_size
+from mitmproxy.proxy.context import Context
+from mitmproxy.proxy.layer import NextLayer
+
+from kubeshim.errors import Refusal
+from kubeshim.kube.documents import MAX_OBJECT_BYTES, MAX_REQUEST_BYTES, object_too_large
+from kubeshim.kube.http import Response
+from kubeshim.kube.keyring import KeyPair
+from kubeshim.proxy.bodies import whole_body
+from kubeshim.proxy.handshakes import Handshakes
+from kubeshim.proxy.identity import Identity
+from kubeshim.proxy.layers import api_layers
+from kubeshim.proxy.messages import headers_of
+from kubeshim.proxy.relay import Relays, Stage, request_too_large, unreachable
+from kubeshim.proxy.routes import Routes
+from kubeshim.shim import Shim
+
+_TLS_HANDSHAKE = b"\x16"
+
+
+class Kubeshim:
+    def __init__(self, shim: Shim, routes: Routes, leaf_for: Callable[[Context], KeyPair]) -> None:
+        self.routes = routes
+        self.relays = Relays(shim)
+        self.handshakes = Handshakes(routes, self.relays, leaf_for)
+        self.addons = [self.handshakes]
+
+    def next_layer(self, data: NextLayer) -> None:
+        """A connection or a tunnel has begun. Take it if it leads to an apiserver."""
+        address = data.context.server.address
+        if not data.layer and address and self.routes.apiservers_at(address):
+            tls = data.data_client().startswith(_TLS_HANDSHAKE) or self.routes.is_own(address)
+            data.layer = api_layers(data.context, tls, self.relays)
+
+    async def requestheaders(self, flow: http.HTTPFlow) -> None:
+        """Find the cluster and the caller. Unless the repairs need the body, run them now and let it stream."""
+        identity = None if flow.error or flow.response or flow.is_replay else self._identify(flow)
+        if not identity:
+            return
+        prefix = identity.apiserver.prefix if identity.apiserver.holds(flow.request.path) else ""
+        relay = self.relays.open(flow, identity, prefix)
+        if not relay.reads_body:
+            await relay.start()
+        elif (expected_http_body_size(flow.request) or 0) > MAX_REQUEST_BYTES:
+            relay.refuse(request_too_large())
+        flow.request.stream = relay.stage is Stage.FORWARDED
+
+    async def request(self, flow: http.HTTPFlow) -> None:
+        """The body is here: run the repairs."""
+        relay = self.relays.of(flow)
+        if not relay or relay.stage is not Stage.NEW:
+            return
+        try:
+            body = _body_of(flow.request, MAX_REQUEST_BYTES, request_too_large())
+        except Refusal as refusal:
+            relay.refuse(refusal)
+        else:
+            await relay.start(body)
+
+    def http_connect_upstream(self, flow: http.HTTPFlow) -> None:
+        """On the way to the apiserver lies a company proxy."""
+        relay = self.relays.of_client(flow.client_conn)
+        if relay and (proxy := relay.identity.apiserver.proxy):
+            proxy.greet(flow.request)
+
+    async def responseheaders(self, flow: http.HTTPFlow) -> None:
+        """A success streams, unless a repair needs all of it at once."""
+        relay = self.relays.of(flow)
+        if not relay or not flow.response or relay.stage is not Stage.FORWARDED:
+            return
+        code = flow.response.status_code
+        if code == 101 or (200 <= code < 300 and not relay.wants_whole):
+            await relay.resume(Response(code=code, headers=headers_of(flow.response.headers.fields), streaming=True))
+        elif (expected_http_body_size(flow.request, flow.response) or 0) > MAX_OBJECT_BYTES:
+            await relay.resume(object_too_large())
+
+    async def response(self, flow: http.HTTPFlow) -> None:
+        """All of the answer has arrived. If it did not stream, the repairs get it now."""
+        relay = self.relays.of(flow)
+        if not relay or not flow.response:
+            return
+        if relay.stage is Stage.FORWARDED:
+            await relay.resume(_outcome_of(flow.response))
+        if flow.response.status_code == 101:
+            # From here on the bytes are a container's, and the exchange lasts as long as the connection.
+            flow.websocket = None
+        elif relay.stage is Stage.ANSWERED:
+            self.relays.close(flow.client_conn)
+
+    async def error(self, flow: http.HTTPFlow) -> None:
+        """Give the client a Status if it has had no answer yet. An answer that has begun stays cut short."""
+        relay = self.relays.of(flow)
+        if not relay or not flow.error:
+            return
+        cause = _cause_of(flow.error.msg)
+        if not flow.client_conn.connected:
+            self.relays.close(flow.client_conn, "the client disconnected")
+        elif relay.stage is Stage.NEW and relay.failure:
+            relay.refuse(relay.failure)
+        elif relay.stage is Stage.FORWARDED and flow.killable:
+            was_sent = flow.server_conn.timestamp_start is not None
+            await relay.resume(relay.failure or unreachable(relay.identity.apiserver, cause, was_sent))
+        elif not (relay.stage is Stage.HANGING_UP and relay.body and relay.body.is_between_events):
+            self.relays.close(flow.client_conn, f"the answer was cut short: {cause}")
+
+    def client_disconnected(self, client: Client) -> None:
+        relay = self.relays.of_client(client)
+        if relay and relay.stage is not Stage.REPAIRING:
+            is_upgraded = relay.flow.response is not None and relay.flow.response.status_code == 101
+            self.relays.close(client, "" if is_upgraded else "the client disconnected")
+
+    def _identify(self, flow: http.HTTPFlow) -> Identity | None:
+        """Several clusters can share one address. The path decides, and then who knows the caller's certificate."""
+        address = flow.request.host, flow.request.port
+        proved = self.handshakes.proved_by(flow.client_conn)
+        candidates = [Identity.of(apiserver, proved) for apiserver in self.routes.apiservers_at(address)]
+        if not self.routes.is_own(address):
+            candidates = [identity for identity in candidates if identity.apiserver.holds(flow.request.path)]
+        return max(candidates, key=lambda each: (len(each.apiserver.prefix), not each.is_stranger), default=None)
+
+
+def _body_of(message: http.Message, limit: int, too_large: Refusal) -> bytes:
+    return whole_body(message.raw_content or b"", message.headers.get("Content-Encoding", ""), limit, too_large)
+
+
+def _outcome_of(message: http.Response) -> Response | Refusal:
+    try:
+        body = _body_of(message, MAX_OBJECT_BYTES, object_too_large())
+    except Refusal as refusal:
+        return refusal
+    return Response(code=message.status_code, headers=headers_of(message.headers.fields), body=body)
+
+
+def _cause_of(message: str) -> str:
+    """mitmproxy quotes the bytes that it could not parse, and those may be secret."""
+    return re.split(r"b['\"]", message, maxsplit=1)[0].removesuffix("bytearray(").rstrip(": ")

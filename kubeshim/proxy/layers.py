@@ -1,0 +1,173 @@
+"""What kubeshim needs from mitmproxy's HTTP layer, and no hook can do.
+
+- Answer in the middle of a flow: when the apiserver fails, or a body passes its limit.
+- Filter a stream with a way to abort it, and with turns for other requests.
+- Relay an upgraded connection without keeping its messages.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from mitmproxy import flow
+from mitmproxy.connection import Client, ConnectionState
+from mitmproxy.proxy import commands, events, layers
+from mitmproxy.proxy.context import Context
+from mitmproxy.proxy.layer import CommandGenerator, Layer
+from mitmproxy.proxy.layers import http
+
+from kubeshim.kube.documents import MAX_OBJECT_BYTES, MAX_REQUEST_BYTES, object_too_large
+from kubeshim.proxy.relay import Relay, Relays, Stage, request_too_large
+
+# The apiserver allows 1 MiB of headers. mitmproxy would collect them for ever.
+_MOST_UNPARSED_BYTES = 2 << 20
+
+
+@dataclass
+class KubeshimTurnHook(commands.StartHook):
+    """One piece of a stream has been sent, and more are ready."""
+
+    client: Client
+
+
+class ApiStream(http.HttpStream):
+    def __init__(self, context: Context, stream_id: int, relays: Relays) -> None:
+        super().__init__(context, stream_id)
+        self.relays = relays
+
+    def check_killed(self, emit_error_hook: bool) -> CommandGenerator[bool]:
+        """mitmproxy calls this after each hook, and drops the flow's normal course if it returns True."""
+        relay = self.relays.of(self.flow)
+        if relay and relay.stage is Stage.REPAIRING and self.flow.killable:
+            self.flow.kill()
+        if (yield from super().check_killed(emit_error_hook)):
+            if relay:
+                self.relays.close(self.context.client, "the client disconnected")
+            return True
+        if relay and relay.stage in (Stage.CUTTING_IN, Stage.HANGING_UP) and self.relays.of(self.flow):
+            yield from self._cut_in(relay)
+            return True
+        return False
+
+    def check_body_size(self, request: bool) -> CommandGenerator[bool]:
+        relay = self.relays.of(self.flow)
+        if not relay:
+            return (yield from super().check_body_size(request))
+        if len(self.request_body_buf) > MAX_REQUEST_BYTES:
+            relay.failure = request_too_large()
+        elif len(self.response_body_buf) > MAX_OBJECT_BYTES:
+            relay.failure = object_too_large()
+        return (yield from self._check_failure(relay))
+
+    def make_server_connection(self) -> CommandGenerator[bool]:
+        if not (yield from super().make_server_connection()):
+            return False
+        relay = self.relays.of(self.flow)
+        return not (relay and (yield from self._check_failure(relay)))
+
+    def state_stream_response_body(self, event: events.Event) -> CommandGenerator[None]:
+        relay = self.relays.of(self.flow)
+        if not relay or not (body := relay.body):
+            yield from super().state_stream_response_body(event)
+            return
+        is_end = isinstance(event, http.ResponseEndOfMessage)
+        try:
+            yield from self._send_pieces(
+                body.feed(event.data) if isinstance(event, http.ResponseData) else body.finish()
+            )
+        except Exception as error:
+            yield from self._send(body.last_words(error))
+            self.flow.kill()
+            yield from self.check_killed(True)
+            return
+        if is_end:
+            yield from self.send_response(already_streamed=True)
+
+    def flow_done(self) -> CommandGenerator[None]:
+        assert self.flow.response
+        if self.flow.response.status_code != 101 or not self.relays.of(self.flow):
+            yield from super().flow_done()
+            return
+        self.flow.live = False
+        self.child_layer = layers.TCPLayer(self.context, ignore=True)
+        self._handle_event = self.passthrough  # type: ignore[method-assign]
+        yield from self.child_layer.handle_event(events.Start())
+        yield http.SendHttp(http.ResponseEndOfMessage(self.stream_id), self.context.client)
+
+    def _send_pieces(self, pieces: Iterator[bytes]) -> CommandGenerator[None]:
+        for number, piece in enumerate(pieces):
+            yield from self._send(piece)
+            if number:
+                yield KubeshimTurnHook(self.context.client)
+                if not self.relays.of(self.flow):
+                    return
+
+    def _send(self, data: bytes | None) -> CommandGenerator[None]:
+        # An empty chunk would end the body.
+        if data:
+            yield http.SendHttp(http.ResponseData(self.stream_id, data), self.context.client)
+
+    def _check_failure(self, relay: Relay) -> CommandGenerator[bool]:
+        if not relay.failure:
+            return False
+        self.request_body_buf.clear()
+        self.response_body_buf.clear()
+        self.flow.error = flow.Error(str(relay.failure))
+        yield http.HttpErrorHook(self.flow)
+        yield from self.check_killed(False)
+        return True
+
+    def _cut_in(self, relay: Relay) -> CommandGenerator[None]:
+        """Finish the client's side now. What it has yet to send is read and dropped, so that it sees the answer."""
+        response, client = self.flow.response, self.context.client
+        assert response
+        self.client_state = self.server_state = self.state_errored
+        if self.flow.server_conn.connected:
+            yield commands.CloseConnection(self.flow.server_conn)
+        if relay.stage is Stage.CUTTING_IN:
+            # mitmproxy remembers a failed upstream connection for as long as the client's lasts.
+            response.headers["Connection"] = "close"
+            relay.stage = Stage.ANSWERED
+            if not self.flow.error:
+                yield http.HttpResponseHook(self.flow)
+            yield http.SendHttp(http.ResponseHeaders(self.stream_id, response), client)
+            yield from self._send(response.raw_content)
+        self.relays.close(client)
+        self.flow.live = False
+        yield http.DropStream(self.stream_id)
+        yield http.SendHttp(http.ResponseEndOfMessage(self.stream_id), client)
+
+
+class ApiLayer(http.HttpLayer):
+    stream_class = ApiStream
+
+    def __init__(self, context: Context, mode: http.HTTPMode, relays: Relays) -> None:
+        super().__init__(context, mode)
+        self.relays = relays
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether a request is in flight. An apiserver's CONNECT tunnel counts only while there is one inside."""
+        innermost = [stream.context.layers[-1] for stream in self.streams.values()]
+        return any(not isinstance(layer, ApiLayer) or layer.is_busy for layer in innermost)
+
+    def make_stream(self, stream_id: int) -> CommandGenerator[None]:
+        for connection in [each for each in self.connections if each.timestamp_end]:
+            if connection.state is ConnectionState.CLOSED and connection is not self.context.client:
+                del self.connections[connection]
+        stream = self.streams[stream_id] = self.stream_class(self.context.fork(), stream_id, self.relays)
+        yield from self.event_to_child(stream, events.Start())
+
+    def _handle_event(self, event: events.Event) -> CommandGenerator[None]:
+        yield from super()._handle_event(event)
+        parser = self.connections[self.context.client]
+        if isinstance(parser, http.Http1Server) and len(parser.buf) > _MOST_UNPARSED_BYTES:
+            yield commands.CloseConnection(self.context.client)
+
+
+def api_layers(context: Context, tls: bool, relays: Relays) -> Layer:
+    """Always HTTP. Left to guess from a first segment of one byte, mitmproxy would take it for raw TCP."""
+    if not tls:
+        return ApiLayer(context, http.HTTPMode.transparent, relays)
+    outer = layers.ClientTLSLayer(context)
+    outer.child_layer = ApiLayer(context, http.HTTPMode.transparent, relays)
+    return outer

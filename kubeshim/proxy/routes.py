@@ -1,0 +1,88 @@
+"""Which apiserver a client means, and which way leads there."""
+
+import socket
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from functools import cached_property, lru_cache
+from urllib.parse import urlsplit
+
+from kubeshim.kube.cluster import Cluster
+from kubeshim.kube.discovery import Discovery
+from kubeshim.kube.proxies import proxy_for
+from kubeshim.proxy.chaining import Address, CompanyProxy
+
+_EVERY_INTERFACE = ("0.0.0.0", "::")
+
+
+class Apiserver:
+    """A cluster, and what all of its callers share."""
+
+    def __init__(self, cluster: Cluster, routes: "Routes") -> None:
+        self._routes = routes
+        self.cluster = cluster
+        self.discovery = Discovery()
+        self.address = cluster.address
+        self.prefix = cluster.prefix
+        self.scheme = "https" if cluster.tls else "http"
+        self.authority = urlsplit(cluster.server).netloc.rpartition("@")[2]
+
+    @cached_property
+    def proxy(self) -> CompanyProxy | None:
+        return self._routes.proxy_at(self.cluster.proxy_url)
+
+    def holds(self, path: str) -> bool:
+        return path.startswith(self.prefix + "/")
+
+
+class Routes:
+    def __init__(self, environ: Mapping[str, str]) -> None:
+        self._environ = dict(environ)
+        self._real: dict[Address, list[Apiserver]] = {}
+        # kubeshim's own listeners, by port and then host. A proxy listener has no apiserver.
+        self._own: dict[int, dict[str, Apiserver | None]] = {}
+
+    def add(self, apiserver: Apiserver) -> None:
+        self._real.setdefault(apiserver.address, []).append(apiserver)
+
+    def add_listener(self, address: Address, apiserver: Apiserver | None = None) -> None:
+        self._own.setdefault(address[1], {})[address[0]] = apiserver
+
+    def apiservers_at(self, address: Address) -> list[Apiserver]:
+        """An address may be a cluster's own, which several can share, or that of kubeshim's endpoint for one."""
+        if endpoints := [apiserver for apiserver in self._listeners_at(address) if apiserver]:
+            return endpoints
+        return self._real.get((address[0].lower(), address[1]), [])
+
+    def is_own(self, address: Address) -> bool:
+        return bool(self._listeners_at(address))
+
+    def proxy_before(self, scheme: str, address: Address) -> CompanyProxy | None:
+        return self.proxy_at(proxy_for(scheme, *address, self._environ))
+
+    def proxy_at(self, url: str) -> CompanyProxy | None:
+        proxy = CompanyProxy.at(url) if url else None
+        # A shell that has read `serve`'s variables hands them to the next `serve`.
+        return None if proxy and self.is_own(proxy.address) else proxy
+
+    def _listeners_at(self, address: Address) -> list[Apiserver | None]:
+        host, port = address
+        return [apiserver for bound, apiserver in self._own.get(port, {}).items() if _reaches(host, bound)]
+
+
+@lru_cache(maxsize=256)
+def _reaches(host: str, bound: str) -> bool:
+    """Whether dialling a host reaches a listener that is bound to an IP address."""
+    with suppress(OSError, UnicodeError):
+        found = [(family, str(place[0])) for family, *_, place in socket.getaddrinfo(host, 0, type=socket.SOCK_STREAM)]
+        if bound in _EVERY_INTERFACE:
+            return _any_is_local(found)
+        return any(ip == bound or ip in _EVERY_INTERFACE for _, ip in found)
+    return False
+
+
+def _any_is_local(addresses: Iterable[tuple[socket.AddressFamily, str]]) -> bool:
+    for family, ip in addresses:
+        with suppress(OSError), socket.socket(family) as probe:
+            probe.bind((ip, 0))
+            return True
+    return False

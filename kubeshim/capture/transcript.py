@@ -24,8 +24,8 @@ KINDS_OF_CHANGE = 80
 _MOST_VALUE_BYTES = 4096
 _MOST_HEAD_CHARACTERS = 4096
 _WARNING = re.compile(r'(\d{3} \S+ )"(.*)"')
-# What the repair of a header or a URL says that it changed: a media type, a dry run, slashes, an API version or name.
-_PART_OF_HEAD = re.compile(r"(application|text)/[\w.+-]+|dryRun=\w+|/+|[a-z\d.-]+/v\d\w*|[a-z-]+(/[a-z-]+){2,}")
+# How a repair of a header or the URL, which has no field, tells its before and after.
+_OWN_WORDS = re.compile(r"[\w ./=+-]{1,100}")
 
 
 class Transcript:
@@ -77,7 +77,8 @@ class Transcript:
     def end(self, error: str) -> None:
         request, sent, response = self._exchange.request, self._exchange.sent, self._exchange.response
         # Bodies come first: the values hidden in them are then sought in every message.
-        self._cleaner.seek(request.headers.get("Authorization", "").partition(" ")[2])
+        if token := request.headers.get("Authorization", "").partition(" ")[2]:
+            self._cleaner.seek(token)
         record = Closed(**self._head, seconds=self._seconds(), request=self._request(request))
         if sent and sent != request:
             message = self._request(sent)
@@ -131,7 +132,7 @@ class Transcript:
         return heads.header(name, value)
 
     def _value(self, note: Note, value: Json) -> Json:
-        if not note.field and isinstance(value, str) and _PART_OF_HEAD.fullmatch(value):
+        if not note.field and isinstance(value, str) and _OWN_WORDS.fullmatch(value):
             return value
         try:
             shown = self._redactor.at(note.field, value)

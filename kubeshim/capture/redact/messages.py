@@ -15,7 +15,7 @@ from kubeshim.kube.documents import encode
 
 MOST_CHARACTERS = 4096
 
-# Shorter values would match by chance all over a message, and give themselves away by the holes.
+# Shorter values are sought only in quotes. They would match by chance, and give themselves away by the holes.
 _SHORTEST_SOUGHT = 4
 _MOST_SOUGHT = 3000
 
@@ -60,7 +60,9 @@ class Cleaner:
         """Take this value out of every later message."""
         if len(self._spellings) > _MOST_SOUGHT:
             self.strict = True
-        elif len(value) >= _SHORTEST_SOUGHT and value not in self._spellings:
+        elif len(value) < _SHORTEST_SOUGHT:
+            self._spellings.add(f'"{value}"')
+        elif value not in self._spellings:
             self._spellings.update(spelling for spelling in _spellings(value) if len(spelling) >= _SHORTEST_SOUGHT)
 
     def message(self, text: str, about: str = "") -> str:

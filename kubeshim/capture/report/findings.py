@@ -116,7 +116,7 @@ class _Tally:
 
     def result(self) -> ClientFindings:
         for need, remedy in self._needs.values():
-            need.first_release = remedy.first_release.name if remedy.first_release else None
+            need.first_release = next((release.name for release in remedy.first_releases), None)
             need.fixes = remedy.fixes()
         self._findings.repairs = sorted((need for need, _ in self._needs.values()), key=lambda need: -need.requests)
         self._findings.failures = sorted(self._failures.values(), key=lambda one: (not one.repair, -one.requests))

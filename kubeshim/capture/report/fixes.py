@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from itertools import filterfalse, islice
 
 from msgspec.structs import replace
 
@@ -13,6 +14,7 @@ from kubeshim.clients.shipped import shipped_profiles
 from kubeshim.kube.documents import FieldPath, clone
 from kubeshim.kube.paths import Target
 from kubeshim.kube.shapes import Shape
+from kubeshim.repairs import discovery_names, log_chunks
 from kubeshim.view.shapes import project, walk
 
 MOST_FIXES = 10
@@ -39,20 +41,24 @@ class Remedy:
             self._cases.setdefault((resource, fields), (resource, change))
 
     @cached_property
-    def first_release(self) -> Profile | None:
-        own = next((profile for profile in shipped_profiles() if profile.name == self._profile), None)
-        # If the client's own release would do, the change came from a rule in the config file.
-        if not own or not self._is_needed_by(own):
-            return None
-        releases = shipped_profiles(own.package)
-        return next((later for later in releases[releases.index(own) + 1 :] if not self._is_needed_by(later)), None)
+    def first_releases(self) -> list[Profile]:
+        """Return one for each package that the client may be: some releases of two packages share a User-Agent."""
+        agents = [profile.user_agent for profile in shipped_profiles() if profile.name == self._profile]
+        firsts: dict[str, Profile] = {}
+        for own in shipped_profiles():
+            # If the client's own release would do, the change came from a rule in the config file.
+            if own.user_agent in agents and self._is_needed_by(own):
+                releases = shipped_profiles(own.package)
+                for later in islice(filterfalse(self._is_needed_by, releases[releases.index(own) :]), 1):
+                    firsts[own.package] = later
+        return list(firsts.values())
 
     def fixes(self) -> list[str]:
         fixes = list(self._exact)[:MOST_FIXES]
         if len(self._exact) > MOST_FIXES:
             fixes.append(f"{len(self._exact) - MOST_FIXES} more like these are in the capture.")
-        if release := self.first_release:
-            fixes.insert(0, f"Upgrade to {release.package} {release.version}, the first release that does not need it.")
+        if releases := " or ".join(f"{release.package} {release.version}" for release in self.first_releases):
+            fixes.insert(0, f"Upgrade to {releases}, the first release that does not need it.")
         if self._repair in REPAIRS and (not fixes or self._repair == "self-link"):
             fixes.append(REPAIRS[self._repair].lasting_fix)
         return fixes
@@ -93,4 +99,6 @@ _NEEDS: dict[str, Needs] = {
     "unknown-enums": _in_model(_rejects_value),
     "required-fields": _in_model(_requires_field),
     "newer-fields": _in_model(_drops_field),
+    "discovery-names": lambda profile, *_: discovery_names.affects(profile),
+    "log-chunks": lambda profile, *_: log_chunks.affects(profile),
 }

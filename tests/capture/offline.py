@@ -1,0 +1,61 @@
+"""Exchanges told to a recorder directly, for what a real server cannot be made to say."""
+
+import json
+import subprocess
+from contextlib import closing, contextmanager
+
+from multidict import CIMultiDict
+
+from kubeshim.capture.recorder import Recorder
+from kubeshim.config.settings import Settings
+from kubeshim.kube.http import JSON, Request, Response
+from kubeshim.lab.served import KUBESHIM
+from kubeshim.shim import Exchange, Shim
+
+PODS = "/api/v1/namespaces/shop/pods"
+SECRETS = "/api/v1/namespaces/shop/secrets"
+WIDGET = "/apis/lab.test/v1/namespaces/shop/widgets/w"
+
+
+class Traffic:
+    def __init__(self, recorder):
+        self._shim = Shim(Settings(), [recorder])
+
+    def open(self, url, method="GET", body=b"", headers=(), agent="script/1"):
+        path, _, query = url.partition("?")
+        headers = CIMultiDict({"User-Agent": agent, "Content-Type": JSON, **dict(headers)})
+        request = Request(method=method, path=path, query=query, headers=headers, body=as_bytes(body))
+        return Exchange(self._shim, request, upstream=None)
+
+    def call(self, url, *, answer=b"", code=200, answer_headers=(), chunks=None, notes=(), **request):
+        exchange = self.open(url, **request)
+        headers = CIMultiDict({"Content-Type": JSON, **dict(answer_headers)})
+        exchange.response = Response(code=code, headers=headers, body=as_bytes(answer), streaming=chunks is not None)
+        for note in notes:
+            exchange.note(note)
+        for chunk in chunks or ():
+            exchange.relayed(chunk)
+        exchange.close()
+
+
+@contextmanager
+def recording(path, part_bytes=64 << 20):
+    with closing(Recorder(path, part_bytes)) as recorder:
+        yield Traffic(recorder)
+
+
+def as_bytes(body):
+    return body if isinstance(body, bytes) else json.dumps(body).encode()
+
+
+def records(path, kind="exchange"):
+    whole_lines = path.read_bytes().split(b"\n")[:-1]
+    return [record for record in map(json.loads, whole_lines) if record["type"] == kind]
+
+
+def report(*arguments):
+    return subprocess.run([*KUBESHIM, "report", *arguments], capture_output=True, text=True)
+
+
+def findings(path):
+    return json.loads(report(path, "--format", "json").stdout)

@@ -9,6 +9,7 @@ import re
 from base64 import b64decode
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -68,16 +69,22 @@ def dump(document: Json) -> str:
     return yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1 << 20)
 
 
-def entries(mapping: yaml.MappingNode) -> Iterator[tuple[yaml.Node, yaml.Node]]:
-    """Yield keys and values, with each `<<` resolved in its place. Of two equal keys, the later one counts."""
+@lru_cache(maxsize=1024)
+def entries(mapping: yaml.MappingNode) -> list[tuple[yaml.Node, yaml.Node]]:
+    """Return keys and values, with each `<<` resolved in its place. Of two equal keys, the later one counts.
+
+    Without the cache, merges of merges would take exponential time.
+    """
+    pairs = []
     for key, value in mapping.value:
         if key.tag != _TAG + "merge":
-            yield key, value
+            pairs.append((key, value))
             continue
         for merged in reversed(value.value) if isinstance(value, yaml.SequenceNode) else [value]:
             if not isinstance(merged, yaml.MappingNode):
                 raise _problem(merged, "only a mapping can be merged with <<")
-            yield from entries(merged)
+            pairs += entries(merged)
+    return list({key.value if isinstance(key, yaml.ScalarNode) else key: (key, value) for key, value in pairs}.values())
 
 
 def json_documents(text: str) -> list[Json]:

@@ -74,7 +74,7 @@ class Command:
 
 
 class _Witness:
-    """An idle `cat` in the process group. Nothing in a signal says whether the group got it, but the cat's death does."""
+    """An idle `cat` in the process group. A signal does not say whether the group got it, but the cat's death does."""
 
     _cat: subprocess.Popen[bytes] | None = None
 

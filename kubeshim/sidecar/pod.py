@@ -22,7 +22,7 @@ _NAME = "in-cluster"
 
 
 def kubeconfig(environ: Mapping[str, str]) -> Kubeconfig:
-    """Describe the pod's cluster. The token is named for clients of the generated kubeconfig; kubeshim never sends it."""
+    """Describe the pod's cluster. The token is for clients of the generated kubeconfig: kubeshim never sends it."""
     host, port = environ.get(HOST), environ.get(PORT)
     if not host or not port:
         raise UserError(f"--in-cluster works only in a pod: {HOST} and {PORT} are not set")

@@ -4,7 +4,7 @@
 which may be as old as Python 2.7.
 """
 # mypy: ignore-errors
-# ruff: noqa: UP, SIM105
+# ruff: noqa: UP004, UP024, UP036, SIM105
 
 import os
 import sys
@@ -104,7 +104,7 @@ def route_to(server, cluster, routes):
     for key in ("tls-server-name", "proxy-url"):
         same = [url for url in found if (routes[url].get(key) or "") == (cluster.get(key) or "")]
         # Old clients know neither key, so their kubeconfigs often lack them.
-        if same or cluster.get(key) or len(set(routes[url].get(key) for url in found)) > 1:
+        if same or cluster.get(key) or len({routes[url].get(key) for url in found}) > 1:
             found = same
     return found[0] if found else None
 

@@ -29,6 +29,7 @@ from kubeshim.repairs import (
     status_subresource,
     verbless_resource,
 )
+from kubeshim.versions import old_discovery, translate
 
 logger = logging.getLogger(__name__)
 
@@ -46,9 +47,11 @@ STEPS: tuple[tuple[str | None, Step], ...] = (
     (binding.NAME, binding.repair),
     (discovery_names.NAME, discovery_names.repair),
     (log_chunks.NAME, log_chunks.repair),
+    (old_discovery.NAME, old_discovery.repair),
     # 3. patch-type.
     (patch_type.NAME, patch_type.repair),
     # 4. Lenses, nearest to the server first: removed-versions, then those of the client.
+    (translate.NAME, translate.repair),
     # 5. The view.
     # 6. status-subresource.
     (status_subresource.NAME, status_subresource.repair),

@@ -83,7 +83,7 @@ class DaemonSet(StatefulSet):
 
 
 class Scale(Conversion):
-    entangled = (("status",),)
+    differs = (("status",),)
 
     def to_old(self, live: Object) -> None:
         status = part(live, "status")

@@ -21,10 +21,16 @@ class Conversion:
     entangled: tuple[tuple[str, ...], ...] = ()
     # Old paths that differ or had other defaults, where a part can be converted by itself if need be.
     differs: tuple[tuple[str, ...], ...] = ()
+    # Names of the successor's fields that the old version has in another form.
+    converts: frozenset[str] = frozenset()
     # For the server's messages: a pattern for a field's new path, and its old one.
     old_paths: Mapping[str, str] = {}
     # Where the successor is stricter: a pattern for the server's complaint, and what to tell the client about it.
     stricter: Mapping[str, str] = {}
+
+    @property
+    def has_defaults(self) -> bool:
+        return type(self).default is not Conversion.default
 
     def to_old(self, live: Object) -> None:
         """Turn the successor's object into the old version's."""

@@ -7,6 +7,7 @@ from kubeshim.versions.conversion import Conversion, entries, fill, move, part
 
 class Ingress(Conversion):
     differs = (("spec", "backend"), ("spec", "rules"))
+    converts = frozenset({"defaultBackend", "service"})
     old_paths = {  # noqa: RUF012
         r"spec\.defaultBackend": "spec.backend",
         r"backend\.service\.name": "backend.serviceName",
@@ -20,13 +21,10 @@ class Ingress(Conversion):
                 port = part(service, "port")
                 backend.update(serviceName=service.get("name"), servicePort=port.get("name") or port.get("number", 0))
 
-    def default(self, body: Object, live: Object | None) -> None:
-        for path in _paths(body):
-            fill(path, pathType="ImplementationSpecific")
-
     def to_new(self, body: Object, write: Write, live: Object | None) -> None:
         # A patch replaces the rules whole, and v1 has no default for pathType.
-        self.default(body, live)
+        for path in _paths(body):
+            fill(path, pathType="ImplementationSpecific")
         merged = live is None and write.form in ("merge", "strategic")
         default_backend = part(body, "spec", "backend")
         for backend in _backends(body):

@@ -1,0 +1,22 @@
+"""A delete of a beta workload or CronJob that named no policy left the dependents running. The successor cascades."""
+
+from kubeshim.errors import Refusal
+from kubeshim.kube.http import Request
+from kubeshim.versions.conversion import REPAIR
+
+_POLICIES = ("propagationPolicy", "orphanDependents")
+
+
+def orphaning(request: Request) -> Request:
+    """Ask for Orphan where the server reads the options, unless a policy stands there."""
+    if not request.body:
+        if any(request.param(name) is not None for name in _POLICIES):
+            return request
+        return request.with_params({"propagationPolicy": "Orphan"})
+    options = {} if request.body.strip() == b"null" else request.json()
+    if not isinstance(options, dict):
+        cause = "the delete options must be read to keep this version's policy, Orphan; send them as a JSON object"
+        raise Refusal(REPAIR, cause, 400 if "json" in request.media_type else 415)
+    if any(options.get(name) is not None for name in _POLICIES):
+        return request
+    return request.with_json(options | {"propagationPolicy": "Orphan"})

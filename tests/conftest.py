@@ -14,6 +14,7 @@ from kubeshim.lab.processes import clean_environment
 from kubeshim.lab.served import serving
 from tests.support.audit import Audit
 from tests.support.clients import Client
+from tests.support.kubelet import running_kubelet
 
 settings.register_profile("repeatable", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow])
 settings.load_profile("repeatable")
@@ -49,6 +50,12 @@ def cluster(cluster_of):
 @pytest.fixture(scope="session")
 def direct(cluster):
     return cluster.api
+
+
+@pytest.fixture(scope="session")
+def kubelet(cluster, until_the_end):
+    """`kubelet.pod(ns, "name", log=[b"chunk"])` makes a pod that has logs, exec, attach and port-forward."""
+    return until_the_end.enter_context(running_kubelet(cluster))
 
 
 @pytest.fixture

@@ -69,7 +69,7 @@ class Handshakes:
         relay = self._relays.of_client(data.context.client)
         if relay and relay.identity.is_stranger and data.ssl_conn:
             accepted = {name.der() for name in data.ssl_conn.get_client_ca_list()}
-            chain = [link.to_cryptography() for link in data.context.client.certificate_list]
+            chain = [x509.load_pem_x509_certificate(link.to_pem()) for link in data.context.client.certificate_list]
             if any(name.public_bytes() in accepted for link in chain for name in (link.issuer, link.subject)):
                 relay.failure = unknown_certificate()
 

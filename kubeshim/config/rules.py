@@ -1,12 +1,19 @@
 """What a client needs of one field. Rules come from its profile and from the config file, and are treated alike."""
 
+import json
+import re
 from dataclasses import dataclass
 from typing import Literal
 
+from kubeshim.clients.recognise import Client
 from kubeshim.kube.documents import Json
+from kubeshim.kube.paths import Target
 
 # The step of a path that stands for every entry of a list: ("status", "conditions", EACH, "type").
 EACH = "[]"
+
+_KEY = r"[\w$/:@-]+"
+_STEP = re.compile(rf"""(?:^|\.)({_KEY})|(\[\])|\["([^"]+)"\]|\['([^']+)'\]""")
 
 
 @dataclass(frozen=True)
@@ -32,3 +39,29 @@ class FillRule:
 
 
 Rule = EnumRule | FillRule
+
+
+def read_path(text: str) -> tuple[str, ...] | None:
+    """Read a path such as status.conditions[].type or metadata.labels["a.b/c"]. Return None if it is not one."""
+    steps = tuple("".join(groups) for groups in _STEP.findall(text))
+    return steps if steps and steps[0] != EACH and not _STEP.sub("", text) else None
+
+
+def spell_path(path: tuple[str, ...]) -> str:
+    steps = (step if step == EACH else f".{step}" if re.fullmatch(_KEY, step) else f'["{step}"]' for step in path)
+    return "".join(steps).removeprefix(".")
+
+
+def as_yaml(rule: Rule, client: Client, target: Target) -> str:
+    """Return a line to paste under `rules:` in the config file. A rule that reports comes out as one that hides."""
+    entry: dict[str, Json] = {
+        "client": client.user_agent or client.label,
+        "resource": target.resource,
+        "path": spell_path(rule.path),
+    }
+    if isinstance(rule, FillRule):
+        entry["missing"] = rule.value
+    else:
+        entry["allowed"] = sorted(rule.allowed)
+        entry |= {"standIn": rule.stand_in} if rule.otherwise == "stand-in" else {"otherwise": "hide"}
+    return "- {" + ", ".join(f"{key}: {json.dumps(value)}" for key, value in entry.items()) + "}"

@@ -1,29 +1,112 @@
-"""The choices in force, as the repairs ask about them."""
+"""The choices in force, as the repairs ask about them.
 
-from dataclasses import dataclass, field
+Of the config file's entries that apply to a call, a later one overrides an earlier one. Switches override them all.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from glob import escape
+from typing import Generic, TypeVar
 
 from kubeshim.catalog import REPAIRS
+from kubeshim.clients.profile import Profile
 from kubeshim.clients.recognise import Client, recognise
 from kubeshim.config.rules import Rule
 from kubeshim.kube.paths import Target
 
+Choice = TypeVar("Choice")
+
+# Callers choose the keys of the caches, so both their number and their size are bounded.
+_CACHED = 2048
+_LONGEST_KEY = 512
+
+# Other subresources, such as scale and eviction, carry an object of another kind.
+_WHOLE_OBJECT = frozenset({"", "status", "approval", "finalize", "ephemeralcontainers", "resize"})
+
 
 @dataclass(frozen=True)
+class Entry(Generic[Choice]):
+    """A choice, and the calls that it applies to. No patterns means all calls."""
+
+    choice: Choice
+    clients: tuple[str, ...] = ()
+    resources: tuple[str, ...] = ()
+
+    def applies(self, client: Client, resource: str) -> bool:
+        return _matches(self.clients, client.user_agent, client.label) and _matches(self.resources, resource)
+
+
+@dataclass(frozen=True)
+class _Decision:
+    enabled: frozenset[str]
+    rules: tuple[Rule, ...]
+    replaces_lists: bool
+
+
 class Settings:
-    # From --enable and --disable.
-    switches: dict[str, bool] = field(default_factory=dict)
+    def __init__(
+        self,
+        switches: Mapping[str, bool] | None = None,
+        *,
+        profiles: Sequence[Entry[Profile]] = (),
+        repairs: Sequence[Entry[dict[str, bool]]] = (),
+        list_replacement: Sequence[Entry[bool]] = (),
+        rules: Sequence[Entry[Rule]] = (),
+    ) -> None:
+        # From --enable and --disable.
+        self.switches = dict(switches or {})
+        self._profiles = profiles
+        self._repairs = repairs
+        self._list_replacement = list_replacement
+        self._rules = rules
+        self._recognised = lru_cache(_CACHED)(self._recognise)
+        self._decided = lru_cache(_CACHED)(self._decide)
+        # The config file bounds this, and compiled rules are cached by the identity of these tuples.
+        self._rule_sets: dict[tuple[Rule, ...], tuple[Rule, ...]] = {}
 
     def client(self, user_agent: str) -> Client:
-        return recognise(user_agent)
+        return self._recognised(user_agent[:_LONGEST_KEY])
 
     def enabled(self, client: Client, target: Target | None) -> frozenset[str]:
         """Return the names of the repairs that are on for this call."""
-        return frozenset(name for name, repair in REPAIRS.items() if self.switches.get(name, repair.on_by_default))
+        return self._decision(client, target).enabled
 
     def rules(self, client: Client, target: Target) -> tuple[Rule, ...]:
-        """Return the config file's rules for objects of this resource."""
-        return ()
+        """Return the config file's rules for objects of this resource: at most one of each type for a path."""
+        return self._decision(client, target).rules if target.subresource in _WHOLE_OBJECT else ()
 
     def replaces_lists(self, client: Client, target: Target) -> bool:
         """Whether a strategic patch that this resource refuses may go as merge even where that drops entries."""
-        return False
+        return self._decision(client, target).replaces_lists
+
+    def _decision(self, client: Client, target: Target | None) -> _Decision:
+        return self._decided(client, target.resource[:_LONGEST_KEY] if target else "")
+
+    def _recognise(self, user_agent: str) -> Client:
+        client = recognise(user_agent)
+        for entry in reversed(self._profiles):
+            if entry.applies(client, ""):
+                return replace(client, profile=entry.choice, kubernetes_minor=entry.choice.kubernetes_minor)
+        return client
+
+    def _decide(self, client: Client, resource: str) -> _Decision:
+        def chosen(entries: Sequence[Entry[Choice]]) -> list[Choice]:
+            return [entry.choice for entry in entries if entry.applies(client, resource)]
+
+        states = {name: repair.on_by_default for name, repair in REPAIRS.items()}
+        for switches in (*chosen(self._repairs), self.switches):
+            states |= switches
+        rules = tuple({(type(rule), rule.path): rule for rule in chosen(self._rules)}.values())
+        return _Decision(
+            enabled=frozenset(name for name, on in states.items() if on),
+            rules=self._rule_sets.setdefault(rules, rules),
+            replaces_lists=[False, *chosen(self._list_replacement)][-1],
+        )
+
+
+def _matches(patterns: tuple[str, ...], *names: str) -> bool:
+    # Only * is special: User-Agents have brackets.
+    globs = ["*".join(map(escape, pattern.lower().split("*"))) for pattern in patterns]
+    return not globs or any(fnmatchcase(name.lower(), glob) for name in names for glob in globs)

@@ -1,0 +1,30 @@
+"""Settings, from the switches and the config file."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from kubeshim.catalog import REPAIRS
+from kubeshim.config.settings import Settings
+from kubeshim.config.spelling import suggest
+from kubeshim.errors import UserError
+
+
+def load_settings(path: str | Path | None = None, enable: Iterable[str] = (), disable: Iterable[str] = ()) -> Settings:
+    """Each item of `enable` and `disable` may name several repairs, with commas or spaces between them."""
+    enabled, disabled = _repairs(enable), _repairs(disable)
+    if both := enabled & disabled:
+        raise UserError(f"the repair {min(both)} is both enabled and disabled; choose one")
+    switches = dict.fromkeys(enabled, True) | dict.fromkeys(disabled, False)
+    if not path:
+        return Settings(switches)
+    # jsonschema is slow to import, and most runs have no config file.
+    from kubeshim.config.sections import read_settings
+
+    return read_settings(Path(path), switches)
+
+
+def _repairs(items: Iterable[str]) -> set[str]:
+    names = {name for item in items for name in item.replace(",", " ").split()}
+    if unknown := names - REPAIRS.keys():
+        raise UserError(f"unknown repair {min(unknown)!r}; {suggest(min(unknown), REPAIRS)}")
+    return names

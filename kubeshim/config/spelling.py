@@ -1,0 +1,95 @@
+"""The likely fix for a name that is not known. A rule with a misspelt resource or field would silently never apply."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from difflib import get_close_matches
+from functools import cache
+
+from kubeshim.config.rules import EACH, EnumRule, Rule, spell_path
+from kubeshim.kube import schema
+from kubeshim.kube.documents import Json
+from kubeshim.kube.paths import Target
+from kubeshim.kube.shapes import Shape
+
+# An unknown name may be newer than kubeshim, or custom. It counts as a mistake only if it is this like a known one.
+_SLIP = 0.9
+_FORMS = {dict: ("object", "map"), list: ("list",), bool: ("boolean",), int: ("integer", "number"), float: ("number",)}
+_TEXT_FORMS = ("string", "bytes", "time", "microtime")
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    names = list(known)
+    meant = _nearest(word, names, 0.7)
+    return f"did you mean {meant!r}?" if meant else f"use one of: {', '.join(names)}"
+
+
+def resource_mistake(resource: str) -> str | None:
+    if resource in _built_in():
+        return None
+    plural, _, group = resource.partition(".")
+    if re.fullmatch(r"[a-z0-9*.-]+", resource) and not re.match(r"v\d+((alpha|beta)\d+)?(\.|$)", group):
+        if "*" in resource:
+            return None
+        # A custom group always has a dot.
+        if "." in group:
+            slip = _nearest(resource, (name for name in _built_in() if name.endswith(f".{group}")), _SLIP)
+            return slip and f"unknown resource {resource!r}; did you mean {slip!r}?"
+    plurals = {name.partition(".")[0]: name for name in sorted(_built_in(), key=_preference, reverse=True)}
+    meant = _nearest(plural.rpartition("/")[2], plurals, 0.8)
+    fix = f"did you mean {plurals[meant]!r}?" if meant else "write the plural and the API group, as widgets.example.com"
+    return f"unknown resource {resource!r}; {fix}"
+
+
+def path_mistake(resource: str, rule: Rule) -> str | None:
+    """Check a rule against a built-in resource. It has to fit one version."""
+    shapes = [schema.shape_of(target) for target in _built_in().get(resource, ())]
+    verdicts = [_fit(shape, rule) for shape in shapes]
+    return max(verdicts, key=lambda verdict: (verdict[0], not verdict[1]))[1] if verdicts else None
+
+
+def _fit(shape: Shape, rule: Rule) -> tuple[int, str | None]:
+    """Return how many steps of the path the shape has, and what is wrong."""
+    for depth, step in enumerate(rule.path):
+        here = spell_path(rule.path[:depth])
+        if shape.form == "any":
+            return len(rule.path), None
+        if shape.form == "list" and step != EACH:
+            return depth, f"{here} is a list; write {spell_path((*rule.path[:depth], EACH, *rule.path[depth:]))}"
+        if shape.form != "list" and step == EACH:
+            return depth, f"{here} is not a list; remove the [] after it"
+        if shape.form == "object" and step not in shape.fields:
+            slip = _nearest(step.replace("_", ""), shape.fields, 0.8)
+            return depth, slip and f"{here or 'the object'} has no field {step!r}; did you mean {slip!r}?"
+        if shape.form not in ("object", "map", "list"):
+            return depth, f"{here} has no fields; end the path there"
+        shape = shape.child(step)
+    here = spell_path(rule.path)
+    if isinstance(rule, EnumRule):
+        fix = "go on to a text field in its entries, after []" if shape.form == "list" else "name a text field"
+        return len(rule.path), None if _holds(shape, "") else f"{here} is not text, so it has no allowed values; {fix}"
+    wrong = f"{here} is of type {shape.form}; give `missing` a value of that type"
+    return len(rule.path), None if _holds(shape, rule.value) else wrong
+
+
+def _holds(shape: Shape, value: Json) -> bool:
+    return shape.form in ("any", *_FORMS.get(type(value), _TEXT_FORMS))
+
+
+def _nearest(word: str, known: Iterable[str], likeness: float) -> str | None:
+    by_lower_case = {name.lower(): name for name in known}
+    matches = get_close_matches(word[:200].lower(), by_lower_case, 1, likeness)
+    return by_lower_case[matches[0]] if matches else None
+
+
+def _preference(resource: str) -> tuple[bool, int]:
+    return resource.endswith(".extensions"), len(resource)
+
+
+@cache
+def _built_in() -> dict[str, list[Target]]:
+    versions = defaultdict(list)
+    for target in schema.targets():
+        if not target.subresource:
+            versions[target.resource].append(target)
+    return dict(versions)

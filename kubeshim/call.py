@@ -87,7 +87,7 @@ class Lens:
 
     repair: str
     # `show` is called only for an object that may break one of these, and notes each change. None: it changes all.
-    rules: tuple[Rule, ...] | None = None
+    rules: frozenset[Rule] | None = None
 
     def show(self, live: Object, note: Callable[[Note], None]) -> None:
         """Turn a live object into the view. Items of a list have no kind and apiVersion, and must gain none."""

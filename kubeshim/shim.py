@@ -17,6 +17,7 @@ from kubeshim.kube.paths import target_of
 from kubeshim.kube.status import failure
 from kubeshim.repairs import (
     binding,
+    bookmarks,
     delete_options,
     discovery_names,
     double_slash,
@@ -24,12 +25,17 @@ from kubeshim.repairs import (
     integer_strings,
     log_chunks,
     micro_time,
+    newer_fields,
     patch_type,
+    required_fields,
+    self_link,
     snake_case,
     status_subresource,
+    unknown_enums,
     verbless_resource,
 )
 from kubeshim.versions import old_discovery, translate
+from kubeshim.view.step import apply_lenses
 
 logger = logging.getLogger(__name__)
 
@@ -47,12 +53,18 @@ STEPS: tuple[tuple[str | None, Step], ...] = (
     (binding.NAME, binding.repair),
     (discovery_names.NAME, discovery_names.repair),
     (log_chunks.NAME, log_chunks.repair),
+    (bookmarks.NAME, bookmarks.repair),
     (old_discovery.NAME, old_discovery.repair),
     # 3. patch-type.
     (patch_type.NAME, patch_type.repair),
     # 4. Lenses, nearest to the server first: removed-versions, then those of the client.
     (translate.NAME, translate.repair),
+    (self_link.NAME, self_link.repair),
+    (required_fields.NAME, required_fields.repair),
+    (None, unknown_enums.repair),
+    (newer_fields.NAME, newer_fields.repair),
     # 5. The view.
+    (None, apply_lenses),
     # 6. status-subresource.
     (status_subresource.NAME, status_subresource.repair),
 )

@@ -5,10 +5,11 @@ Decoding with such a type checks a body in C and builds almost nothing, so Pytho
 
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, Literal
 
 from msgspec import NODEFAULT, ValidationError, convert, defstruct
+from msgspec.json import Decoder
 
 from kubeshim.config.rules import EACH, EnumRule, Rule
 from kubeshim.kube.documents import Json
@@ -19,17 +20,34 @@ _Demand = tuple[tuple[str, ...], frozenset[str] | None]
 _NOT_NULL: Any = str | int | float | bool | list[Any] | dict[str, Any]
 
 
-def check_type(rules: Iterable[Rule]) -> Any:
-    """Return a type that does not decode an object that breaks one of the rules."""
-    return _type_for(frozenset((rule.path, rule.allowed if isinstance(rule, EnumRule) else None) for rule in rules))
+class Check:
+    """Fails an object that breaks one of the rules, or whose fields have other types than the rules expect."""
 
+    def __init__(self, rules: Iterable[Rule]) -> None:
+        self._demands = frozenset((rule.path, rule.allowed if isinstance(rule, EnumRule) else None) for rule in rules)
 
-def passes(document: Json, check: Any) -> bool:
-    try:
-        convert(document, check)
-    except ValidationError:
-        return False
-    return True
+    @cached_property
+    def _type(self) -> Any:
+        return _type_for(self._demands)
+
+    @cached_property
+    def object(self) -> Decoder[Any]:
+        return Decoder(self._type)
+
+    @cached_property
+    def items(self) -> Decoder[Any]:
+        return Decoder(list[self._type])  # type: ignore[name-defined]
+
+    @cached_property
+    def event(self) -> Decoder[Any]:
+        return Decoder(defstruct("Event", [("object", self._type)], gc=False))
+
+    def passes(self, document: Json) -> bool:
+        try:
+            convert(document, self._type)
+        except ValidationError:
+            return False
+        return True
 
 
 # A pod has the same demands on three lists of containers, and every workload has a pod's.
@@ -39,7 +57,7 @@ def _type_for(demands: frozenset[_Demand]) -> Any:
     for path, allowed in demands:
         if path:
             below[path[0]].add((path[1:], allowed))
-    if not below:
+    if demands and not below:
         enums = [allowed for _, allowed in demands if allowed is not None]
         if not enums:
             return _NOT_NULL

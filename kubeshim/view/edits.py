@@ -67,7 +67,7 @@ def _restored(body: Object, lenses: Sequence[Lens], write: Write, stages: list[J
 
 
 def _evaluate(form: str, document: Object, body: Json, shape: Shape) -> Object:
-    return clone(body) if form == "replace" else apply_patch(form, document, body, shape)  # type: ignore[no-any-return]
+    return clone(body) if form == "replace" else apply_patch(form, document, body, shape)
 
 
 def _without(document: Object, section: str) -> Object:

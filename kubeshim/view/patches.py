@@ -14,13 +14,13 @@ class BadPatch(Refusal):
 def apply_patch(form: str, document: Object, patch: Json, shape: Shape = ANY) -> Object:
     """Return the patched object, and leave the arguments as they were. `form` is json, merge or strategic."""
     document, patch = clone(document), clone(patch)
-    if not isinstance(patch, list if form == "json" else dict):
-        raise BadPatch(f"a {form} patch must be {'a list' if form == 'json' else 'an object'}")
     try:
-        if form == "json":
+        if form == "json" and isinstance(patch, list):
             result = _operate(document, patch)
-        else:
+        elif form != "json" and isinstance(patch, dict):
             result = _merge(document, patch) if form == "merge" else merge_strategically(document, patch, shape)
+        else:
+            raise ValueError(f"a {form} patch must be {'a list' if form == 'json' else 'an object'}")
     except ValueError as error:
         raise BadPatch(str(error)) from error
     if not isinstance(result, dict):

@@ -1,38 +1,25 @@
 """The view of an answer: one object, a batch of a list's items, or a run of watch events."""
 
 from collections.abc import Callable
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any
 
-from msgspec import DecodeError, Raw, ValidationError, defstruct
+from msgspec import DecodeError, Raw, ValidationError
 from msgspec.json import Decoder
 
 from kubeshim.call import Lens, Note
+from kubeshim.config.rules import Rule
 from kubeshim.kube.documents import Json, Object, decode, encode, parse
-from kubeshim.view.checks import check_type
+from kubeshim.view.checks import Check
 
 # These come where the resource's own kind could, and are never converted.
 _OTHER_KINDS = ("Status", "Table", "PartialObjectMetadata", "PartialObjectMetadataList")
 _split = Decoder(list[Raw]).decode
 
 
-class _Checks:
-    """Decoders that raise for whatever one of the lenses may change."""
-
-    def __init__(self, lenses: tuple[Lens, ...]) -> None:
-        self._type = check_type(rule for lens in lenses for rule in lens.rules or ())
-        self.object: Callable[[Any], object] = Decoder(self._type).decode
-
-    @cached_property
-    def items(self) -> Callable[[bytes], object]:
-        return Decoder(list[self._type]).decode  # type: ignore[name-defined]
-
-    @cached_property
-    def event(self) -> Callable[[bytes], object]:
-        return Decoder(defstruct("Event", [("object", self._type)], gc=False)).decode
-
-
-_checks_for = lru_cache(maxsize=1024)(_Checks)
+@lru_cache(maxsize=1024)
+def _check_for(rule_sets: tuple[frozenset[Rule] | None, ...]) -> Check | None:
+    return None if None in rule_sets else Check(rule for rules in rule_sets for rule in rules or ())
 
 
 class Viewer:
@@ -41,11 +28,11 @@ class Viewer:
     def __init__(self, lenses: tuple[Lens, ...], note: Callable[[Note], None]) -> None:
         self._lenses = lenses
         self._report = note
-        self._checks = _checks_for(lenses) if all(lens.rules is not None for lens in lenses) else None
+        self._check = _check_for(tuple([lens.rules for lens in lenses]))
         self._changed = False
 
     def object(self, body: bytes) -> bytes:
-        if self._checks and _accepts(self._checks.object, body):
+        if self._check and _accepts(self._check.object, body):
             return body
         document = parse(body)
         return encode(document) if self._show(document) else body
@@ -56,10 +43,10 @@ class Viewer:
                 lens.show_envelope(part)
 
     def items(self, array: bytes) -> bytes:
-        checks = self._checks
+        check = self._check
         try:
-            if checks:
-                checks.items(array)
+            if check:
+                check.items.decode(array)
                 return array
         except ValidationError:
             pass
@@ -67,7 +54,7 @@ class Viewer:
         changed = any_changed = False
         for index, item in enumerate(items):
             # Items that need repair come in runs, and within a run the check is wasted.
-            if not changed and checks and _accepts(checks.object, item):
+            if not changed and check and _accepts(check.object, item):
                 continue
             document = decode(item)
             if changed := self._show(document):
@@ -78,7 +65,7 @@ class Viewer:
         return b"\n".join([line and self._event(line) for line in lines.split(b"\n")])
 
     def _event(self, line: bytes) -> bytes:
-        if self._checks and _accepts(self._checks.event, line):
+        if self._check and _accepts(self._check.event, line):
             return line
         event = parse(line)
         if not isinstance(event, dict) or not isinstance(event.get("object"), dict):
@@ -92,7 +79,7 @@ class Viewer:
         """Turn the document into its view, and say whether that changed it."""
         if not isinstance(document, dict) or document.get("kind") in _OTHER_KINDS:
             return False
-        self._changed = self._checks is None
+        self._changed = self._check is None
         for lens in self._lenses:
             lens.show(document, self._note)
         return self._changed
@@ -102,9 +89,9 @@ class Viewer:
         self._report(note)
 
 
-def _accepts(check: Callable[[Any], object], data: bytes | Raw) -> bool:
+def _accepts(check: Decoder[Any], data: bytes | Raw) -> bool:
     try:
-        check(data)
+        check.decode(data)
     except DecodeError:
         return False
     return True

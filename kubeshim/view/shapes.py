@@ -1,6 +1,6 @@
 """Documents read along a Shape."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import lru_cache
 
 from kubeshim.kube.documents import FieldPath, Json
@@ -18,13 +18,13 @@ def walk(document: Json, shape: Shape, path: FieldPath = ()) -> Iterator[tuple[J
             yield from walk(value, shape.entry, (*path, index))
 
 
-def project(document: Json, shape: Shape) -> list[FieldPath]:
+def project(document: Json, shape: Shape, keep: Container[str] = ()) -> list[FieldPath]:
     """Drop what a typed client drops: nulls, and the fields that the shape lacks. Return the paths of the latter."""
     dropped = []
     for value, its_shape, path in walk(document, shape):
         if its_shape.form == "object" and isinstance(value, dict):
             for key in [key for key in value if value[key] is None or key not in its_shape.fields]:
-                if value.pop(key) is not None:
+                if key not in keep and value.pop(key) is not None:
                     dropped.append((*path, key))
     return dropped
 

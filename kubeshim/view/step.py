@@ -26,28 +26,27 @@ _FORMS: dict[str, Json] = {
 
 async def apply_lenses(call: Call, send: Send) -> Response:
     target = call.target
-    if target is None or target.is_connection:
-        return await send(call)
-    if not call.lenses:
+    verb = target.verb if target else "get"
+    if not call.lenses or (target and (target.is_connection or target.subresource == "log")):
         answer = await send(call)
-        return answer.through(WatchFilter()) if target.verb == "watch" and _holds_json(answer) else answer
+        return answer.through(WatchFilter()) if verb == "watch" and _holds_json(answer) else answer
 
     accepted = call.request.headers.get("Accept", JSON).split(",")
     readable = [choice for choice in accepted if JSON in choice or "*/*" in choice]
     if readable and readable != accepted:
         call = call.with_request(call.request.with_header("Accept", ",".join(readable)))
-    streams = target.verb in ("list", "watch", "deletecollection")
+    streams = verb in ("list", "watch", "deletecollection")
     if not streams:
         call = call.buffered()
 
-    write = _read_write(call, target)
-    answer = await (WriteBack(call, target, write, send).run() if write else send(call))
+    write = _read_write(call, target) if target else None
+    answer = await (WriteBack(call, target, write, send).run() if target and write else send(call))
     if not _holds_json(answer):
         return answer
     viewer = Viewer(call.lenses, call.note)
     if not streams:
         return replace(answer, body=viewer.object(answer.body))
-    if target.verb == "watch":
+    if verb == "watch":
         return answer.through(WatchFilter(viewer.events))
     if readable and "as=Table" in readable[0].replace(" ", ""):
         return answer

@@ -7,7 +7,7 @@ _ORDER = "$setElementOrder/"
 _DELETE_VALUES = "$deleteFromPrimitiveList/"
 
 
-def merge_strategically(document: Json, patch: Object, shape: Shape) -> Object:
+def merge_strategically(document: Json, patch: Object, shape: Shape) -> Json:
     """Return the merged object, made from parts of both arguments. A malformed directive raises ValueError."""
     directive = patch.pop("$patch", None)
     if directive == "delete":

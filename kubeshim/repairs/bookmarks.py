@@ -1,0 +1,67 @@
+"""A watch's BOOKMARK is an empty object of the watched kind. Clients that parse it like any other event reject it."""
+
+from collections.abc import Callable
+from functools import cache, lru_cache, partial
+
+from kubeshim.call import Call, Note, Send
+from kubeshim.clients.profile import Profile
+from kubeshim.clients.shipped import shipped_profiles
+from kubeshim.config.rules import EnumRule, FillRule
+from kubeshim.kube.documents import dig, encode, parse
+from kubeshim.kube.http import JSON, Response
+from kubeshim.kube.paths import is_true
+from kubeshim.kube.shapes import Shape
+from kubeshim.view.checks import Check
+from kubeshim.view.demands import constraints
+from kubeshim.view.watches import WatchFilter
+
+NAME = "bookmarks"
+
+_ASYNCIO = "kubernetes_asyncio"
+_LAST_TO_PARSE = {"kubernetes": 12, _ASYNCIO: 28}
+_KEPT = ("kind", "apiVersion", "metadata")
+
+
+def affects(profile: Profile) -> bool:
+    return profile.major <= _LAST_TO_PARSE.get(profile.package, 0)
+
+
+async def repair(call: Call, send: Send) -> Response:
+    answer = await send(call)
+    asked, profile = call.asked, call.client.profile
+    if not (asked and asked.verb == "watch" and profile and is_true(call.request.param("allowWatchBookmarks"))):
+        return answer
+    model = profile.object_shape(asked)
+    if model and answer.ok and answer.media_type == JSON and (affects(profile) or profile.user_agent in _shared()):
+        return answer.through(WatchFilter(partial(_cut_down, _parses(model), call.note)))
+    return answer
+
+
+def _cut_down(parses: Check, note: Callable[[Note], None], lines: bytes) -> bytes:
+    if b'"BOOKMARK"' not in lines:
+        return lines
+    result = []
+    for line in lines.splitlines(keepends=True):
+        event = parse(line)
+        if dig(event, "type") != "BOOKMARK" or parses.passes(event["object"]):
+            result.append(line)
+            continue
+        note(Note(NAME, "a bookmark's empty fields were left out"))
+        event["object"] = {key: value for key, value in event["object"].items() if key in _KEPT}
+        # A model may insist on a spec. The server promises no bookmarks, so that client can do without.
+        if parses.passes(event["object"]):
+            result.append(encode(event) + b"\n")
+    return b"".join(result)
+
+
+@lru_cache(maxsize=256)
+def _parses(model: Shape) -> Check:
+    required = [FillRule(path, None) for path, _, required in constraints(model) if required]
+    limited = [EnumRule(path, shape.allowed, "report") for path, shape, _ in constraints(model) if shape.allowed]
+    return Check([*required, *limited])
+
+
+@cache
+def _shared() -> set[str]:
+    """User-Agents that an affected kubernetes_asyncio sends, whichever other release sends them too."""
+    return {profile.user_agent for profile in shipped_profiles(_ASYNCIO) if affects(profile)}

@@ -1,0 +1,64 @@
+"""Fields newer than the client, which its models drop between a read and a write of the whole object.
+
+This applies only to a body that went through those models. They write creationTimestamp with +00:00, where raw JSON
+keeps the Z. A raw or newly built body means what it says.
+"""
+
+from collections.abc import Callable
+
+from kubeshim.call import Call, Lens, Need, Note, Send, Write
+from kubeshim.kube.documents import FieldPath, Json, Object, dig, spell
+from kubeshim.kube.http import Response
+from kubeshim.kube.schema import newest_minor, shape_of
+from kubeshim.kube.shapes import ANY, Shape
+from kubeshim.view.shapes import lacks_fields, project
+
+NAME = "newer-fields"
+
+_MARKER = "+00:00"
+_VERSION_MAX_AGE = 600
+
+
+async def repair(call: Call, send: Send) -> Response:
+    asked, target, profile = call.asked, call.target, call.client.profile
+    if asked and target and profile and asked.verb in ("update", "patch") and _MARKER.encode() in call.request.body:
+        model = profile.object_shape(asked)
+        created = dig(call.request.json(), "metadata", "creationTimestamp")
+        if model and str(created).endswith(_MARKER) and await _may_have_newer_fields(call, model, shape_of(target)):
+            call = call.with_lens(NewerFields(model))
+    return await send(call)
+
+
+async def _may_have_newer_fields(call: Call, model: Shape, served: Shape) -> bool:
+    if served is ANY or lacks_fields(model, served):
+        return True
+    minor = await call.upstream.discovery.server_minor(call.look_up, _VERSION_MAX_AGE)
+    return minor is None or minor > newest_minor()
+
+
+class NewerFields(Lens):
+    repair = NAME
+    rules = frozenset()
+
+    def __init__(self, model: Shape) -> None:
+        self._model = model
+        self._unseen: set[str | int] = set()
+
+    def need(self, write: Write) -> Need:
+        return Need.WANTED
+
+    def forget(self, view: Object, write: Write) -> None:
+        # Models never write null, so a script that did has named that field itself.
+        dropped = project(view, self._model, keep=_null_fields(write.body))
+        self._unseen = {path[-1] for path in dropped if "managedFields" not in path}
+
+    def saved(self, paths: list[FieldPath], result: Object, note: Callable[[Note], None]) -> None:
+        for path in paths:
+            if path and path[-1] in self._unseen and "managedFields" not in path:
+                note(Note(NAME, f"{spell(path)} kept", field=path, after=dig(result, *path)))
+
+
+def _null_fields(document: Json) -> set[str]:
+    if isinstance(document, dict):
+        return {key for key, value in document.items() if value is None} | _null_fields(list(document.values()))
+    return set().union(*map(_null_fields, document)) if isinstance(document, list) else set()

@@ -1,0 +1,89 @@
+"""Fields that a client requires and the server leaves out, or sends as null, when they are empty.
+
+Only an empty list or string is filled in, since that is what the absence means. A parent, selector, reference or count
+is never invented: an empty selector matches everything.
+"""
+
+from collections.abc import Callable
+from functools import lru_cache
+
+from kubeshim.call import Call, Lens, Need, Note, Send, Write
+from kubeshim.config.rules import FillRule, Rule, spell_path
+from kubeshim.kube.documents import Json, Object, clone, dig, same
+from kubeshim.kube.http import Response
+from kubeshim.kube.shapes import Shape
+from kubeshim.view.checks import Check
+from kubeshim.view.demands import Constraint, constraints, demands_of
+from kubeshim.view.reach import find, written
+
+NAME = "required-fields"
+
+_EVENT_TIME = ("eventTime",)
+_EVENT_TIMESTAMPS = (("deprecatedFirstTimestamp",), ("deprecatedLastTimestamp",), ("metadata", "creationTimestamp"))
+
+
+async def repair(call: Call, send: Send) -> Response:
+    if call.asked:
+        demands = demands_of(call, call.asked)
+        lens = _lens(demands.model, demands.configured)
+    else:
+        lens = _lens(call.client.profile.document_shape(call.request.path) if call.client.profile else None, ())
+    return await send(call.with_lens(lens) if lens.rules else call)
+
+
+def rule_for(constraint: Constraint) -> FillRule | None:
+    path, shape, required = constraint
+    if not required:
+        return None
+    if shape.form == "list":
+        return FillRule(path, [])
+    if shape.form in ("string", "bytes") and shape.allowed is None:
+        return FillRule(path, "")
+    return FillRule(path, None) if path == _EVENT_TIME else None
+
+
+class RequiredFields(Lens):
+    repair = NAME
+
+    def __init__(self, model: Shape | None, configured: tuple[Rule, ...]) -> None:
+        rules = (*map(rule_for, constraints(model)), *configured)
+        by_path = {rule.path: rule for rule in rules if isinstance(rule, FillRule)}
+        self._fills = sorted(by_path.values(), key=lambda rule: len(rule.path))
+        self._complete = Check(self._fills)
+        self.rules = frozenset(self._fills)
+
+    def show(self, live: Object, note: Callable[[Note], None]) -> None:
+        if self._complete.passes(live):
+            return
+        for rule in self._fills:
+            key = rule.path[-1]
+            for at, parent in find(live, rule.path[:-1]):
+                if isinstance(parent, dict) and parent.get(key) is None and (value := _fill(rule, live)) is not None:
+                    parent[key] = value
+                    note(Note(NAME, f"{spell_path(rule.path)} filled in", field=(*at, key), after=value))
+
+    def show_envelope(self, part: Object) -> None:
+        if part.get("items", ()) is None:
+            part["items"] = []
+
+    def need(self, write: Write) -> Need:
+        """Only the live object can tell a value that was filled in from one that is really there."""
+        for rule in self._fills:
+            for value in written(write, rule.path):
+                if rule.value is None:
+                    filled = str(value)[:19] == str(_fill(rule, write.body))[:19]
+                else:
+                    filled = same(value, rule.value)
+                if filled:
+                    return Need.WANTED
+        return Need.NONE
+
+
+def _fill(rule: FillRule, document: Json) -> Json:
+    if rule.value is not None:
+        return clone(rule.value)
+    first = next(filter(None, (dig(document, *path) for path in _EVENT_TIMESTAMPS)), None)
+    return f"{first[:19]}.000000Z" if isinstance(first, str) else None
+
+
+_lens = lru_cache(maxsize=1024)(RequiredFields)

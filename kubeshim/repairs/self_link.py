@@ -1,0 +1,49 @@
+"""metadata.selfLink, which the server has not sent since 1.20, rebuilt for clients from before then."""
+
+from collections.abc import Callable
+from urllib.parse import quote
+
+from kubeshim.call import Call, Lens, Note, Send
+from kubeshim.clients.profile import Profile
+from kubeshim.config.rules import FillRule
+from kubeshim.kube.documents import Object
+from kubeshim.kube.http import Response
+from kubeshim.kube.paths import Target, api_root
+
+NAME = "self-link"
+
+_FIELD = ("metadata", "selfLink")
+
+
+def affects(profile: Profile) -> bool:
+    return profile.kubernetes_minor < 20
+
+
+async def repair(call: Call, send: Send) -> Response:
+    if call.asked and call.client.profile and affects(call.client.profile):
+        call = call.with_lens(SelfLink(call.asked))
+    return await send(call)
+
+
+class SelfLink(Lens):
+    """It needs no way back, since the server drops the field from every write."""
+
+    repair = NAME
+    rules = frozenset({FillRule(_FIELD, None)})
+
+    def __init__(self, asked: Target) -> None:
+        self._asked = asked
+        self._root = api_root(asked.api_version)
+        self._suffix = f"/{asked.subresource}" if asked.subresource else ""
+
+    def show(self, live: Object, note: Callable[[Note], None]) -> None:
+        metadata = live.get("metadata")
+        if isinstance(metadata, dict) and isinstance(metadata.get("name"), str) and not metadata.get("selfLink"):
+            scope = f"/namespaces/{metadata['namespace']}" if metadata.get("namespace") else ""
+            link = f"{self._root}{scope}/{self._asked.plural}/{quote(metadata['name'], safe='')}{self._suffix}"
+            metadata["selfLink"] = link
+            note(Note(NAME, "metadata.selfLink rebuilt", field=_FIELD, after=link))
+
+    def show_envelope(self, part: Object) -> None:
+        if self._asked.verb != "watch" and isinstance(part.get("metadata"), dict):
+            part["metadata"].setdefault("selfLink", self._asked.path)

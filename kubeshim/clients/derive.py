@@ -26,6 +26,8 @@ def derive(python: str, package: str | None = None, environ: Mapping[str, str] |
         # A placeholder left in the key marks the calls for custom objects.
         if "{" not in key:
             resources.setdefault(key, {})[verb] = model
+    if not resources:
+        raise UserError(f"cannot read the client in {python}: its {report['package']} package has no generated calls")
     return report | {"resources": {key: dict(sorted(resources[key].items())) for key in sorted(resources)}}
 
 

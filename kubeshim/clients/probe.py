@@ -4,6 +4,7 @@ This runs as a script in the client's own interpreter, Python 2.7 or later, and 
 Constraints are found by handing documents to the client's own deserialiser, so they are the ones that it really
 enforces, whichever generator wrote it and however it was patched since. No connection is made.
 """
+# mypy: ignore-errors
 
 import ast
 import importlib

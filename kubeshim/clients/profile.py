@@ -52,6 +52,10 @@ class Profile:
         for key, answers in self._resources.items():
             yield from filter(None, (target_at(key, verb) for verb in answers))
 
+    def resources(self) -> list[Target]:
+        """Return a list call for each resource in each version, without subresources."""
+        return [target for key in self._resources if (target := target_at(key, "list")) and not target.subresource]
+
     def _find_shape(self, verb: str, group: str, version: str, plural: str, subresource: str) -> Shape | None:
         answers = self._resources.get(resource_key(Target(verb, group, version, plural, subresource=subresource)), {})
         if verb:

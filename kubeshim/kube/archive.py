@@ -20,7 +20,7 @@ TABLES = ("models", "resources")
 
 class Archive:
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self.folder = folder
         self._lines: dict[str, list[str]] = {}
 
     @cached_property
@@ -46,7 +46,7 @@ class Archive:
         raise KeyError(key)
 
     def write(self, releases: Mapping[str, Object]) -> None:
-        self._folder.mkdir(exist_ok=True)
+        self.folder.mkdir(exist_ok=True)
         abouts = {
             name: {key: release[key] for key in release if key not in TABLES} for name, release in releases.items()
         }
@@ -65,11 +65,11 @@ class Archive:
 
     def _read(self, table: str) -> list[str]:
         if table not in self._lines:
-            self._lines[table] = (self._folder / f"{table}.tsv").read_text("utf-8").splitlines()
+            self._lines[table] = (self.folder / f"{table}.tsv").read_text("utf-8").splitlines()
         return self._lines[table]
 
     def _write(self, table: str, lines: list[str]) -> None:
-        (self._folder / f"{table}.tsv").write_text("".join(f"{line}\n" for line in lines), "utf-8")
+        (self.folder / f"{table}.tsv").write_text("".join(f"{line}\n" for line in lines), "utf-8")
 
 
 class _Table(Mapping[str, Json]):

@@ -32,7 +32,7 @@ class Cluster:
         self.url = f"https://127.0.0.1:{self.port}"
         self.admin_token = secrets.token_hex(16)
         self.viewer_token = secrets.token_hex(16)
-        self._etcd_url = f"http://127.0.0.1:{free_port()}"
+        self.etcd_url = f"http://127.0.0.1:{free_port()}"
         self._apiserver = ExitStack()
 
     def __enter__(self) -> Self:
@@ -80,7 +80,7 @@ class Cluster:
 
     def start_apiserver(self) -> None:
         """Start the apiserver of `self.version`, which may be changed between a stop and a start, and wait for it."""
-        command = [programs.apiserver(self.version), *self._usual_flags, *_era_flags(self.version), *self.flags]
+        command = [str(programs.apiserver(self.version)), *self._usual_flags, *_era_flags(self.version), *self.flags]
         log_path = self.folder / "apiserver.log"
         with log_path.open("ab") as log:
             process = self._apiserver.enter_context(tethered(command, stdout=log, stderr=log, env=clean_environment()))
@@ -113,14 +113,14 @@ class Cluster:
             "unsafe-no-fsync": "true",
             "heartbeat-interval": 10,
             "election-timeout": 100,
-            "listen-client-urls": self._etcd_url,
-            "advertise-client-urls": self._etcd_url,
+            "listen-client-urls": self.etcd_url,
+            "advertise-client-urls": self.etcd_url,
             "listen-peer-urls": peer_url,
             "initial-advertise-peer-urls": peer_url,
             "initial-cluster": f"default={peer_url}",
         }
         with (self.folder / "etcd.log").open("wb") as log:
-            command = [programs.etcd(), *_spelt(flags)]
+            command = [str(programs.etcd()), *_spelt(flags)]
             stack.enter_context(tethered(command, stdout=log, stderr=log, env=clean_environment()))
 
     def _prepare_apiserver(self) -> list[str]:
@@ -131,7 +131,7 @@ class Cluster:
         front_proxy = front_authority.issue("front-proxy")
         return _spelt(
             {
-                "etcd-servers": self._etcd_url,
+                "etcd-servers": self.etcd_url,
                 "bind-address": "127.0.0.1",
                 "advertise-address": "127.0.0.1",
                 "secure-port": self.port,

@@ -42,7 +42,7 @@ def client_python(release: str, package: str = "kubernetes") -> Path:
 
 def uv(purpose: str, *arguments: str | Path) -> str:
     """Run uv with the system's certificates and pip's indexes."""
-    defaults = {"UV_NATIVE_TLS": "1", "UV_INDEX_STRATEGY": "unsafe-best-match", **_pip_settings()}
+    defaults = {"UV_SYSTEM_CERTS": "1", "UV_INDEX_STRATEGY": "unsafe-best-match", **_pip_settings()}
     return output_of(purpose, [sys.executable, "-m", "uv", "--quiet", *arguments], env=defaults | dict(os.environ))
 
 

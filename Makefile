@@ -1,0 +1,45 @@
+PYTHON ?= $(shell command -v python3.11 || command -v python3)
+VENV ?= .venv
+BIN = $(VENV)/bin
+
+.PHONY: demo test lint format bench endurance chromium constraints profiles schema
+
+demo: $(VENV)/.demo
+	$(BIN)/kubeshim demo
+
+test: $(VENV)/.dev chromium
+	$(BIN)/pytest $(ARGS)
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(VENV)/.dev
+	$(BIN)/ruff check --select I --fix
+	$(BIN)/ruff format
+
+bench: $(VENV)/.dev
+	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+endurance: $(VENV)/.dev
+	$(BIN)/python -m benchmarks.endurance $(ARGS)
+
+profiles schema: $(VENV)/.dev
+	$(BIN)/python -m tools.$@
+
+chromium:
+	@tools/install-chromium
+
+constraints: $(VENV)/.dev
+	$(BIN)/uv pip compile --quiet --system-certs --universal --python-version 3.11 --all-extras \
+		--no-header --no-annotate --output-file constraints.txt $(ARGS) pyproject.toml
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.demo $(VENV)/.dev: $(VENV)/.%: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing kubeshim[$*] into $(VENV)"
+	@$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[$*]'
+	@touch $@

@@ -1,0 +1,65 @@
+"""An aggregated API that lists a resource with no verbs, and serves none of it."""
+
+import http.server
+import json
+import ssl
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from kubeshim.lab.api import at
+from kubeshim.lab.cluster import Cluster
+
+API_SERVICES = "/apis/apiregistration.k8s.io/v1/apiservices"
+NOTES = {"name": "notes", "singularName": "", "namespaced": True, "kind": "Note", "verbs": []}
+NOT_FOUND = {
+    "kind": "Status",
+    "status": "Failure",
+    "message": "the server could not find the requested resource",
+    "reason": "NotFound",
+    "code": 404,
+}
+
+
+@contextmanager
+def verbless_api(cluster: Cluster, namespace: str, group: str) -> Iterator[None]:
+    """Register `notes` in `<group>/v1` with the cluster until the block ends."""
+    listing = {"kind": "APIResourceList", "groupVersion": f"{group}/v1", "resources": [NOTES]}
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self) -> None:
+            code, document = (200, listing) if self.path.split("?")[0] == f"/apis/{group}/v1" else (404, NOT_FOUND)
+            self.send_response(code)
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            self.wfile.write(json.dumps({"apiVersion": "v1", **document}).encode())
+
+        def log_message(self, *_: object) -> None:
+            pass
+
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(*cluster.server_certificate)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.socket = tls.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+        try:
+            _register(cluster, namespace, group, server.server_port)
+            yield
+            cluster.api.delete(f"{API_SERVICES}/v1.{group}")
+        finally:
+            server.shutdown()
+
+
+def _register(cluster: Cluster, namespace: str, group: str, port: int) -> None:
+    service = {"metadata": {"name": "notes"}, "spec": {"type": "ExternalName", "externalName": "localhost"}}
+    cluster.api.create(at(namespace, "services"), service)
+    spec = {
+        "group": group,
+        "version": "v1",
+        "groupPriorityMinimum": 2000,
+        "versionPriority": 10,
+        "insecureSkipTLSVerify": True,
+        "service": {"namespace": namespace, "name": "notes", "port": port},
+    }
+    cluster.api.create(API_SERVICES, {"metadata": {"name": f"v1.{group}"}, "spec": spec})
+    cluster.api.wait_until_served(f"{group}/v1", "notes")

@@ -53,6 +53,10 @@ class Kubeconfig:
         config._check_current_user()
         return config
 
+    def read_again(self) -> "Kubeconfig":
+        """The context stays: a `kubectl config use-context` elsewhere must not move a running script."""
+        return self.load(self.name, self.environ, self.current_context)
+
     @property
     def name(self) -> str:
         return os.pathsep.join(map(str, self.files))

@@ -1,4 +1,4 @@
-"""Which company proxy leads to a host. The variables are read as kubectl reads them."""
+"""Which company proxy leads to a host. NO_PROXY is read as kubectl reads it."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -12,9 +12,14 @@ def proxy_for(scheme: str, host: str, port: int, environ: Mapping[str, str]) -> 
     """Return the proxy's URL, or "" for a direct connection."""
     proxy = _variable(f"{scheme}_proxy", environ)
     exemptions = _variable("no_proxy", environ).lower().replace(",", " ").split()
-    if not proxy or is_loopback(host) or any(_exempts(entry, host.lower(), port) for entry in exemptions):
+    if not proxy or any(_exempts(entry, host.lower(), port) for entry in exemptions):
         return ""
-    return proxy if "://" in proxy else f"http://{proxy}"
+    url = proxy if "://" in proxy else f"http://{proxy}"
+    # A proxy on another machine would take loopback to mean itself.
+    with suppress(ValueError):
+        if is_loopback(host) and not is_loopback(urlsplit(url).hostname or ""):
+            return ""
+    return url
 
 
 def is_loopback(host: str) -> bool:

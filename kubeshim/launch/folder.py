@@ -68,6 +68,7 @@ def kept(home: Path, purpose: str) -> Iterator[Path]:
             if folder.lstat().st_uid != os.geteuid():
                 raise UserError(f"{folder} belongs to another user; choose another --state-dir")
             folder.chmod(0o700)
+            (folder / "lock").touch(0o600)
             lock = (folder / "lock").open("w")
         with lock:
             try:

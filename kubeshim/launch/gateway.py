@@ -29,12 +29,12 @@ _POLL_SECONDS = 1
 
 
 class Gateway:
-    def __init__(self, shim: Shim, authority: Authority, config: Kubeconfig, folder: Path, lasting: bool) -> None:
+    def __init__(self, shim: Shim, authority: Authority, config: Kubeconfig, folder: Path, sources: str = "") -> None:
         self.server = Server(shim, authority, environ=config.environ)
         self._ca = authority.pem
         self._config = config
         self._folder = folder
-        self._state = State(sources=config.name if lasting else "", ports=State.read(folder).ports)
+        self._state = State(sources=sources, ports=State.read(folder).ports)
         self._keyring = config.keyring
         self._keyring.folder = folder / "keys"
         self._urls: dict[Cluster, str] = {}
@@ -85,12 +85,11 @@ class Gateway:
             logger.error("a refreshed token was not saved: %s", error)
 
     async def _reload(self) -> None:
-        # The context stays: a `kubectl config use-context` elsewhere must not move a running script.
         try:
-            config = Kubeconfig.load(self._config.name, self._config.environ, self._config.current_context)
+            config = self._config.read_again()
             self._keyring.sources = config.keyring.sources
             await self._publish(replace(config, keyring=self._keyring))
-            logger.info("read the changed kubeconfig %s", config.name)
+            logger.info("read %s again, since it changed", config.name)
         except UserError as error:
             logger.warning("keeping the kubeconfig as it was: %s", error)
 

@@ -18,7 +18,7 @@ async def run(shim: Shim, config: Kubeconfig, words: Sequence[str]) -> int:
     command = Command(words)
     try:
         with folder.temporary() as private:
-            async with Gateway(shim, Authority.new(), config, private, lasting=False) as gateway:
+            async with Gateway(shim, Authority.new(), config, private) as gateway:
                 exported = await gateway.open(name for name in proxies.VARIABLES if config.environ.get(name))
                 if cluster := config.current_cluster():
                     await gateway.server.probe(cluster)

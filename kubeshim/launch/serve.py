@@ -58,7 +58,8 @@ class Service:
             private = stack.enter_context(folder.kept(self.state_dir, self._purpose()))
             config = replace(self.config, environ=folder.undo_exports(folder.State.read(private), self.config.environ))
             authority = Authority.kept_in(private)
-            gateway = await stack.enter_async_context(Gateway(self.shim, authority, config, private, lasting=True))
+            sources = "" if isinstance(config, pod.PodConfig) else config.name
+            gateway = await stack.enter_async_context(Gateway(self.shim, authority, config, private, sources))
             # Where a lower-case variable is set, most programs would prefer it to ours.
             names = [name for name in proxies.VARIABLES if name.isupper() or config.environ.get(name)]
             exported = await gateway.open(names, self.listen, self.proxy_listen)

@@ -28,7 +28,8 @@ async def listening(host: str, port: int, metrics: Metrics, is_ready: Callable[[
     await runner.setup()
     try:
         try:
-            await web.TCPSite(runner, host, port).start()
+            # As in Go, 0.0.0.0 covers IPv6 too: a pod may have no other address for its probes.
+            await web.TCPSite(runner, None if port and host == "0.0.0.0" else host, port).start()
         except OSError as error:
             raise UserError(f"cannot listen on {host}:{port} for --admin-listen: {error.strerror}") from error
         yield runner.addresses[0][1]

@@ -19,7 +19,7 @@ from kubeshim.sidecar.pod import HOST, PORT, SERVICE_ACCOUNT
 
 DEFAULT_IMAGE = f"kubeshim:{__version__}"
 
-_FIRST_PORT = 16443
+_FIRST_PORT = 9641
 
 
 class _Access(NamedTuple):

@@ -21,6 +21,13 @@ HOST, PORT = "KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT"
 _NAME = "in-cluster"
 
 
+class PodConfig(Kubeconfig):
+    """Its one file is the cluster's CA, which may be rotated."""
+
+    def read_again(self) -> Kubeconfig:
+        return kubeconfig(self.environ)
+
+
 def kubeconfig(environ: Mapping[str, str]) -> Kubeconfig:
     """Describe the pod's cluster. The token is for clients of the generated kubeconfig: kubeshim never sends it."""
     host, port = environ.get(HOST), environ.get(PORT)
@@ -37,7 +44,7 @@ def kubeconfig(environ: Mapping[str, str]) -> Kubeconfig:
     with suppress(OSError):
         context["namespace"] = (SERVICE_ACCOUNT / "namespace").read_text().strip()
     parts = {"cluster": cluster, "context": context, "user": {"tokenFile": str(SERVICE_ACCOUNT / "token")}}
-    config = Kubeconfig([], environ, _NAME, {kind: {_NAME: Entry(fields, ca)} for kind, fields in parts.items()})
+    config = PodConfig([ca], environ, _NAME, {kind: {_NAME: Entry(fields, ca)} for kind, fields in parts.items()})
     config.current_cluster()
     return config
 

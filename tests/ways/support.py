@@ -22,7 +22,8 @@ def patch(namespace, key, api_client=None):
     api.patch_namespaced_custom_object("lab.test", "v1", namespace, "widgets", "x", operations)
 
 def whoami(api_client=None):
-    api, review = client.CustomObjectsApi(api_client), {"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}
+    api = client.CustomObjectsApi(api_client)
+    review = {"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}
     answer = api.create_cluster_custom_object("authentication.k8s.io", "v1", "selfsubjectreviews", review)
     return answer["status"]["userInfo"]["username"]
 """

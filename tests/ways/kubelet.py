@@ -1,0 +1,51 @@
+"""As much of a kubelet as a pod's files need: volumes, mounts, variables and a read-only root, in mount namespaces."""
+
+import itertools
+import os
+import shlex
+
+from kubeshim.lab.processes import clean_environment
+from kubeshim.sidecar.pod import SERVICE_ACCOUNT
+
+
+class Pod:
+    def __init__(self, spec, folder, port):
+        self._folder, self._port, self._generations = folder, port, itertools.count()
+        self._containers = {each["name"]: each for each in spec["initContainers"] + spec["containers"]}
+        assert all("emptyDir" in volume for volume in spec["volumes"])
+        for name in ["automounted", *(volume["name"] for volume in spec["volumes"])]:
+            (folder / name).mkdir()
+
+    def project(self, files):
+        """Write the service account's volume as the kubelet does: a new folder, and then one link swapped."""
+        volume = self._folder / "automounted"
+        generation = volume / f"..{next(self._generations)}"
+        generation.mkdir()
+        for name, text in files.items():
+            (generation / name).write_text(text)
+            if not (volume / name).is_symlink():
+                (volume / name).symlink_to(f"..data/{name}")
+        (volume / "..next").symlink_to(generation.name)
+        os.replace(volume / "..next", volume / "..data")
+
+    def environment(self, name):
+        own = {variable["name"]: variable["value"] for variable in self._containers[name].get("env", ())}
+        service = {"KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": str(self._port)}
+        return clean_environment(**service | own)
+
+    def command(self, name, *program):
+        """Return the command that runs a container, with `program` in place of its image's executable."""
+        container = self._containers[name]
+        mounts = list(container.get("volumeMounts", ()))
+        if not any(mount["mountPath"] == str(SERVICE_ACCOUNT) for mount in mounts):
+            mounts.append({"name": "automounted", "mountPath": str(SERVICE_ACCOUNT), "readOnly": True})
+        steps = [["mount", "-t", "tmpfs", "image", path] for path in ("/var/run", "/var/lib")]
+        for mount in mounts:
+            path, options = mount["mountPath"], "bind,ro" if mount.get("readOnly") else "bind"
+            steps += [["mkdir", "-p", path], ["mount", "-o", options, str(self._folder / mount["name"]), path]]
+        security = container.get("securityContext", {})
+        if security.get("readOnlyRootFilesystem"):
+            steps += [["mount", "-o", "remount,bind,ro", path] for path in ("/var/run", "/var/lib", "/")]
+        user = f"--map-user={security.get('runAsUser', 1000)}"
+        steps.append(["exec", "unshare", user, *map(str, program), *container.get("args", ())])
+        return ["unshare", "--map-root-user", "--mount", "sh", "-ec", "\n".join(map(shlex.join, steps))]

@@ -1,0 +1,111 @@
+"""`kubeshim serve` as a service: its exports, its folder, its admin listener, its log and its end."""
+
+import json
+import signal
+from dataclasses import replace
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from kubeshim.lab.api import MERGE, Api, at
+from kubeshim.lab.processes import clean_environment
+from kubeshim.lab.waiting import free_port, wait_for
+from tests.ways.support import NEW, OLD, kubeshim, output, script, whoami
+
+
+def test_exports_suit_a_shell_and_a_restart_in_that_shell_changes_nothing(serve, cluster, tmp_path):
+    folder = tmp_path / "it's $(here)"
+    folder.mkdir()
+    first = serve(folder=folder)
+    echo = '. "$0"; printf "%s\\n" "$KUBECONFIG" "$HTTP_PROXY" "$HTTPS_PROXY"'
+    assert output(["sh", "-c", echo, folder / "env"]).splitlines() == list(first.exports.values())
+    wait_for(lambda: (folder / "env").read_text() in first.log)
+    private = first.kubeconfig.parent
+    assert {path.stat().st_mode & 0o077 for path in (private, *private.rglob("*"))} == {0}
+    written = first.kubeconfig.read_bytes()
+
+    beside = serve(folder=folder)
+    assert beside.kubeconfig != first.kubeconfig
+    assert first.kubeconfig.read_bytes() == written
+
+    first.process.terminate()
+    assert first.process.wait() == 0
+    again = serve(folder=folder, kubeconfig=first.kubeconfig, env=first.exports)
+    assert again.exports == first.exports
+    assert again.kubeconfig.read_bytes() == written
+    assert whoami(again) == "admin"
+
+
+@pytest.mark.parametrize("release", ["34.1.0", NEW])
+def test_clients_that_read_the_proxy_variables_themselves(shim, client, widget, release):
+    source = script("config.load_kube_config(); patch(sys.argv[1], 'a'); print(client.ApiClient().configuration.proxy)")
+    proxy = output([client(release).python, "-c", source, widget.namespace], env=clean_environment(**shim.exports))
+    assert (proxy.strip(), widget.keys) == (shim.proxy_url, {"a"})
+
+
+def test_a_rotated_cluster_authority_is_followed_on_the_same_port(serve, cluster, tmp_path):
+    wrong = cluster.write_kubeconfig(cluster.admin_token, cluster={"certificate-authority": str(tmp_path / "ca.crt")})
+    (tmp_path / "ca.crt").write_bytes(cluster.admin_certificate.cert.read_bytes())
+    served = serve(kubeconfig=wrong)
+    assert served.request("GET", "/version").code == 503
+    (tmp_path / "ca.crt").write_bytes(cluster.ca.read_bytes())
+    wait_for(lambda: served.request("GET", "/version").code == 200, seconds=30)
+
+
+def test_metrics_logs_and_a_drain(serve, cluster, direct, widget, ns):
+    listen, proxy, admin = (f"127.0.0.1:{free_port()}" for _ in range(3))
+    env = {"KUBESHIM_PROXY_LISTEN": proxy, "KUBESHIM_LOG_FORMAT": "json"}
+    served = serve("--listen", listen, "--admin-listen", admin, "--verbose", env=env)
+    assert (served.url, served.proxy_url) == (f"https://{listen}", f"http://{proxy}")
+    probes = Api(f"http://{admin}", cluster.ca)
+
+    def metrics():
+        families = text_string_to_metric_families(probes.request("GET", "/metrics").body.decode())
+        samples = [sample for family in families for sample in family.samples]
+        return {(sample.name, *sorted(sample.labels.values())): sample.value for sample in samples}
+
+    assert [probes.request("GET", path).code for path in ("/healthz", "/readyz", "/api")] == [200, 200, 404]
+    widget.patch(served.as_client(OLD), "a").ok()
+    served.request("PATCH", f"{widget.path}/status", {"status": {"observedGeneration": 1}}, MERGE)
+    served.request("GET", at(ns, "pods/x/exec?command=hunter2&access_token=hunter2"))
+    served.request("GET", at(ns, "services/x/proxy/hunter2"))
+    before = metrics()
+    assert before["kubeshim_repairs_total", "patch-type", f"python/{OLD}"] == 1
+    assert before["kubeshim_refusals_total", "other", "status-subresource"] == 1
+    assert before["kubeshim_requests_total", "200", "patch"] == 1
+    assert before["kubeshim_request_duration_seconds_count", "patch"] == 2
+    for number in range(3):
+        replace(served, user_agent=f"made-up/{number}").request("GET", at(ns, f"pods/{number}/exec"))
+    assert metrics().keys() == before.keys()
+
+    with served.stream(at(ns, "configmaps?watch=1&timeoutSeconds=3")) as watch:
+        assert metrics()["kubeshim_open_watches",] == 1
+        served.process.send_signal(signal.SIGTERM)
+        wait_for(lambda: probes.request("GET", "/readyz").code == 503)
+        direct.create(at(ns, "configmaps"), {"metadata": {"name": "late"}})
+        assert json.loads(watch.readline())["object"]["metadata"]["name"] == "late"
+    assert served.process.wait() == 0
+
+    lines = [json.loads(line) for line in served.log.splitlines() if not line.startswith("export ")]
+    [patch] = [line for line in lines if line.get("path") == widget.path]
+    assert (patch["code"], patch["notes"]) == (200, {"patch-type repaired": 1})
+    assert any(line.get("path") == at(ns, "services/x/proxy") for line in lines)
+    assert "hunter2" not in served.log
+    assert cluster.admin_token not in served.log
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["--listen", "127.0.0.1:{busy}"], "cannot listen on 127.0.0.1:"),
+        (["--admin-listen", "127.0.0.1:{busy}"], "cannot listen on 127.0.0.1:"),
+        (["--env-file", "absent/env"], "cannot write absent/env"),
+        (["--in-cluster"], "works only in a pod"),
+    ],
+)
+def test_a_mistake_gets_one_line(cluster, tmp_path, flags, cause):
+    env = {"KUBECONFIG": str(cluster.kubeconfig), "XDG_STATE_HOME": str(tmp_path)}
+    result = kubeshim("serve", *(flag.format(busy=cluster.port) for flag in flags), env=env, cwd=tmp_path)
+    [line] = result.stderr.splitlines()
+    assert (result.returncode, result.stdout) == (2, "")
+    assert cause in line

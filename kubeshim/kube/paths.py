@@ -6,6 +6,8 @@ from kubeshim.kube.http import Request
 
 # Below these, the bytes belong to a container or to some other server.
 CONNECTIONS = frozenset({"attach", "exec", "portforward", "proxy"})
+# These read and write the resource's own kind.
+WHOLE_OBJECT_SUBRESOURCES = frozenset({"status", "approval", "finalize", "ephemeralcontainers", "resize"})
 
 _NAMESPACE_SUBRESOURCES = ("status", "finalize")
 _VERBS = {"GET": "get", "HEAD": "get", "POST": "create", "PUT": "update", "PATCH": "patch", "DELETE": "delete"}

@@ -2,16 +2,17 @@
 
 - What the edit leaves as the view had it stays as it is live.
 - What the view lacked stays, under parents that survive. Hidden list entries go back to their places.
-- List entries are matched by their keys; where keys do not decide, the unchanged ones first, then a single pair.
+- List entries are matched by their keys. Where keys do not decide: the unchanged ones, namesakes, then a single pair.
 """
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any
 
 from kubeshim.errors import Refusal
 from kubeshim.kube.documents import FieldPath, Json, Object, canonical, dig, same, spell
-from kubeshim.kube.shapes import ANY, Shape
+from kubeshim.kube.shapes import Shape
 
 # Types whose fields exclude each other, apart from those listed.
 _ONE_OF = {
@@ -83,19 +84,15 @@ def _carry_fields(live: Object, seen: Object, edited: Object, shape: Shape, path
 def _carry_entries(live: list[Json], seen: list[Json], edited: list[Json], shape: Shape, path: FieldPath) -> list[Json]:
     places = _places_in(live, seen)
     shown = [live[place] for place in places]
-    keys = shape.keys or (_conventional_keys(live) if shape is ANY else ())
-
-    def key_of(entry: Json) -> bytes:
-        return canonical([dig(entry, key) or _KEY_DEFAULTS.get(key) for key in keys])
-
     result = list(edited)
-    seen_by_key = _group(range(len(seen)), lambda index: key_of(seen[index]))
-    for key, written in _group(range(len(edited)), lambda index: key_of(edited[index])).items():
+    seen_by_key = _group(range(len(seen)), lambda index: _key(seen[index], shape.keys))
+    for key, written in _group(range(len(edited)), lambda index: _key(edited[index], shape.keys)).items():
         for before, after in _pairs(shown, seen, edited, seen_by_key[key], written, path):
             result[after] = carry(shown[before], seen[before], edited[after], shape.entry, (*path, after))
 
     # An entry that the client wrote itself replaces a hidden one of the same key.
-    identify = key_of if keys else canonical
+    keys = shape.keys or _conventional_keys(live)
+    identify = partial(_key, keys=keys) if keys else canonical
     own = {identify(entry) for entry in edited} - {identify(entry) for entry in seen}
     for place in sorted(set(range(len(live))) - set(places)):
         if identify(live[place]) not in own:
@@ -117,6 +114,12 @@ def _pairs(
         yield from zip(twins, kept, strict=False)
         gone += twins[len(kept) :]
     new = [index for indexes in written.values() for index in indexes]
+    keys = _conventional_keys(seen) if len(gone) > 1 or len(new) > 1 else ()
+    if keys and keys == _conventional_keys(edited):
+        namesakes = {_key(edited[index], keys): index for index in new}
+        pairs = {index: namesakes.pop(key) for index in gone if (key := _key(seen[index], keys)) in namesakes}
+        yield from pairs.items()
+        gone, new = [index for index in gone if index not in pairs], list(namesakes.values())
     if len(gone) == len(new) == 1:
         yield gone[0], new[0]
     elif new and any(any(missing(shown[index], seen[index])) for index in gone):
@@ -149,8 +152,12 @@ def _agree(one: Json, other: Json) -> bool:
     return one is None or isinstance(one, list) or bool(one == other)
 
 
+def _key(entry: Json, keys: tuple[str, ...]) -> bytes:
+    return canonical([dig(entry, key) or _KEY_DEFAULTS.get(key) for key in keys])
+
+
 def _conventional_keys(entries: list[Json]) -> tuple[str, ...]:
-    """Without a schema, go by the API conventions: entries have a name, and conditions a type."""
+    """Where the schema has none, go by the API conventions: entries have a name, and conditions a type."""
     for key in ("name", "type"):
         values = [dig(entry, key) for entry in entries]
         if all(isinstance(value, str) for value in values) and len(set(values)) == len(values):

@@ -9,10 +9,10 @@ from msgspec.json import Decoder
 
 from kubeshim.call import Lens, Note
 from kubeshim.config.rules import Rule
-from kubeshim.kube.documents import Json, Object, decode, encode, parse
+from kubeshim.kube.documents import Json, Object, decode, dig, encode, parse
 from kubeshim.view.checks import Check
 
-# These come where the resource's own kind could, and are never converted.
+# These come where the resource's own kind could, and are not converted. A Table's rows may hold objects that are.
 _OTHER_KINDS = ("Status", "Table", "PartialObjectMetadata", "PartialObjectMetadataList")
 _split = Decoder(list[Raw]).decode
 
@@ -77,8 +77,11 @@ class Viewer:
 
     def _show(self, document: Json) -> bool:
         """Turn the document into its view, and say whether that changed it."""
-        if not isinstance(document, dict) or document.get("kind") in _OTHER_KINDS:
+        if not isinstance(document, dict):
             return False
+        if document.get("kind") in _OTHER_KINDS:
+            changes = [self._show(dig(row, "object")) for row in document.get("rows") or ()]
+            return any(changes)
         self._changed = self._check is None
         for lens in self._lenses:
             lens.show(document, self._note)

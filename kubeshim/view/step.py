@@ -36,6 +36,10 @@ async def apply_lenses(call: Call, send: Send) -> Response:
     if readable and readable != accepted:
         call = call.with_request(call.request.with_header("Accept", ",".join(readable)))
     streams = verb in ("list", "watch", "deletecollection")
+    if verb == "list" and readable and "as=Table" in readable[0]:
+        if call.request.param("includeObject") != "Object":
+            return await send(call)
+        streams = False
     if not streams:
         call = call.buffered()
 
@@ -48,8 +52,6 @@ async def apply_lenses(call: Call, send: Send) -> Response:
         return replace(answer, body=viewer.object(answer.body))
     if verb == "watch":
         return answer.through(WatchFilter(viewer.events))
-    if readable and "as=Table" in readable[0].replace(" ", ""):
-        return answer
     return answer.through(ListFilter(viewer.envelope, viewer.items))
 
 

@@ -1,10 +1,12 @@
 """A write that was made against the view, sent in the server's terms. It keeps its verb and its query."""
 
+from msgspec.structs import replace
+
 from kubeshim.call import Call, Need, NeedsLive, Note, Send, Write
 from kubeshim.errors import Refusal
 from kubeshim.kube.documents import Json, Object, dig, same
 from kubeshim.kube.http import JSON, JSON_PATCH, Response
-from kubeshim.kube.paths import Target
+from kubeshim.kube.paths import WHOLE_OBJECT_SUBRESOURCES, Target
 from kubeshim.kube.schema import shape_of
 from kubeshim.kube.shapes import ANY
 from kubeshim.kube.status import explained
@@ -29,6 +31,8 @@ _NEVER_UNCONDITIONAL = {
     "validatingwebhookconfigurations",
     "volumeattachments",
 }
+
+_UNREADABLE = (403, 404, 405)
 
 # What to send, to answer or to refuse with, if the live object cannot be had.
 _Fallback = Call | Response | Refusal
@@ -68,7 +72,7 @@ class WriteBack:
         return await until_no_conflict(lambda: self._attempt(fallback))
 
     async def _attempt(self, fallback: _Fallback) -> Response:
-        found = await self._call.look_up(self._target.path)
+        found = await self._look_up()
         live = found.json() if found.ok else None
         if not isinstance(live, dict):
             return await self._without_live(found, fallback)
@@ -87,10 +91,18 @@ class WriteBack:
         request = self._call.request.with_json(pinned_patch(live, result)).with_header("Content-Type", JSON_PATCH)
         return await self._send(self._call.with_request(request))
 
+    async def _look_up(self) -> Response:
+        found = await self._call.look_up(self._target.path)
+        parent = replace(self._target, subresource="")
+        # Roles often let a caller write a subresource and get only its parent, and /finalize cannot be read at all.
+        if found.code in _UNREADABLE and self._target.subresource in WHOLE_OBJECT_SUBRESOURCES:
+            return await self._call.look_up(parent.path)
+        return found
+
     async def _without_live(self, found: Response, fallback: _Fallback) -> Response:
         if isinstance(fallback, Response):
             return fallback
-        if found.code not in (403, 404, 405):
+        if found.code not in _UNREADABLE:
             return found
         if isinstance(fallback, Call):
             return await self._send(fallback)

@@ -1,0 +1,1 @@
+"""`make bench` and `make endurance`. docs/performance.md describes the method. Linux only."""

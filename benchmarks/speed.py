@@ -1,0 +1,58 @@
+"""Time kubeshim beside the alternatives, on a real apiserver, and print Markdown tables."""
+
+import argparse
+import importlib.metadata
+import os
+import platform
+import sys
+import time
+
+from benchmarks import features, targets
+from benchmarks.measure import Bench
+from kubeshim.lab import programs
+from kubeshim.lab.cluster import Cluster
+from kubeshim.launch.command import allow_many_connections
+
+TABLES = {"targets": targets, "features": features}
+
+
+def name_of(row):
+    return row.__name__.replace("_", "-")
+
+
+def parse_arguments():
+    names = [*TABLES, *(name_of(row) for table in TABLES.values() for row in table.ROWS)]
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"default: all of {', '.join(names)}")
+    parser.add_argument("--scale", type=float, default=1, help="multiply every size by this (default: 1)")
+    parser.add_argument("--rounds", type=int, default=7, help="samples for each median (default: 7)")
+    parser.add_argument("--check", action="store_true", help="exit with status 1 if a target is missed")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.rows) - set(names):
+        parser.error(f"no row is named {min(unknown)}; choose from {', '.join(names)}")
+    if arguments.scale <= 0 or arguments.rounds < 1:
+        parser.error("--scale and --rounds must be positive")
+    return arguments
+
+
+def main():
+    arguments, started, verdicts = parse_arguments(), time.monotonic(), []
+    chosen = set(arguments.rows or TABLES)
+    allow_many_connections()
+    print(
+        f"{platform.machine()}, {len(os.sched_getaffinity(0))} cores, load {os.getloadavg()[0]:.1f};",
+        f"Python {platform.python_version()}, mitmproxy {importlib.metadata.version('mitmproxy')},",
+        f"kube-apiserver {programs.RELEASES[programs.CURRENT]}; scale {arguments.scale:g}, {arguments.rounds} rounds",
+    )
+    with Cluster() as cluster:
+        bench = Bench(cluster, arguments.scale, arguments.rounds)
+        for title, table in TABLES.items():
+            if rows := [row for row in table.ROWS if chosen & {title, name_of(row)}]:
+                table.print_titles()
+                verdicts += [line.print() for row in rows for line in row(bench)]
+    print(f"\n{verdicts.count(True)} met, {verdicts.count(False)} missed, in {time.monotonic() - started:.0f} s")
+    return int(arguments.check and False in verdicts)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -33,9 +33,11 @@ class ConfigFile:
         # This refuses the aliases and the nesting that the walk below could not finish.
         yaml_files.load(text, str(path))
         documents = yaml_files.compose(text, str(path))
+        if not documents:
+            raise UserError(f"{path}:1: the file is empty; start it with `version: 1`, or give no config file")
         if len(documents) > 1:
             raise self._error_at(documents[1], "a second YAML document starts here; merge it into the first")
-        self.document: Object = self._read(documents[0], ()) if documents else {"version": 1}
+        self.document: Object = self._read(documents[0], ())
         if faults := [self._explain(error) for error in Draft7Validator(SCHEMA).iter_errors(self.document)]:
             _, place, message = min(faults, key=lambda fault: (fault[0], self._line(fault[1])))
             raise self.error(place, message)
@@ -95,7 +97,7 @@ class ConfigFile:
             case "additionalProperties":
                 key = next(key for key in value if key not in schema["properties"])
                 return 1, (*place, key), f"unknown key {key!r}; {suggest(key, schema['properties'])}"
-            case "type" | "not" if value is None:
+            case "type" | "not" | "enum" if value is None:
                 return 2, place, f"{name} has no value; give it one, in quotes if it is the text null or empty"
             case "type":
                 kinds = [wanted] if isinstance(wanted, str) else wanted

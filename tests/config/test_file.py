@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -122,9 +123,8 @@ def test_a_missing_value_keeps_its_type(load, value):
     assert json.dumps(rule["value"]) == json.dumps(value)
 
 
-@pytest.mark.parametrize("text", ["", "# nothing yet\n", "---\n", "version: 1\nrules:\n  # none yet\n"])
-def test_an_empty_file_changes_nothing(load, text):
-    assert off(load(text), "app/1", WIDGETS) == set()
+def test_a_section_may_be_commented_out(load):
+    assert rules(load("version: 1\nrules:\n  # - client: app/*\n")) == []
 
 
 @pytest.mark.parametrize(
@@ -171,6 +171,8 @@ def test_the_schema_serves_an_editor():
 @pytest.mark.parametrize(
     ("text", "line", "message"),
     [
+        ("# nothing\n---\n", 1, "the file is empty"),
+        ("version: 1\npatches:\n- resource: pods\n  lists:", 4, "lists has no value"),
         ("rules: []", 1, "add a line such as `version: 1`"),
         ("\nversion: 2\nfuture: 1", 2, "reads format version 1, not 2"),
         ("version: true", 1, "write `version: 1`"),
@@ -290,3 +292,10 @@ def test_a_printed_rule_can_be_pasted(load, path, values, user_agent):
         line = as_yaml(printed, load_settings().client(user_agent), WIDGETS)
         assert line.isprintable()
         assert rules(load(f"version: 1\nrules:\n  {line}\n"), user_agent) == [vars(meant)]
+
+
+def test_the_examples_in_the_manual_load(load):
+    examples = re.findall(r"```yaml\n(.*?)```", (EXAMPLE.parents[1] / "docs" / "configuration.md").read_text(), re.S)
+    assert len(examples) == len(SCHEMA["properties"]) - 1
+    for example in examples:
+        load(example)

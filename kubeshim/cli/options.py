@@ -13,6 +13,7 @@ from kubeshim.config.load import load_settings
 from kubeshim.config.settings import Settings
 from kubeshim.errors import UserError
 from kubeshim.observe import log
+from kubeshim.observe.request_log import RequestLog
 from kubeshim.shim import Observer, Shim
 
 _BOOLEANS = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(("", "0", "false", "no", "off"), False)
@@ -66,10 +67,10 @@ def add_proxy_options(parser: argparse.ArgumentParser) -> None:
     add(parser, "--log-format", "text|json", "the form of log lines (default: text)", type=form, default="text")
 
 
-def start_log(arguments: argparse.Namespace, usual_level: int, timestamps: bool) -> None:
+def start_log(arguments: argparse.Namespace, usual_level: int, as_service: bool) -> None:
     verbose = switch(arguments, "verbose") and not arguments.quiet
     quiet = switch(arguments, "quiet") and not verbose
-    log.start(logging.ERROR if quiet else logging.DEBUG if verbose else usual_level, arguments.log_format, timestamps)
+    log.start(logging.ERROR if quiet else logging.DEBUG if verbose else usual_level, arguments.log_format, as_service)
     logging.getLogger("kubeshim.observe.summary").setLevel(logging.ERROR if quiet else logging.INFO)
 
 
@@ -83,7 +84,7 @@ def settings(arguments: argparse.Namespace) -> Settings:
 @contextmanager
 def shim(arguments: argparse.Namespace, chosen: Settings, *observers: Observer) -> Iterator[Shim]:
     """Yield the shim, with its log and, if asked for, its capture."""
-    observers = (log.RequestLog(), *observers)
+    observers = (RequestLog(), *observers)
     if not arguments.capture:
         yield Shim(chosen, observers)
         return

@@ -22,7 +22,7 @@ def execute(arguments: argparse.Namespace) -> int:
     words = arguments.command[1:] if arguments.command[:1] == ["--"] else arguments.command
     if not words:
         raise UserError("no command to run; give one after --, as in: kubeshim run -- python script.py")
-    options.start_log(arguments, logging.WARNING, timestamps=False)
+    options.start_log(arguments, logging.WARNING, as_service=False)
     settings = options.settings(arguments)
     config = Kubeconfig.load(*folder.before_serve(arguments.kubeconfig, os.environ), arguments.context)
     summary = Summary(settings)

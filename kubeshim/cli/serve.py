@@ -29,7 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    options.start_log(arguments, logging.INFO, timestamps=True)
+    options.start_log(arguments, logging.INFO, as_service=True)
     settings = options.settings(arguments)
     in_cluster = options.switch(arguments, "in_cluster")
     if in_cluster and (arguments.kubeconfig or arguments.context):
@@ -52,6 +52,7 @@ def execute(arguments: argparse.Namespace) -> int:
         service = Service(
             shim=shim,
             config=config,
+            context=arguments.context,
             state_dir=arguments.state_dir or _state_home() / "kubeshim",
             listen=arguments.listen or Address(),
             proxy_listen=arguments.proxy_listen or Address(),

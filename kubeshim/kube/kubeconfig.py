@@ -145,7 +145,7 @@ def read(file: Path) -> Object:
         raise UserError(f"{file}: a kubeconfig is one YAML document, and this has {len(documents)}; split the file")
     document = documents[0] if documents else {}
     if not isinstance(document, dict) or document.get("kind") not in (None, "", "Config"):
-        raise UserError(f"{file} is not a kubeconfig: expected a mapping with clusters, contexts and users")
+        raise UserError(f"{file} is not a kubeconfig: expected `kind: Config`, with clusters, contexts and users")
     return document
 
 

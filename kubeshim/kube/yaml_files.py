@@ -35,6 +35,14 @@ _PLAIN_SCALARS = {
 }
 _PLAIN_SCALAR = re.compile("|".join(f"(?P<{kind}>{form})" for kind, form in _PLAIN_SCALARS.items()), re.ASCII)
 
+# What the parser's own message does not name, in lines that were pasted from elsewhere.
+_USUAL_SLIPS = {
+    r"^ *\t": "indent with spaces, not tabs",
+    r"\xa0": "replace the no-break space with a plain one",
+    r"^\s*```": "remove the Markdown fence",
+    r"^\s*//": "a comment starts with #, not //",
+}
+
 
 def read_text(file: str | Path | int, name: str = "") -> str:
     """Return the text of a file, given by path or by descriptor."""
@@ -54,13 +62,13 @@ def read_text(file: str | Path | int, name: str = "") -> str:
 
 def compose(text: str, name: str) -> list[yaml.Node]:
     """Return the node of each document that is not empty. A node's `start_mark.line` counts from 0."""
-    with _explained(name):
+    with _explained(text, name):
         return [node for node in yaml.compose_all(text, _Composer) if node.tag != _TAG + "null"]  # type: ignore[arg-type]
 
 
 def load(text: str, name: str) -> list[Json]:
     """Return each document that is not empty. No two places in the result share a value."""
-    with _explained(name):
+    with _explained(text, name):
         return json_documents(text) or [_Builder().value(node) for node in compose(text, name)]
 
 
@@ -100,16 +108,17 @@ def json_documents(text: str) -> list[Json]:
 
 
 @contextmanager
-def _explained(name: str) -> Iterator[None]:
+def _explained(text: str, name: str) -> Iterator[None]:
     # PyYAML's own messages quote the line, which may hold a credential.
     try:
         yield
     except yaml.MarkedYAMLError as error:
-        line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
-        context = (
-            f" ({error.context}, line {error.context_mark.line + 1})" if error.context and error.context_mark else ""
-        )
-        raise UserError(f"{name}{line}: not valid YAML: {error.problem}{context}") from error
+        number = error.problem_mark.line + 1 if error.problem_mark else 1
+        nearby = "\n".join(text.splitlines()[max(number - 2, 0) : number])
+        remarks = [advice for slip, advice in _USUAL_SLIPS.items() if re.search(slip, nearby, re.MULTILINE)]
+        if not remarks and error.context and error.context_mark:
+            remarks = [f"{error.context} that starts on line {error.context_mark.line + 1}"]
+        raise UserError("; ".join([f"{name}:{number}: not valid YAML: {error.problem}", *remarks])) from error
     except yaml.reader.ReaderError as error:
         raise UserError(f"{name}: not valid YAML: {error.reason} (at byte {error.position})") from error
     except RecursionError as error:

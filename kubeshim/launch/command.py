@@ -93,6 +93,7 @@ class _Witness:
         cat = self._cat
         self.__enter__()
         if cat:
+            cat.send_signal(signal.SIGCONT)
             # Closing its input ends a cat that no signal has.
             cat.communicate()
         return cat is not None and cat.returncode == -number

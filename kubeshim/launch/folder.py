@@ -12,7 +12,7 @@ import itertools
 import os
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
@@ -41,7 +41,9 @@ class State(msgspec.Struct):
     @classmethod
     def read(cls, folder: Path) -> Self:
         with suppress(OSError, msgspec.DecodeError):
-            return msgspec.json.decode((folder / "state.json").read_bytes(), type=cls)
+            # A kubeconfig may lie in a folder such as /tmp, where anyone could put a state.json beside it.
+            if (folder / "state.json").lstat().st_uid == os.geteuid():
+                return msgspec.json.decode((folder / "state.json").read_bytes(), type=cls)
         return cls()
 
     def write(self, folder: Path) -> None:
@@ -59,24 +61,35 @@ def temporary() -> Iterator[Path]:
 @contextmanager
 def kept(home: Path, purpose: str) -> Iterator[Path]:
     """Yield the first folder for this purpose that no running `serve` holds."""
-    name = hashlib.sha256(os.fsencode(purpose)).hexdigest()[:12]
     for number in itertools.count(1):
-        folder = home.absolute() / f"{name}-{number}"
-        with _explained(f"the folder {folder}"):
-            home.mkdir(0o700, parents=True, exist_ok=True)
-            folder.mkdir(0o700, exist_ok=True)
-            if folder.lstat().st_uid != os.geteuid():
-                raise UserError(f"{folder} belongs to another user; choose another --state-dir")
-            folder.chmod(0o700)
-            (folder / "lock").touch(0o600)
-            lock = (folder / "lock").open("w")
-        with lock:
+        with ExitStack() as stack:
             try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                folder = stack.enter_context(locked(home / f"{name_for(purpose)}-{number}", fcntl.LOCK_NB))
             except BlockingIOError:
                 continue
             yield _furnished(folder)
             return
+
+
+@contextmanager
+def locked(folder: Path, flags: int = 0) -> Iterator[Path]:
+    """Yield a private folder, created if need be, while no other kubeshim holds it."""
+    with _explained(f"the folder {folder}", "; choose another --state-dir"):
+        for each in (folder.parent, folder):
+            each.mkdir(0o700, parents=True, exist_ok=True)
+        if folder.lstat().st_uid != os.geteuid():
+            raise PermissionError(0, "it belongs to another user")
+        folder.chmod(0o700)
+        descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | flags)
+        yield folder.absolute()
+    finally:
+        os.close(descriptor)
+
+
+def name_for(purpose: str) -> str:
+    return hashlib.sha256(os.fsencode(purpose)).hexdigest()[:12]
 
 
 def before_serve(paths: str | None, environ: Mapping[str, str]) -> tuple[str, dict[str, str]]:
@@ -112,8 +125,8 @@ def _furnished(folder: Path) -> Path:
 
 
 @contextmanager
-def _explained(what: str) -> Iterator[None]:
+def _explained(what: str, advice: str = "") -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise UserError(f"cannot create {what}: {error.strerror}") from error
+        raise UserError(f"cannot create {what}: {error.strerror}{advice}") from error

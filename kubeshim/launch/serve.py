@@ -33,6 +33,8 @@ _SHARE_SECONDS = 0.25
 class Service:
     shim: Shim
     config: Kubeconfig
+    # As the user gave it, and empty where the kubeconfig decides.
+    context: str
     state_dir: Path
     listen: Address
     proxy_listen: Address
@@ -57,7 +59,7 @@ class Service:
         async with AsyncExitStack() as stack:
             private = stack.enter_context(folder.kept(self.state_dir, self._purpose()))
             config = replace(self.config, environ=folder.undo_exports(folder.State.read(private), self.config.environ))
-            authority = Authority.kept_in(private)
+            authority = self._authority()
             sources = "" if isinstance(config, pod.PodConfig) else config.name
             gateway = await stack.enter_async_context(Gateway(self.shim, authority, config, private, sources))
             # Where a lower-case variable is set, most programs would prefer it to ours.
@@ -76,9 +78,15 @@ class Service:
             yield gateway
 
     def _purpose(self) -> str:
-        """The same command line finds the same folder again, in whatever order several are restarted."""
-        env_file = self.env_file and self.env_file.absolute()
-        return f"{self.config.name} {env_file}"
+        """The same choices find the same folder again, in whatever order several are restarted."""
+        return f"{self.config.name} {self.context} {self.listen} {self.proxy_listen}"
+
+    def _authority(self) -> Authority:
+        """A fixed port may lead to another cluster after a restart. Clients of the first must then fail to trust it."""
+        cluster = self.config.current_cluster() if self.listen.port else None
+        name = folder.name_for(f"{self.config.name} {cluster.server if cluster else ''}")
+        with folder.locked(self.state_dir / f"authority-{name}") as private:
+            return Authority.kept_in(private)
 
     def _announce(self, exported: Mapping[str, str]) -> None:
         lines = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in exported.items())

@@ -1,30 +1,22 @@
-"""The log: one line an event, on standard error.
-
-It never holds a header, a body or a query string, since credentials and exec commands travel in those.
-"""
+"""The log: one line an event, on standard error."""
 
 import json
 import logging
+import os
+import queue
+import threading
 import time
 import traceback
-from collections.abc import Hashable
+from contextlib import suppress
 from typing import Any
 
-from kubeshim.call import Note
-from kubeshim.catalog import REPAIRS
-from kubeshim.shim import Exchange, Observer
-
-logger = logging.getLogger(__name__)
-
 _LONGEST_TEXT = 2000
-_MOST_REMEMBERED = 4096
-# For one repair in one answer. A list may name another object in each of thousands of notes.
-_MOST_NOTES = 5
+_MOST_WAITING_LINES = 10_000
 
 
-def start(level: int, form: str, timestamps: bool) -> None:
-    handler = logging.StreamHandler()
-    handler.setFormatter(_JsonLines() if form == "json" else _TextLines(timestamps))
+def start(level: int, form: str, as_service: bool) -> None:
+    handler = _Background() if as_service else logging.StreamHandler()
+    handler.setFormatter(_JsonLines() if form == "json" else _TextLines(timestamps=as_service))
     logging.basicConfig(level=logging.ERROR, handlers=[handler], force=True)
     logging.getLogger("kubeshim").setLevel(level)
     # A closed or full standard error must not disturb the traffic.
@@ -36,69 +28,6 @@ def printable(text: str) -> str:
     if len(text) > _LONGEST_TEXT:
         text = text[:_LONGEST_TEXT] + "..."
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-
-
-class RequestLog(Observer):
-    """Warns once of each thing that was refused or only reported. Repaired requests are info, and the rest debug."""
-
-    def __init__(self) -> None:
-        self._said: set[Hashable] = set()
-
-    def noted(self, exchange: Exchange, note: Note) -> None:
-        if exchange.counts[note.repair, note.outcome] > _MOST_NOTES and note.outcome == "repaired":
-            return
-        fields = {"event": note.outcome, "repair": note.repair, "client": exchange.client.label}
-        message = f"{note.repair} {note.outcome}: {_describe(exchange)}: {note.detail}"
-        if note.outcome == "repaired":
-            logger.debug("%s", message, extra={"fields": fields})
-            return
-        fix = note.fix or (REPAIRS[note.repair].lasting_fix if note.outcome == "reported" else "")
-        # Past the first few notes, only a new fix is news.
-        few = exchange.counts[note.repair, note.outcome] <= _MOST_NOTES
-        new_fix = self._is_new((note.repair, fix))
-        if new_fix | (few and self._is_new((note.repair, note.detail))):
-            logger.warning("%s%s", message, f" Fix: {fix}" if fix and new_fix else "", extra={"fields": fields})
-
-    def closed(self, exchange: Exchange) -> None:
-        level = logging.INFO if exchange.counts or exchange.error else logging.DEBUG
-        if not logger.isEnabledFor(level):
-            return
-        code = exchange.response.code if exchange.response else 0
-        milliseconds = round(exchange.seconds * 1000, 1)
-        notes = {f"{repair} {outcome}": count for (repair, outcome), count in exchange.counts.items()}
-        remarks = [exchange.client.label, *(f"{what} x{count}" for what, count in notes.items()), exchange.error]
-        fields = {
-            "event": "request",
-            "method": exchange.request.method,
-            "path": _path(exchange),
-            "code": code,
-            "milliseconds": milliseconds,
-            "client": exchange.client.label,
-            "notes": notes,
-            "error": exchange.error,
-        }
-        message = f"{_describe(exchange)} {code or '-'} {milliseconds} ms ({', '.join(filter(None, remarks))})"
-        logger.log(level, "%s", message, extra={"fields": fields})
-
-    def _is_new(self, key: Hashable) -> bool:
-        if key in self._said:
-            return False
-        if len(self._said) >= _MOST_REMEMBERED:
-            self._said.clear()
-        self._said.add(key)
-        return True
-
-
-def _describe(exchange: Exchange) -> str:
-    return f"{exchange.request.method} {_path(exchange)}"
-
-
-def _path(exchange: Exchange) -> str:
-    """What follows /proxy belongs to another server, and may hold its secrets."""
-    path, target = exchange.request.path, exchange.target
-    if target and target.is_connection:
-        return target.path.removesuffix(target.subresource) + target.subresource.partition("/")[0]
-    return path
 
 
 def _message(record: logging.LogRecord) -> str:
@@ -115,6 +44,37 @@ def _message(record: logging.LogRecord) -> str:
 
 def _time(record: logging.LogRecord) -> str:
     return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(record.created))}.{int(record.msecs):03}Z"
+
+
+class _Background(logging.Handler):
+    """If whoever reads the log stalls, lines are dropped and counted, and the traffic goes on."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._lines: queue.Queue[str] = queue.Queue(_MOST_WAITING_LINES)
+        self._dropped = 0
+        threading.Thread(target=self._write, daemon=True).start()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if self._lines.full():
+            self._dropped += 1
+            return
+        if self._dropped:
+            record.msg = f"{record.msg} ({self._dropped} earlier lines were dropped)"
+            self._dropped = 0
+        self._lines.put_nowait(self.format(record) + "\n")
+
+    def flush(self) -> None:
+        with self._lines.all_tasks_done:
+            self._lines.all_tasks_done.wait_for(lambda: not self._lines.unfinished_tasks, timeout=1)
+
+    def _write(self) -> None:
+        while True:
+            line = self._lines.get()
+            # Not sys.stderr: the interpreter cannot exit while a thread holds its lock.
+            with suppress(OSError):
+                os.write(2, line.encode(errors="backslashreplace"))
+            self._lines.task_done()
 
 
 class _TextLines(logging.Formatter):

@@ -9,6 +9,7 @@ from kubeshim.call import Note
 from kubeshim.config.load import load_settings
 from kubeshim.kube.http import Request
 from kubeshim.observe import log
+from kubeshim.observe.request_log import RequestLog
 from kubeshim.observe.summary import Summary
 from kubeshim.shim import Exchange, Shim
 
@@ -57,13 +58,13 @@ def test_old_discovery_is_suggested_only_where_it_may_help(release, path, enable
 
 def test_what_is_only_reported_is_logged_once_with_its_fix(caplog):
     caplog.set_level(logging.WARNING, "kubeshim")
-    request_log = log.RequestLog()
+    request_log = RequestLog()
     notes = [Note("unknown-enums", f"quota {number} has a scope", "reported", fix="a rule") for number in range(3000)]
     for _ in range(2):
         exchange(request_log, *notes, Note("unknown-enums", "a limit type", "reported", fix="another rule"))
 
     assert len(caplog.messages) == 6
-    assert [line.partition(" Fix: ")[2] for line in caplog.messages if "Fix" in line] == ["a rule", "another rule"]
+    assert [line.partition("; fix: ")[2] for line in caplog.messages if "fix: " in line] == ["a rule", "another rule"]
 
 
 def test_control_characters_are_escaped():

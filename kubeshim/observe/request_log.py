@@ -1,0 +1,84 @@
+"""What the log says about requests.
+
+It never holds a header, a body or a query string, since credentials and exec commands travel in those.
+"""
+
+import logging
+from collections.abc import Hashable
+
+from kubeshim.call import Note
+from kubeshim.catalog import REPAIRS
+from kubeshim.shim import Exchange, Observer
+
+logger = logging.getLogger(__name__)
+
+_MOST_REMEMBERED = 4096
+# For one repair in one answer. A list may name another object in each of thousands of notes.
+_MOST_NOTES = 5
+
+
+class RequestLog(Observer):
+    """Warns once of each thing that was refused or only reported. Repaired requests are info, and the rest debug."""
+
+    def __init__(self) -> None:
+        self._said: set[Hashable] = set()
+
+    def noted(self, exchange: Exchange, note: Note) -> None:
+        is_early = exchange.counts[note.repair, note.outcome] <= _MOST_NOTES
+        if note.outcome == "repaired":
+            if is_early and logger.isEnabledFor(logging.DEBUG):
+                _tell(logging.DEBUG, exchange, note)
+            return
+        fix = note.fix or (REPAIRS[note.repair].lasting_fix if note.outcome == "reported" else "")
+        has_new_detail = is_early and self._is_new((note.repair, note.detail))
+        if fix and self._is_new((note.repair, fix)):
+            _tell(logging.WARNING, exchange, note, f"; fix: {fix}")
+        elif has_new_detail:
+            _tell(logging.WARNING, exchange, note)
+
+    def closed(self, exchange: Exchange) -> None:
+        level = logging.INFO if exchange.counts or exchange.error else logging.DEBUG
+        if not logger.isEnabledFor(level):
+            return
+        code = exchange.response.code if exchange.response else 0
+        milliseconds = round(exchange.seconds * 1000, 1)
+        notes = {f"{repair} {outcome}": count for (repair, outcome), count in exchange.counts.items()}
+        remarks = [exchange.client.label, *(f"{what} x{count}" for what, count in notes.items()), exchange.error]
+        fields = {
+            "event": "request",
+            "method": exchange.request.method,
+            "path": _path(exchange),
+            "code": code,
+            "milliseconds": milliseconds,
+            "client": exchange.client.label,
+            "notes": notes,
+            "error": exchange.error,
+        }
+        message = f"{_describe(exchange)} {code or '-'} {milliseconds} ms ({', '.join(filter(None, remarks))})"
+        logger.log(level, "%s", message, extra={"fields": fields})
+
+    def _is_new(self, key: Hashable) -> bool:
+        if key in self._said:
+            return False
+        if len(self._said) >= _MOST_REMEMBERED:
+            self._said.clear()
+        self._said.add(key)
+        return True
+
+
+def _tell(level: int, exchange: Exchange, note: Note, ending: str = "") -> None:
+    fields = {"event": note.outcome, "repair": note.repair, "client": exchange.client.label}
+    message = f"{note.repair} {note.outcome}: {_describe(exchange)}: {note.detail}{ending}"
+    logger.log(level, "%s", message, extra={"fields": fields})
+
+
+def _describe(exchange: Exchange) -> str:
+    return f"{exchange.request.method} {_path(exchange)}"
+
+
+def _path(exchange: Exchange) -> str:
+    """What follows /proxy belongs to another server, and may hold its secrets."""
+    path, target = exchange.request.path, exchange.target
+    if target and target.is_connection:
+        return target.path.removesuffix(target.subresource) + target.subresource.partition("/")[0]
+    return path

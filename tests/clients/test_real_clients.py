@@ -11,7 +11,7 @@ from kubeshim.kube.http import Headers, Request
 from kubeshim.kube.models import Models
 from kubeshim.kube.paths import target_of
 from kubeshim.lab.processes import clean_environment
-from tests.ways.test_hook import python_2
+from tests.support.python2 import python_2
 
 RELEASES = [
     ("kubernetes", "10.0.1"),

@@ -1,0 +1,50 @@
+"""kubeshim doctor: check a cluster and a client for what will break."""
+
+import argparse
+import asyncio
+import json
+import os
+import sys
+
+from msgspec import to_builtins
+
+from kubeshim.cli import options
+from kubeshim.config.settings import Settings
+from kubeshim.doctor.examine import Examination
+from kubeshim.doctor.findings import Finding, as_text
+from kubeshim.errors import UserError
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "It only reads. The exit status is 1 if it finds a problem that kubeshim does not repair."
+    options.add(parser, "--kubeconfig", "FILE", "the kubeconfig (default: KUBECONFIG, else ~/.kube/config)")
+    options.add(parser, "--context", "NAME", "the context to check (default: the current one)", default="")
+    options.add(parser, "--config", "FILE", "kubeshim's own config file")
+    parser.add_argument("--python", metavar="PATH", help="check the client installed in this interpreter")
+    parser.add_argument("--package", metavar="NAME", help="that client (default: kubernetes, else kubernetes_asyncio)")
+    parser.add_argument("--format", choices=("text", "json"), default="text", help="default: text")
+    parser.set_defaults(enable=[], disable=[])
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    settings, about_config = _settings(arguments)
+    examination = Examination(settings, os.environ, [about_config])
+    findings = asyncio.run(
+        examination.run(arguments.kubeconfig, arguments.context, arguments.python, arguments.package)
+    )
+    is_healthy = all(finding.status != "problem" for finding in findings)
+    if arguments.format == "json":
+        print(json.dumps({"ok": is_healthy, "findings": to_builtins(findings)}, indent=2))
+    else:
+        sys.stdout.buffer.write(as_text(findings).encode())
+    return 0 if is_healthy else 1
+
+
+def _settings(arguments: argparse.Namespace) -> tuple[Settings, Finding]:
+    try:
+        settings = options.settings(arguments)
+    except UserError as error:
+        fix = "Correct it: `run` and `serve` will not start until then. The checks below assume the defaults."
+        return Settings(), Finding("config", "problem", str(error), fix)
+    summary = f"{arguments.config} is valid" if arguments.config else "no config file is given, and none is needed"
+    return settings, Finding("config", "ok", summary)

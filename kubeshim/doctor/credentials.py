@@ -1,0 +1,110 @@
+"""The credentials of a kubeconfig's current user. The proxy only relays a caller's, but the doctor is the caller."""
+
+import json
+import os
+import subprocess
+import sys
+from base64 import b64encode
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from cryptography import x509
+from cryptography.hazmat.primitives.serialization import Encoding
+
+from kubeshim.errors import UserError
+from kubeshim.kube.cluster import Cluster
+from kubeshim.kube.documents import Json, Object, dig, parse
+from kubeshim.kube.keyring import KeyPair, Keyring
+from kubeshim.kube.kubeconfig import Kubeconfig, _read_pem
+from kubeshim.kube.yaml_files import read_text
+
+# Long enough to log in through a browser.
+_PLUGIN_SECONDS = 120
+_IMPERSONATION = {"as": "Impersonate-User", "as-uid": "Impersonate-Uid", "as-groups": "Impersonate-Group"}
+
+
+@dataclass(frozen=True)
+class Credentials:
+    # Such as "a token". Empty for an anonymous caller.
+    description: str = ""
+    headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    pair: KeyPair | None = field(default=None, repr=False)
+
+
+def credentials_of(config: Kubeconfig, cluster: Cluster) -> Credentials:
+    user = config.current_user()
+    authorization = _authorization(user)
+    certificate, key = _read_pem(user, "client-certificate"), _read_pem(user, "client-key")
+    source = ""
+    if user.get("exec") and not (authorization or certificate):
+        folder = next(entry.file.parent for entry in config.entries["user"].values() if entry.fields is user)
+        issued = _run_plugin(user["exec"], folder, cluster)
+        authorization = _authorization({"token": issued.get("token")})
+        certificate, key = (str(issued.get(f"client{part}Data") or "").encode() for part in ("Certificate", "Key"))
+        source = " from the credential plugin"
+    headers = [("Authorization", authorization)] if authorization else []
+    for name, header in _IMPERSONATION.items():
+        headers += [(header, str(value)) for value in _listed(user.get(name))]
+    if not all(value.isprintable() for _, value in headers):
+        raise UserError("the user's token or impersonated name holds a line break or another control character")
+    kinds = ["a client certificate"] if certificate else []
+    if authorization:
+        kinds.append("a token" if authorization.startswith("Bearer") else "a password")
+    return Credentials(" and ".join(kinds) + source, tuple(headers), _pair(certificate, key) if certificate else None)
+
+
+def _authorization(user: Object) -> str:
+    provider = dig(user, "auth-provider", "config")
+    token = user.get("token") or dig(provider, "id-token") or dig(provider, "access-token")
+    if not token and user.get("tokenFile"):
+        token = read_text(user["tokenFile"], f"the tokenFile {user['tokenFile']}")
+    if token:
+        return f"Bearer {str(token).strip()}"
+    if user.get("username"):
+        return "Basic " + b64encode(f"{user['username']}:{user.get('password') or ''}".encode()).decode()
+    return ""
+
+
+def _pair(certificate: bytes, key: bytes) -> KeyPair:
+    try:
+        leaf = x509.load_pem_x509_certificate(certificate).public_bytes(Encoding.DER)
+    except ValueError as error:
+        raise UserError("the client certificate cannot be parsed") from error
+    if pair := Keyring(((certificate, key),)).find(leaf):
+        return pair
+    raise UserError("the client key is missing, is encrypted, or belongs to another certificate")
+
+
+def _run_plugin(plugin: Json, folder: Path, cluster: Cluster) -> Object:
+    name = str(dig(plugin, "command") or "")
+    if not name:
+        raise UserError("the user's exec entry has no command")
+    interactive = sys.stdin is not None and sys.stdin.isatty() and plugin.get("interactiveMode") != "Never"
+    spec: Object = {"interactive": interactive}
+    if plugin.get("provideClusterInfo"):
+        spec["cluster"] = {"server": cluster.server, "certificate-authority-data": b64encode(cluster.ca).decode()}
+    request = {"kind": "ExecCredential", "apiVersion": plugin.get("apiVersion"), "spec": spec}
+    variables = {str(dig(each, "name")): str(dig(each, "value")) for each in _listed(plugin.get("env"))}
+    try:
+        done = subprocess.run(
+            [folder / name if os.sep in name else name, *map(str, _listed(plugin.get("args")))],
+            env=os.environ | variables | {"KUBERNETES_EXEC_INFO": json.dumps(request)},
+            stdin=None if interactive else subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            timeout=_PLUGIN_SECONDS,
+        )
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", error)
+        raise UserError(
+            f"cannot run the credential plugin {name}: {cause}. {plugin.get('installHint') or ''}"
+        ) from error
+    except subprocess.TimeoutExpired as error:
+        raise UserError(f"the credential plugin {name} did not finish in {_PLUGIN_SECONDS} seconds") from error
+    issued = dig(parse(done.stdout), "status")
+    if done.returncode or not (dig(issued, "token") or dig(issued, "clientCertificateData")):
+        raise UserError(f"the credential plugin {name} gave no credentials (exit status {done.returncode})")
+    return dict(issued)
+
+
+def _listed(value: Json) -> list[Json]:
+    return value if isinstance(value, list) else [value] if value else []

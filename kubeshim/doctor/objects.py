@@ -1,0 +1,161 @@
+"""The stored objects, held against the client's models.
+
+Whether kubeshim repairs an object is not predicted: its page goes through the real repairs, and is checked again.
+"""
+
+import asyncio
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+from urllib.parse import quote
+
+from msgspec.structs import replace
+
+from kubeshim.call import Note
+from kubeshim.clients.profile import Profile
+from kubeshim.config.rules import spell_path
+from kubeshim.config.settings import Settings
+from kubeshim.doctor.reader import Reader, why
+from kubeshim.doctor.served import Served
+from kubeshim.kube.discovery import Discovery
+from kubeshim.kube.documents import FieldPath, Json, dig
+from kubeshim.kube.http import JSON, Headers, Request, Response
+from kubeshim.kube.paths import Target
+from kubeshim.kube.shapes import Shape
+from kubeshim.repairs import newer_fields, required_fields, unknown_enums
+from kubeshim.shim import Exchange, Observer, Shim
+from kubeshim.view.shapes import walk
+from kubeshim.view.true_values import pattern_of
+
+PAGE_SIZE = 250
+
+_PAGE_SECONDS = 60
+# No check is worth reading every secret of a cluster.
+_NEVER_READ = ("secrets",)
+
+
+class Misfit(NamedTuple):
+    """A way in which objects do not fit a model. It is named by the repair that is meant for it."""
+
+    repair: str
+    is_repaired: bool
+    resource: str
+    # Such as V1PodCondition.type.
+    field: str
+
+
+@dataclass
+class Sighting:
+    where: str
+    example: str
+    objects: int = 0
+
+
+class Survey(Observer):
+    def __init__(self, reader: Reader, settings: Settings, profile: Profile) -> None:
+        self._reader = reader
+        self._profile = profile
+        self._shim = Shim(settings, [self])
+        self.objects = 0
+        self.misfits: dict[Misfit, Sighting] = {}
+        # What the repairs advise for the values that they had to leave.
+        self.advice: dict[str, None] = {}
+        # The resources that could not be read, by cause.
+        self.unread: dict[str, list[Target]] = {}
+
+    async def run(self, served: Served, namespace: str) -> None:
+        async def read(target: Target) -> None:
+            failed = await self._read_all(target)
+            if failed is None:
+                return
+            cause = "the user may not list them" if failed.code == 403 else why(failed)
+            may_be_confined = failed.code == 403 and dig(served.entry(target), "namespaced")
+            if may_be_confined and await self._read_all(replace(target, namespace=quote(namespace, ""))) is None:
+                cause += f" outside the namespace {namespace}"
+            self.unread.setdefault(cause, []).append(target)
+
+        listed = (each for each in self._profile.resources() if "list" in (dig(served.entry(each), "verbs") or ()))
+        await asyncio.gather(*(read(target) for target in listed if target.resource not in _NEVER_READ))
+
+    def noted(self, exchange: Exchange, note: Note) -> None:
+        if note.outcome == "reported" and note.fix:
+            self.advice[note.fix] = None
+
+    async def _read_all(self, target: Target) -> Response | None:
+        """Return the answer that stopped it, if any."""
+        query = first = f"limit={PAGE_SIZE}"
+        while True:
+            page = await self._reader.get(target.path, query, _PAGE_SECONDS)
+            document = page.json()
+            if not page.ok or not isinstance(document, dict):
+                return page
+            await self._check(target, page, document.get("items") or [])
+            token = dig(document, "metadata", "continue")
+            if not token:
+                return None
+            query = f"{first}&continue={quote(token, '')}"
+
+    async def _check(self, target: Target, page: Response, items: list[Json]) -> None:
+        model = self._profile.object_shape(target)
+        if model is None:
+            return
+        self.objects += len(items)
+        settings = self._shim.settings
+        client = settings.client(self._profile.user_agent)
+        keeps_newer_fields = client.profile is not None and newer_fields.NAME in settings.enabled(client, target)
+        views = None
+        for index, item in enumerate(items):
+            for (repair, field), path in dict(_misfits(item, model)).items():
+                if repair == newer_fields.NAME:
+                    is_repaired = keeps_newer_fields
+                else:
+                    views = views or await self._views(target, page) or items
+                    is_repaired = (repair, field) not in dict(_misfits(views[index], model))
+                misfit = Misfit(repair, is_repaired, target.resource, field)
+                if misfit not in self.misfits:
+                    value = f" ({dig(item, *path)})" if repair == unknown_enums.NAME else ""
+                    self.misfits[misfit] = Sighting(spell_path(pattern_of(path)), _name_of(item) + value)
+                self.misfits[misfit].objects += 1
+
+    async def _views(self, target: Target, page: Response) -> Json:
+        headers = Headers({"Accept": JSON, "User-Agent": self._profile.user_agent})
+        request = Request(method="GET", path=target.path, headers=headers)
+        return dig((await Exchange(self._shim, request, _Replay(self._reader, page)).answer()).json(), "items")
+
+
+class _Replay:
+    """An upstream that answers the client's request with a page that has already been read."""
+
+    def __init__(self, reader: Reader, page: Response) -> None:
+        self._reader, self._page = reader, page
+        self.discovery = Discovery()
+
+    async def forward(self, request: Request, whole: bool) -> Response:
+        return self._page
+
+    async def fetch(self, request: Request) -> Response:
+        return await self._reader.get(request.path, request.query)
+
+
+def _misfits(document: Json, model: Shape) -> Iterator[tuple[tuple[str, str], FieldPath]]:
+    for value, shape, path in walk(document, model):
+        if shape.form != "object" or not isinstance(value, dict):
+            continue
+        for name in shape.required:
+            if value.get(name) is None:
+                yield (required_fields.NAME, f"{shape.name}.{name}"), (*path, name)
+        for name, inner in value.items():
+            field = shape.fields.get(name)
+            if field is None and inner is not None and _is_replaced((*path, name)):
+                yield (newer_fields.NAME, f"{shape.name}.{name}"), (*path, name)
+            elif field and field.allowed is not None and isinstance(inner, str) and inner not in field.allowed:
+                yield (unknown_enums.NAME, f"{shape.name}.{name}"), (*path, name)
+
+
+def _is_replaced(path: FieldPath) -> bool:
+    """The server looks after these parts itself, whatever a replace leaves out."""
+    return path[0] != "status" and path[:2] != ("metadata", "managedFields")
+
+
+def _name_of(item: Json) -> str:
+    return "/".join(filter(None, (dig(item, "metadata", "namespace"), dig(item, "metadata", "name"))))

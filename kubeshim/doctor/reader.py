@@ -1,0 +1,59 @@
+"""The doctor's only way to the cluster. It can send nothing but a GET."""
+
+import asyncio
+from collections.abc import Mapping
+
+from cryptography.hazmat.primitives.serialization import Encoding
+
+from kubeshim import __version__
+from kubeshim.doctor.credentials import Credentials
+from kubeshim.errors import Refusal
+from kubeshim.kube.cluster import Cluster
+from kubeshim.kube.documents import dig
+from kubeshim.kube.http import JSON, Headers, Request, Response
+from kubeshim.kube.status import failure
+from kubeshim.proxy.identity import Identity
+from kubeshim.proxy.lookups import Pools
+from kubeshim.proxy.routes import Apiserver, Routes
+
+# The code of an answer that never came.
+NO_ANSWER = 599
+
+_AT_ONCE = 6
+
+
+class Reader:
+    def __init__(self, cluster: Cluster, environ: Mapping[str, str]) -> None:
+        self._apiserver = Apiserver(cluster, Routes(environ))
+        self._pools = Pools()
+        self._turns = asyncio.Semaphore(_AT_ONCE)
+        self.use(Credentials())
+
+    def use(self, credentials: Credentials) -> None:
+        pair = credentials.pair
+        self._identity = Identity(self._apiserver, pair.chain[0].public_bytes(Encoding.DER) if pair else b"", pair=pair)
+        usual = ("Accept", JSON), ("User-Agent", f"kubeshim-doctor/{__version__}")
+        self._headers = Headers([*usual, *credentials.headers])
+
+    async def get(self, path: str, query: str = "", seconds: float = 15) -> Response:
+        request = Request(method="GET", path=path, query=query, headers=self._headers)
+        try:
+            async with self._turns, asyncio.timeout(seconds):
+                return await self._pools.fetch(self._identity, request)
+        except TimeoutError:
+            return failure(
+                NO_ANSWER, f"the apiserver at {self._apiserver.authority} gave no answer in {seconds} seconds"
+            )
+        except Refusal as refusal:
+            return failure(NO_ANSWER, str(refusal))
+
+    async def aclose(self) -> None:
+        await self._pools.close()
+
+
+def why(answer: Response) -> str:
+    """Say why an answer is not the document that was asked for."""
+    message = dig(answer.json(), "message")
+    if answer.code == NO_ANSWER:
+        return str(message).removeprefix("kubeshim: ")
+    return f"the server answered {answer.code}" + (f": {message}" if message else ", and not with the expected JSON")

@@ -6,7 +6,7 @@ RUN python -m venv /opt/kubeshim && /opt/kubeshim/bin/pip install --no-cache-dir
 
 FROM python:3.13-slim
 # The image ships no bytecode for the standard library, and a read-only root could never save any.
-RUN python -m compileall -q /usr/local/lib/python3.13
+RUN python -m compileall -q -x /test/ /usr/local/lib/python3.13
 COPY --from=build /opt/kubeshim /opt/kubeshim
 ENV PATH=/opt/kubeshim/bin:$PATH XDG_STATE_HOME=/tmp
 USER 65532:65532

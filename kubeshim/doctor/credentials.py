@@ -15,7 +15,7 @@ from kubeshim.errors import UserError
 from kubeshim.kube.cluster import Cluster
 from kubeshim.kube.documents import Json, Object, dig, parse
 from kubeshim.kube.keyring import KeyPair, Keyring
-from kubeshim.kube.kubeconfig import Kubeconfig, _read_pem
+from kubeshim.kube.kubeconfig import Kubeconfig, read_pem
 from kubeshim.kube.yaml_files import read_text
 
 # Long enough to log in through a browser.
@@ -34,7 +34,7 @@ class Credentials:
 def credentials_of(config: Kubeconfig, cluster: Cluster) -> Credentials:
     user = config.current_user()
     authorization = _authorization(user)
-    certificate, key = _read_pem(user, "client-certificate"), _read_pem(user, "client-key")
+    certificate, key = read_pem(user, "client-certificate"), read_pem(user, "client-key")
     source = ""
     if user.get("exec") and not (authorization or certificate):
         folder = next(entry.file.parent for entry in config.entries["user"].values() if entry.fields is user)

@@ -90,7 +90,7 @@ class Kubeconfig:
             scheme = "https" if cluster.tls else "http"
             return replace(
                 cluster,
-                ca=_read_pem(fields, "certificate-authority") if cluster.tls and not cluster.insecure else b"",
+                ca=read_pem(fields, "certificate-authority") if cluster.tls and not cluster.insecure else b"",
                 proxy_url=str(fields.get("proxy-url") or proxy_for(scheme, *cluster.address, self.environ)),
             )
         except ValueError as error:
@@ -108,7 +108,7 @@ class Kubeconfig:
     def _check_current_user(self) -> None:
         try:
             for key in ("client-certificate", "client-key"):
-                _read_pem(self.current_user(), key)
+                read_pem(self.current_user(), key)
         except ValueError as error:
             raise UserError(f"{self.name}: user {self._current('user')!r}: {error}") from error
 
@@ -189,7 +189,7 @@ def _pem(fields: Object, key: str) -> Pem:
     return Path(fields[key]) if fields.get(key) else b""
 
 
-def _read_pem(fields: Object, key: str) -> bytes:
+def read_pem(fields: Object, key: str) -> bytes:
     source = _pem(fields, key)
     try:
         pem = source.read_bytes() if isinstance(source, Path) else source

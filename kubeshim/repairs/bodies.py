@@ -11,6 +11,7 @@ from kubeshim.kube.paths import Target
 from kubeshim.kube.schema import shape_of
 from kubeshim.kube.shapes import ANY, Shape
 from kubeshim.view.patches import pointer_steps
+from kubeshim.view.shapes import walk
 
 _WRITES = ("create", "update", "patch")
 _DELETES = ("delete", "deletecollection")
@@ -21,14 +22,12 @@ _DELETE_OPTIONS = Shape(
 
 
 class Spot(NamedTuple):
-    """One value of a body. It stands at `path` in the object, and at `holder[slot]` in the body."""
+    """One value of a body. It is meant for `path` in the object, and stands at `place` in the body."""
 
-    path: FieldPath
-    parent: Shape
-    shape: Shape
     value: Json
-    holder: Json
-    slot: str | int
+    shape: Shape
+    path: FieldPath
+    place: FieldPath
 
 
 class Body:
@@ -43,13 +42,16 @@ class Body:
             self._document = parse(self._document)
 
     def spots(self) -> Iterator[Spot]:
-        """Yield each value whose parent the schema describes."""
-        if self._is_patch and isinstance(self._document, list):
-            for operation in self._document:
-                if dig(operation, "op") in ("add", "replace"):
-                    yield from _at_pointer(operation, self._shape)
-        else:
-            yield from _below(self._document, self._shape, ())
+        """Yield each value that the body writes. That of a JSON patch's `test` is only compared."""
+        if not (self._is_patch and isinstance(self._document, list)):
+            yield from (Spot(value, shape, path, path) for value, shape, path in walk(self._document, self._shape))
+            return
+        for index, operation in enumerate(self._document):
+            if dig(operation, "op") in ("add", "replace"):
+                yield from _spots_of(operation, index, self._shape)
+
+    def put(self, spot: Spot, value: Json) -> None:
+        dig(self._document, *spot.place[:-1])[spot.place[-1]] = value
 
     def json(self) -> Json:
         return encode(self._document).decode() if self._is_text else self._document
@@ -73,7 +75,7 @@ async def mend_values(call: Call, send: Send, name: str, done: str, mend: Callab
     if not changes:
         return rejection or await send(call)
     for spot, value in changes:
-        spot.holder[spot.slot] = value
+        body.put(spot, value)
         call.note(Note(name, f"{spell(spot.path)} {done}", field=spot.path, before=spot.value, after=value))
     return await send(call.with_request(call.request.with_json(body.json())))
 
@@ -92,27 +94,14 @@ def _any_object() -> Shape:
     return Shape("object", fields={"apiVersion": ANY, "metadata": metadata})
 
 
-def _below(value: Json, shape: Shape, path: FieldPath) -> Iterator[Spot]:
-    slots: Iterator[tuple[str | int, Shape]]
-    if isinstance(value, dict) and shape.form in ("object", "map"):
-        slots = ((key, shape.child(key)) for key in value)
-    elif isinstance(value, list) and shape.form == "list":
-        slots = ((index, shape.entry) for index in range(len(value)))
-    else:
-        return
-    for slot, child in slots:
-        yield Spot((*path, slot), shape, child, value[slot], value, slot)
-        yield from _below(value[slot], child, (*path, slot))
-
-
-def _at_pointer(operation: Object, shape: Shape) -> Iterator[Spot]:
-    path: FieldPath = ()
-    parent = ANY
-    for key in pointer_steps(operation.get("path")):
-        if shape is ANY:
-            break
-        path += (int(key) if shape.form == "list" and key.isdecimal() else key,)
-        parent, shape = shape, shape.child(key)
+def _spots_of(operation: Object, index: int, shape: Shape) -> Iterator[Spot]:
     value = operation.get("value")
-    yield Spot(path, parent, shape, value, operation, "value")
-    yield from _below(value, shape, path)
+    path: FieldPath = ()
+    for step in pointer_steps(operation.get("path")):
+        if shape.form == "object":
+            # A step in the pointer is as good as a key in an object.
+            yield Spot({step: value}, shape, path, (index,))
+        path += (int(step) if shape.form == "list" and step.isdecimal() else step,)
+        shape = shape.child(step)
+    for part, its_shape, below in walk(value, shape):
+        yield Spot(part, its_shape, path + below, (index, "value", *below))

@@ -3,14 +3,19 @@
 import re
 
 from kubeshim.call import Call, Note, Send
+from kubeshim.clients.profile import Profile
 from kubeshim.kube.documents import dig
 from kubeshim.kube.http import Response
 
 NAME = "discovery-names"
 
 _VERSION_ROOT = re.compile(r"/(api|apis/[^/]+)/[^/]+/?")
-_LAST_TO_CRASH = 27
-_LAST_ASYNCIO_TO_CRASH = 31
+_ASYNCIO = "kubernetes_asyncio"
+_LAST_TO_CRASH = {"kubernetes": 27, _ASYNCIO: 31}
+
+
+def affects(profile: Profile, package: str = "") -> bool:
+    return profile.major <= _LAST_TO_CRASH.get(package or profile.package, _LAST_TO_CRASH["kubernetes"])
 
 
 async def repair(call: Call, send: Send) -> Response:
@@ -33,6 +38,5 @@ async def repair(call: Call, send: Send) -> Response:
 
 def _would_crash(call: Call) -> bool:
     # Both packages send one User-Agent, but only kubernetes_asyncio asks for compression unprompted.
-    is_asyncio = "gzip" in call.request.headers.get("Accept-Encoding", "")
-    profile = call.client.profile
-    return profile is not None and profile.major <= (_LAST_ASYNCIO_TO_CRASH if is_asyncio else _LAST_TO_CRASH)
+    package = _ASYNCIO if "gzip" in call.request.headers.get("Accept-Encoding", "") else "kubernetes"
+    return call.client.profile is not None and affects(call.client.profile, package)

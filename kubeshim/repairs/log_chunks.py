@@ -4,6 +4,7 @@ import codecs
 from collections.abc import Callable
 
 from kubeshim.call import Call, Note, Send
+from kubeshim.clients.profile import Profile
 from kubeshim.kube.http import Response
 
 NAME = "log-chunks"
@@ -12,10 +13,14 @@ _LAST_TO_RAISE = 28
 _LONGEST_UNFINISHED = 3
 
 
+def affects(profile: Profile) -> bool:
+    return profile.major <= _LAST_TO_RAISE
+
+
 async def repair(call: Call, send: Send) -> Response:
     answer = await send(call)
     target, profile = call.target, call.client.profile
-    if answer.streaming and target and target.subresource == "log" and profile and profile.major <= _LAST_TO_RAISE:
+    if answer.streaming and target and target.subresource == "log" and profile and affects(profile):
         return answer.through(WholeCharacters(call.note))
     return answer
 

@@ -4,6 +4,7 @@ They are only reported. The script has run without those fields, and they could 
 """
 
 import re
+from collections.abc import Iterator
 
 from kubeshim.call import Call, Note, Send
 from kubeshim.kube.documents import spell
@@ -21,16 +22,19 @@ async def repair(call: Call, send: Send) -> Response:
     suspect = _KEY_OR_PATH if call.request.method == "PATCH" else _KEY
     if call.target and suspect.search(call.request.body):
         for spot in Body(call, call.target).spots():
-            if meant := _field_meant(spot):
-                detail = f"the server drops {spell(spot.path)}: the field is {meant}"
-                fix = f"Write {meant} for {spot.path[-1]}, or pass a model in place of the dict."
-                call.note(Note(NAME, detail, "reported", field=spot.path, fix=fix))
+            for key, field in _misspelt(spot):
+                path = (*spot.path, key)
+                fix = f"Write {field} for {key}, or pass a model in place of the dict."
+                call.note(
+                    Note(NAME, f"the server drops {spell(path)}: the field is {field}", "reported", path, fix=fix)
+                )
     return await send(call)
 
 
-def _field_meant(spot: Spot) -> str | None:
-    key = str(spot.path[-1]) if spot.path else ""
-    if "_" not in key or key in spot.parent.fields or spot.value is None:
-        return None
-    letters = key.replace("_", "").lower()
-    return next((field for field in spot.parent.fields if field.lower() == letters), None)
+def _misspelt(spot: Spot) -> Iterator[tuple[str, str]]:
+    """Yield each key of an object that is one of its fields in snake_case, with that field."""
+    fields = spot.shape.fields
+    if fields and isinstance(spot.value, dict):
+        for key, value in spot.value.items():
+            if "_" in key and key not in fields and value is not None:
+                yield from ((key, field) for field in fields if field.lower() == key.replace("_", "").lower())

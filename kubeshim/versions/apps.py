@@ -61,7 +61,7 @@ class ExtensionsDeployment(_Deployment):
             fill(part(strategy, "rollingUpdate"), maxSurge=1, maxUnavailable=1)
 
 
-class StatefulSet(Workload):
+class _UpdatedOnDelete(Workload):
     differs = (*Workload.differs, ("spec", "updateStrategy"))
 
     def default(self, body: Object, live: Object | None) -> None:
@@ -70,7 +70,12 @@ class StatefulSet(Workload):
         fill(part(body, "spec", "updateStrategy"), type="OnDelete")
 
 
-class DaemonSet(StatefulSet):
+class StatefulSet(_UpdatedOnDelete):
+    def to_old(self, live: Object) -> None:
+        fill(part(live, "status"), observedGeneration=0)
+
+
+class DaemonSet(_UpdatedOnDelete):
     entangled = (("spec", "templateGeneration"), ("metadata", "annotations", _TEMPLATE_GENERATION))
 
     def to_old(self, live: Object) -> None:

@@ -1,4 +1,4 @@
-"""The HorizontalPodAutoscaler of autoscaling/v2beta1, whose metrics were flat."""
+"""The beta HorizontalPodAutoscaler."""
 
 from kubeshim.call import Write
 from kubeshim.kube.documents import Object
@@ -39,10 +39,19 @@ _ZERO_WHEN_ABSENT = {
 }
 
 
-class Metrics(Conversion):
+class Autoscaler(Conversion):
+    def to_old(self, live: Object) -> None:
+        # Old clients insist on it, and v2 leaves out a zero.
+        fill(part(live, "status"), currentReplicas=0)
+
+
+class FlatAutoscaler(Autoscaler):
+    """v2beta1, whose metrics were not nested."""
+
     differs = tuple(_LISTS)
 
     def to_old(self, live: Object) -> None:
+        super().to_old(live)
         for side, name, source, names in _sources(live):
             part(source, side).pop("type", None)
             if source.get(side) == {}:

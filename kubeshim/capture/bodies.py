@@ -85,7 +85,7 @@ def _body(size: int, read: Callable[[], Json], redact: Callable[[Json], Json], f
             return Body(size, omitted=failure)
         shortened = size > KEPT_BYTES and _drop_later_items(document)
         text = encode(redact(document))
-    except RecursionError:
+    except (RecursionError, UnicodeError):
         return Body(size, omitted=_UNREADABLE)
     if len(text) > KEPT_BYTES:
         return Body(size, text=text[:KEPT_BYTES].decode(errors="ignore"), cut=True)

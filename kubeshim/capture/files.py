@@ -13,14 +13,14 @@ import msgspec
 from kubeshim import __version__
 from kubeshim.capture.records import FORMAT, VERSION, Entry, Record, Start
 from kubeshim.errors import UserError
-from kubeshim.kube.documents import dig, encode, parse
+from kubeshim.kube.documents import encode
 
 PARTS = 5
 MAX_LINE_BYTES = 16 << 20
 
 _PRIVATE = 0o600
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-_TYPES = ("capture", "open", "event", "exchange")
+_UNREADABLE = (msgspec.DecodeError, UnicodeError, RecursionError)
 _decode = msgspec.json.Decoder(Record).decode
 
 
@@ -134,14 +134,11 @@ class Reader:
         try:
             record: Record = _decode(line)
             return record
-        except RecursionError:
-            self._damaged.append(place)
-        except (msgspec.DecodeError, UnicodeError):
-            kind = dig(parse(line), "type")
-            from_later_release = isinstance(kind, str) and kind not in _TYPES
+        except _UNREADABLE as error:
+            from_later_release = str(error).endswith("`$.type`")
             if line.strip() and not from_later_release:
                 self._damaged.append(place)
-        return None
+            return None
 
 
 def _parts(path: Path) -> list[Path]:
@@ -158,7 +155,7 @@ def _start_of(part: Path) -> Start:
 def _start_in(line: bytes, part: Path) -> Start:
     try:
         return _supported(msgspec.json.decode(line.decode("utf-8-sig"), type=Start), part)
-    except (msgspec.DecodeError, UnicodeError, RecursionError):
+    except _UNREADABLE:
         raise _foreign(part) from None
 
 
@@ -166,7 +163,9 @@ def _supported(start: Start, part: Path) -> Start:
     if start.format != FORMAT:
         raise _foreign(part)
     if start.version > VERSION:
-        raise UserError(f"{part} is a version {start.version} capture, and this kubeshim knows {VERSION}; upgrade it")
+        raise UserError(
+            f"{part} is a version {start.version} capture, and this release reads {VERSION}: upgrade kubeshim"
+        )
     return start
 
 

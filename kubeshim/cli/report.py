@@ -13,6 +13,7 @@ from kubeshim.capture.report import har, page, text
 from kubeshim.capture.report.findings import Findings, findings_of
 from kubeshim.capture.report.visits import visits
 from kubeshim.errors import UserError
+from kubeshim.observe.log import printable
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -33,7 +34,7 @@ def execute(arguments: argparse.Namespace) -> int:
         sys.stdout.buffer.write(report.encode())
     if arguments.output or arguments.format != "text":
         for gap in findings.gaps:
-            print(f"kubeshim: {text.printable(gap)}", file=sys.stderr)
+            print(f"kubeshim: {printable(gap)}", file=sys.stderr)
     return int(arguments.check and findings.needs_kubeshim)
 
 

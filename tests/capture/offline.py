@@ -6,8 +6,12 @@ from contextlib import closing, contextmanager
 
 from multidict import CIMultiDict
 
+from kubeshim.capture.files import Reader
 from kubeshim.capture.recorder import Recorder
+from kubeshim.capture.report.findings import findings_of
+from kubeshim.capture.report.visits import visits
 from kubeshim.config.settings import Settings
+from kubeshim.kube.documents import encode
 from kubeshim.kube.http import JSON, Request, Response
 from kubeshim.lab.served import KUBESHIM
 from kubeshim.shim import Exchange, Shim
@@ -58,4 +62,5 @@ def report(*arguments):
 
 
 def findings(path):
-    return json.loads(report(path, "--format", "json").stdout)
+    reader = Reader(path)
+    return json.loads(encode(findings_of(visits(reader, most_events=0)))) | {"gaps": reader.gaps}

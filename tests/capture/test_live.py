@@ -13,7 +13,10 @@ from tests.capture.offline import findings, records, report
 
 def test_a_record_tells_what_was_sent_changed_and_answered(cluster, direct, client, ns, tmp_path):
     direct.install_crd("Recording")
-    direct.create(at(ns, "recordings", "lab.test/v1"), {"apiVersion": "lab.test/v1", "kind": "Recording", "metadata": {"name": "r"}})
+    direct.create(
+        at(ns, "recordings", "lab.test/v1"),
+        {"apiVersion": "lab.test/v1", "kind": "Recording", "metadata": {"name": "r"}},
+    )
     patch = [{"op": "add", "path": "/spec", "value": {"size": 2}}]
     script = (
         "import kubernetes as k; k.config.load_kube_config();"

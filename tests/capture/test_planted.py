@@ -59,12 +59,25 @@ def plant_in_secrets(shim, kubectl, ns, plant):
     manifest = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "db"}}
     applied = yaml.safe_dump(manifest | {"stringData": {"f": plant("apply")}}).encode()
     shim.patch(f"{secret}?fieldManager=test", applied, APPLY)
-    kubectl(shim, "apply", "--validate=false", "-n", ns, "-f-", input=json.dumps(manifest | {"stringData": {"g": plant("last-applied")}}))
+    kubectl(
+        shim,
+        "apply",
+        "--validate=false",
+        "-n",
+        ns,
+        "-f-",
+        input=json.dumps(manifest | {"stringData": {"g": plant("last-applied")}}),
+    )
     shim.create(f"/{secrets}", {"metadata": {"name": "slash"}, "stringData": {"a": plant("doubled slash")}})
     plant["number"] = "739105826401937"
     shim.patch(secret, {"stringData": {"n": int(plant["number"])}})
 
-    echoed(shim.request("PATCH", f"{secret}?fieldValidation=Strict", {"stringData": {"h": plant("echo")}, "odd": 1}, MERGE), plant("echo"))
+    echoed(
+        shim.request(
+            "PATCH", f"{secret}?fieldValidation=Strict", {"stringData": {"h": plant("echo")}, "odd": 1}, MERGE
+        ),
+        plant("echo"),
+    )
     assert shim.request("POST", secrets, f'{{"stringData": {{"i": "{plant("unparsed")}"'.encode()).code == 400
     for number in range(3):
         large = {"a": plant("large list") * 6000}
@@ -110,13 +123,37 @@ def plant_in_variables(shim, direct, ns, plant):
     shim.patch(at(ns, "bundles/b/status", "lab.test/v1"), {"status": pod_spec(plant("in a note"))})
 
 
-def test_no_planted_secret_is_in_the_capture_a_report_or_the_log(serve, direct, kubectl, ns, tmp_path):
+def plant_in_streams(shim, kubelet, client, kubectl, ns, plant):
+    def forward(k8s, words):
+        from contextlib import closing
+
+        from kubernetes.stream import portforward
+
+        connect = k8s.client.CoreV1Api().connect_get_namespaced_pod_portforward
+        with closing(portforward(connect, "shell", ns, ports="80").socket(80)) as connection:
+            connection.sendall(words.encode())
+            return connection.recv(100).decode()
+
+    kubelet.pod(ns, "shell", log=[json.dumps({"line": plant("log")}).encode()])
+    assert shim.get(at(ns, "pods/shell/log")) == {"line": plant("log")}
+    assert plant("command") in kubectl(shim, "exec", "-n", ns, "shell", "--", "echo", plant("command")).stdout
+    assert plant("attach") in kubectl(shim, "attach", "-in", ns, "shell", input=plant("attach")).stdout
+    assert client("23.3.0").run(shim, forward, plant("port-forward")) == plant("port-forward")
+    offers = {
+        "Sec-WebSocket-Protocol": f"base64url.bearer.authorization.k8s.io.{b64(plant('offer'))}, v4.channel.k8s.io"
+    }
+    shim.request("GET", at(ns, "pods/absent/exec?stdout=1"), headers=offers)
+    shim.request("POST", at(ns, f"services/absent/proxy/{plant('path')}?q={plant('query')}"), {"a": plant("proxied")})
+
+
+def test_no_planted_secret_is_in_the_capture_a_report_or_the_log(serve, direct, kubelet, client, kubectl, ns, tmp_path):
     capture, plant = tmp_path / "capture.jsonl", Planted()
     shim = serve("--capture", capture, "--verbose")
     plant["own token"] = shim.token
     plant_in_secrets(shim, kubectl, ns, plant)
     plant_in_tokens(shim, ns, plant)
     plant_in_variables(shim, direct, ns, plant)
+    plant_in_streams(shim, kubelet, client, kubectl, ns, plant)
     shim.create(at(ns, "configmaps"), {"metadata": {"name": "last"}, "data": {"colour": "no-secret-at-all"}})
     shim.process.terminate()
     shim.process.wait()

@@ -195,7 +195,9 @@ def test_a_cut_through_a_value_shows_none_of_it(capture):
 
 @settings(max_examples=60)
 @given(
-    around=st.lists(st.sampled_from([0, "spec", "items", "template", "object", "metadata", "data", "status"]), max_size=5),
+    around=st.lists(
+        st.sampled_from([0, "spec", "items", "template", "object", "metadata", "data", "status"]), max_size=5
+    ),
     holder=st.sampled_from([POD, {"kind": "Secret", **SECRET}, {"kind": "SecretList", "items": [SECRET]}]),
     depth=st.integers(0, 5),
     chunk=st.integers(1, 50),

@@ -29,8 +29,9 @@ _RULES: dict[Rule, re.Pattern[str]] = {
 }
 # A manifest inside a string: as JSON or YAML, in base64 (a JWT too), gzipped or zipped. Or a key.
 _EMBEDS = re.compile(
-    r"""env[\\"']*\s*:|/env\b|kind[\\"']*\s*:[\s\\"']*Secret|stringData|eyJ[\w+/-]{12}|YXBpVmVyc2lvbj|H4sI|UEsDB"""
+    r"""[eE]nv[\\"']*\s*:|/env\b|kind[\\"']*\s*:[\s\\"']*Secret|stringData|eyJ[\w+/-]{12}|YXBpVmVyc2lvbj|H4sI|UEsDB"""
     r"|PRIVATE KEY-"
+    r'|"value\\*":'
 )
 _SHORTEST_EMBEDDING = 16
 
@@ -76,7 +77,7 @@ class Redactor:
     def _object(self, fields: Object, secret: bool = False, whole: bool = False) -> Object:
         if ("value" in fields or "op" in fields) and isinstance(fields.get("path"), str):
             return self._operation(fields, whole)
-        if secret or fields.get("kind") in ("Secret", "SecretList"):
+        if secret or ("kind" in fields and _is_secret(fields)):
             return {key: self._in_secret(key, value) for key, value in fields.items()}
         return {
             key: self._walk(value) if (rule := _rule(key)) == "walk" else self._field(rule, key, fields, whole)
@@ -156,6 +157,11 @@ def skeleton(path: FieldPath, value: Json) -> Json:
     for step in reversed(path):
         value = [value] if isinstance(step, int) or step in ("-", "[]") or step.isdigit() else {step: value}
     return value
+
+
+def _is_secret(fields: Object) -> bool:
+    is_reference = "name" in fields and "data" not in fields
+    return str(fields["kind"]).lower() in ("secret", "secretlist") and not is_reference
 
 
 @lru_cache(maxsize=4096)

@@ -14,7 +14,7 @@ from kubeshim.clients.shipped import shipped_profiles
 from kubeshim.kube.documents import FieldPath, clone
 from kubeshim.kube.paths import Target
 from kubeshim.kube.shapes import Shape
-from kubeshim.repairs import discovery_names, log_chunks
+from kubeshim.repairs import bookmarks, discovery_names, log_chunks, self_link
 from kubeshim.view.shapes import project, walk
 
 MOST_FIXES = 10
@@ -59,6 +59,7 @@ class Remedy:
             fixes.append(f"{len(self._exact) - MOST_FIXES} more like these are in the capture.")
         if releases := " or ".join(f"{release.package} {release.version}" for release in self.first_releases):
             fixes.insert(0, f"Upgrade to {releases}, the first release that does not need it.")
+        # No release brings selfLink back: a later one is only no longer given it.
         if self._repair in REPAIRS and (not fixes or self._repair == "self-link"):
             fixes.append(REPAIRS[self._repair].lasting_fix)
         return fixes
@@ -99,6 +100,8 @@ _NEEDS: dict[str, Needs] = {
     "unknown-enums": _in_model(_rejects_value),
     "required-fields": _in_model(_requires_field),
     "newer-fields": _in_model(_drops_field),
+    "bookmarks": lambda profile, *_: bookmarks.affects(profile),
     "discovery-names": lambda profile, *_: discovery_names.affects(profile),
     "log-chunks": lambda profile, *_: log_chunks.affects(profile),
+    "self-link": lambda profile, *_: self_link.affects(profile),
 }

@@ -7,19 +7,23 @@ from collections.abc import Iterable
 from http.client import responses
 from urllib.parse import parse_qsl, quote
 
+from msgspec import Raw
+
 from kubeshim import __version__
 from kubeshim.capture.records import Body, Message
 from kubeshim.capture.report.findings import moment
 from kubeshim.capture.report.visits import Visit
-from kubeshim.kube.documents import Object
+from kubeshim.kube.documents import Object, encode
 
 # These describe the bytes that were sent, and a redacted body is other bytes.
 _FRAMING = ("content-encoding", "content-length", "transfer-encoding")
 
 
 def render(visits: Iterable[Visit]) -> str:
-    log = {"version": "1.2", "creator": {"name": "kubeshim", "version": __version__}, "entries": [*map(_entry, visits)]}
-    return json.dumps({"log": log}) + "\n"
+    # Encoded one by one, the entries take a third of the memory.
+    entries = [Raw(json.dumps(_entry(visit))) for visit in visits]
+    log = {"version": "1.2", "creator": {"name": "kubeshim", "version": __version__}, "entries": entries}
+    return encode({"log": log}).decode()
 
 
 def _entry(visit: Visit) -> Object:

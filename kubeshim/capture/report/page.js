@@ -29,6 +29,7 @@ const clock = (seconds) => new Date(seconds * 1000).toISOString().slice(11, 23);
 const duration = (seconds) => (seconds < 1 ? `${Math.round(seconds * 1000)} ms` : `${seconds.toFixed(1)} s`);
 const tone = (outcome) => (/^[a-z]+$/.test(outcome) ? outcome : "passed");
 const badge = (outcome, text) => element(`span.badge.${tone(outcome)}`, text);
+const withoutOptions = (url) => url.split("?")[0] + (/[?&]watch=/.test(url) ? "?watch" : "");
 const barOf = (request) => Math.min(Math.floor(((request.started - start) / span) * BARS), BARS - 1);
 
 // Summary
@@ -50,6 +51,12 @@ function showSummary() {
   byId("clients").append(element("div", findings.clients.map(clientCard)));
 }
 
+// Further lines are ones to paste.
+function advice(fix) {
+  const [sentence, ...lines] = fix.split("\n");
+  return element("div.fix", [sentence, element("pre", lines.join("\n"))]);
+}
+
 function clientCard(client) {
   const titles = (first, last) => element("div.finding.titles", [first, "Example", last].map((text) => element("h3", text)));
   const row = (name, count, about, example, fixes) =>
@@ -59,7 +66,7 @@ function clientCard(client) {
         element("button.link", `${example.method} ${example.url}`, { onclick: () => reveal(example.id) }),
         element("p.quiet", example.detail),
       ]),
-      element("div", fixes.map((fix) => element("p.fix", fix))),
+      element("div", fixes.map(advice)),
     ]);
   const need = ({ repair, count, requests, summary, example, fixes }) => {
     const times = count === requests ? "" : `${number(count)}× in `;
@@ -143,7 +150,7 @@ function showRows() {
     const cells = [
       element("span.quiet", clock(request.started)),
       element("span", request.method),
-      element("span", request.url, { title: request.url }),
+      element("span.path", element("bdi", withoutOptions(request.url)), { title: request.url }),
       request.repairs.length ? badge(request.outcome, request.repairs.join(", ")) : element("span"),
       element("span.status", `${request.status || "–"}`),
       element("span.quiet", request.outcome === "open" ? "open" : duration(request.seconds)),

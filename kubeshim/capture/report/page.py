@@ -1,30 +1,32 @@
 """The report as one HTML page. Captured text reaches it only as JSON, which page.js shows only as text."""
 
-import json
+import re
 from base64 import b64encode
 from hashlib import sha256
 from importlib.resources import files
 from string import Template
 
-from msgspec import to_builtins
+from msgspec import Raw, to_builtins
 
 from kubeshim.capture.records import Body, Message
 from kubeshim.capture.report.findings import Findings
 from kubeshim.capture.report.text import verdict
 from kubeshim.capture.report.visits import Visit
-from kubeshim.kube.documents import Json, Object, spell
+from kubeshim.kube.documents import Object, encode, spell
 
 MOST_EVENTS = 50
 MOST_CHANGES = 100
 # What the bodies of a page may take up together. A request that passed untouched gets a smaller share.
 BODY_CHARACTERS = 24 << 20
 _SHARE_OF_NOTABLE = 8
+# What could end the script element, and the controls that JSON leaves as they are.
+_UNSAFE = re.compile(r"[<\x7f-\x9f]")
 
 
 def render(findings: Findings, visits: list[Visit]) -> str:
     allowance = _allowance(visits)
-    requests = [_request(visit, allowance * _share(visit)) for visit in visits]
-    data = {"findings": to_builtins(findings), "verdict": verdict(findings), "requests": requests}
+    requests = [Raw(encode(_request(visit, allowance * _share(visit)))) for visit in visits]
+    data = {"findings": findings, "verdict": verdict(findings), "requests": requests}
     page, style, script = (
         files(__package__).joinpath(f"page.{kind}").read_text("utf-8") for kind in ("html", "css", "js")
     )
@@ -32,7 +34,7 @@ def render(findings: Findings, visits: list[Visit]) -> str:
         style=style,
         script=script,
         policy=f"default-src 'none'; style-src '{_digest(style)}'; script-src '{_digest(script)}'",
-        data=json.dumps(data, separators=(",", ":")).replace("<", "\\u003c"),
+        data=_UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", encode(data).decode()),
     )
 
 
@@ -83,7 +85,7 @@ def _message(message: Message, allowance: int) -> Object:
     return {"headers": headers, "body": message.body and _body(message.body, allowance)}
 
 
-def _body(body: Body, allowance: int) -> Json:
+def _body(body: Body, allowance: int) -> Object:
     text = body.content
     if body.omitted:
         return {"text": "", "remark": f"{body.size:,} bytes left out: {body.omitted}."}

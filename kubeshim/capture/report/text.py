@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from kubeshim.capture.report.findings import ClientFindings, Example, Failure, Findings, Need
 from kubeshim.kube.documents import Json
+from kubeshim.observe.log import printable
 
 _MOST_VALUE_CHARACTERS = 200
 
@@ -19,12 +20,7 @@ def verdict(findings: Findings) -> str:
         return "No request was captured."
     if findings.needs_kubeshim:
         return "kubeshim is still needed."
-    return "No repair was needed: this traffic works without kubeshim."
-
-
-def printable(line: str) -> str:
-    """Spell out whatever could move the cursor, recolour the screen or reorder the text."""
-    return line if line.isprintable() else "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line)
+    return "No repair was needed."
 
 
 def _lines(findings: Findings) -> Iterator[str]:

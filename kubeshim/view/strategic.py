@@ -72,6 +72,9 @@ def _merge_lists(entries: list[Json], patch: list[Json], shape: Shape, order: li
             merged.append(entry)
         if shape.merge_key:
             merged[place] = merge_strategically(merged[place], dict(entry), shape.entry)
+    if order is not None:
+        # The server has by now written new entries into the room that deleted ones left, and takes them for old.
+        old_places = {key: place for key, place in places.items() if place < len(entries)}
 
     # Entries that the patch names take its order. The others keep theirs, and go before a named entry only if they did.
     wanted = _first_places([key_of(entry) for entry in (written if order is None else order)])

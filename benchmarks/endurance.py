@@ -19,7 +19,7 @@ from kubeshim.lab.cluster import Cluster
 from kubeshim.lab.served import serving
 from kubeshim.lab.waiting import wait_for
 
-# Shares of the run. kubeshim restarts early, so that one process lives through both windows and the apiserver's restart.
+# Shares of the run. kubeshim restarts early, so that one process lives through all that follows.
 KUBESHIM_RESTART, EARLY_WINDOW, APISERVER_RESTART, LATE_WINDOW = 0.1, (0.3, 0.5), 0.5, (0.8, 1.0)
 MEMORY_GROWTH = 1.1
 # Clients come and go, and upstream connections are pooled.

@@ -5,6 +5,7 @@ import json
 import resource
 import time
 from contextlib import closing
+from functools import partial
 from typing import NamedTuple
 
 import yaml
@@ -13,7 +14,7 @@ from benchmarks import contenders
 from benchmarks.measure import Cost, drain, figure, getting, medians, print_head, print_row, verdict
 from benchmarks.objects import GATES, deployment, multiply, new_namespace, widget
 from kubeshim.lab.api import MERGE, at
-from kubeshim.lab.processes import clean_environment, finish
+from kubeshim.lab.processes import clean_environment, finish, output_of
 from kubeshim.lab.releases import client_python
 from kubeshim.lab.served import KUBESHIM
 
@@ -22,6 +23,15 @@ COMMAND = "command"
 COLUMNS = [*WAYS, COMMAND]
 # Noise and memory effects allow this much beyond proportion.
 SLACK = 1.2
+
+AS_THE_CLIENT_WRITES_IT = """
+import json, sys
+from kubernetes import client, config
+config.load_kube_config()
+body = client.AppsV1Api().read_namespaced_deployment("shop", sys.argv[1])
+body.metadata.managed_fields = None
+print(json.dumps(client.ApiClient().sanitize_for_serialization(body)))
+"""
 
 
 class Line(NamedTuple):
@@ -48,31 +58,30 @@ def print_titles():
 
 
 def write_back(bench):
-    api, turns = bench.cluster.api, itertools.count()
+    api, turns, paths = bench.cluster.api, itertools.count(), []
 
-    def reading_and_replacing(release):
-        def prepare(variables):
-            path = at(new_namespace(api), "deployments", "apps/v1")
-            api.create(path, deployment("shop", variables))
+    def prepare(release, variables):
+        namespace = new_namespace(api)
+        api.create(at(namespace, "deployments", "apps/v1"), deployment("shop", variables))
+        paths.append(path := at(namespace, "deployments/shop", "apps/v1"))
+        command = [*KUBESHIM, "run", "--", client_python(release), "-c", AS_THE_CLIENT_WRITES_IT, namespace]
+        environment = clean_environment(KUBECONFIG=str(bench.cluster.kubeconfig))
+        body = json.loads(output_of("read the Deployment", command, env=environment))
 
-            def work(via, connection):
-                via = via.as_client(release)
-                view = json.load(via.send(connection, "GET", f"{path}/shop"))
-                # As the client's models write it.
-                view["metadata"]["creationTimestamp"] = view["metadata"]["creationTimestamp"].replace("Z", "+00:00")
-                view["spec"]["replicas"] = next(turns)
-                drain(via.send(connection, "PUT", f"{path}/shop", view))
+        def work(via, connection):
+            via = via.as_client(release)
+            read = json.load(via.send(connection, "GET", path))
+            body["metadata"]["resourceVersion"] = read["metadata"]["resourceVersion"]
+            body["spec"]["replicas"] = next(turns)
+            drain(via.send(connection, "PUT", path, body))
 
-            paths.append(f"{path}/shop")
-            return work
+        return work
 
-        return prepare
-
-    paths = []
     for release in "23.3.0", "11.0.0":
-        work = f"Client {release} reads and replaces a Deployment with {{:,}} variables"
-        yield _through_each_way(bench, work, 100, reading_and_replacing(release), repeat=2)
-    assert all(api.get(path)["spec"]["template"]["spec"]["readinessGates"] == GATES for path in paths)
+        work = f"Read and replace of a Deployment with {{:,}} variables, as client {release}"
+        yield _through_each_way(bench, work, 100, partial(prepare, release), repeat=2)
+    for pod in (api.get(path)["spec"]["template"]["spec"] for path in paths):
+        assert pod["readinessGates"] == GATES and "seccompProfile" in pod["containers"][0]["securityContext"]
 
 
 def status(bench):

@@ -15,8 +15,8 @@ CLIENT_PYTHON = "3.11"
 # Old releases name no upper bounds. These use `getheaders` and `pkg_resources`, which later versions dropped.
 COMPANIONS = ("urllib3<2", "setuptools<80")
 FIRST_SELF_SUFFICIENT = 35
-# Release 10.1.0 asks for a PyYAML that does not build on Python 3.11.
-OVERRIDES = "PyYAML>=6"
+# Releases before this call `yaml.load` as PyYAML 6 forbids, and 10.1.0 asks for a PyYAML too old for Python 3.11.
+FIRST_WITH_SAFE_LOAD = 10
 
 UV_NAMES = {
     "index-url": "UV_DEFAULT_INDEX",
@@ -30,11 +30,12 @@ def client_python(release: str, package: str = "kubernetes") -> Path:
     """The interpreter of an environment that holds this release, installed on first use."""
 
     def install(folder: Path) -> None:
-        companions = COMPANIONS if int(release.split(".")[0]) < FIRST_SELF_SUFFICIENT else ()
+        major = int(release.split(".")[0])
+        companions = COMPANIONS if major < FIRST_SELF_SUFFICIENT else ()
         purpose = f"install {package} {release}"
         uv(purpose, "venv", "--python", programs.python(CLIENT_PYTHON), folder)
         overrides = folder / "overrides.txt"
-        overrides.write_text(OVERRIDES)
+        overrides.write_text("PyYAML==5.3.1" if major < FIRST_WITH_SAFE_LOAD else "PyYAML>=6")
         uv(purpose, "pip", "install", "--python", folder, "--override", overrides, f"{package}=={release}", *companions)
 
     return cached(f"clients/{package}-{release}", install) / "bin" / "python"

@@ -4,9 +4,10 @@ import http.server
 import json
 import ssl
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from kubeshim.kube.documents import Object
 from kubeshim.lab.api import at
 from kubeshim.lab.cluster import Cluster
 
@@ -22,9 +23,11 @@ NOT_FOUND = {
 
 
 @contextmanager
-def verbless_api(cluster: Cluster, namespace: str, group: str) -> Iterator[None]:
-    """Register `notes` in `<group>/v1` with the cluster until the block ends."""
-    listing = {"kind": "APIResourceList", "groupVersion": f"{group}/v1", "resources": [NOTES]}
+def verbless_api(
+    cluster: Cluster, namespace: str, group: str, resources: Sequence[Object] = (NOTES,)
+) -> Iterator[None]:
+    """Register the resources, with `notes` among them, in `<group>/v1` with the cluster until the block ends."""
+    listing = {"kind": "APIResourceList", "groupVersion": f"{group}/v1", "resources": resources}
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self) -> None:

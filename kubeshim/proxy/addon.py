@@ -9,6 +9,7 @@ from mitmproxy.net.http.http1 import expected_http_body_size
 from mitmproxy.proxy.context import Context
 from mitmproxy.proxy.layer import NextLayer
 
+from kubeshim.catalog import LIMIT
 from kubeshim.errors import Refusal
 from kubeshim.kube.documents import MAX_OBJECT_BYTES, MAX_REQUEST_BYTES, object_too_large
 from kubeshim.kube.http import Response
@@ -16,7 +17,7 @@ from kubeshim.kube.keyring import KeyPair
 from kubeshim.proxy.bodies import whole_body
 from kubeshim.proxy.handshakes import Handshakes
 from kubeshim.proxy.identity import Identity
-from kubeshim.proxy.layers import api_layers
+from kubeshim.proxy.layers import ON_API_LAYER, api_layers
 from kubeshim.proxy.messages import headers_of
 from kubeshim.proxy.relay import Relays, Stage, request_too_large, unreachable
 from kubeshim.proxy.routes import Routes
@@ -41,8 +42,7 @@ class Kubeshim:
 
     async def requestheaders(self, flow: http.HTTPFlow) -> None:
         """Find the cluster and the caller. Unless the repairs need the body, run them now and let it stream."""
-        identity = None if flow.error or flow.response or flow.is_replay else self._identify(flow)
-        if not identity:
+        if not flow.metadata.pop(ON_API_LAYER, False) or flow.response or not (identity := self._identify(flow)):
             return
         prefix = identity.apiserver.prefix if identity.apiserver.holds(flow.request.path) else ""
         relay = self.relays.open(flow, identity, prefix)
@@ -58,11 +58,14 @@ class Kubeshim:
         if not relay or relay.stage is not Stage.NEW:
             return
         try:
-            body = _body_of(flow.request, MAX_REQUEST_BYTES, request_too_large())
+            body = _body_of(flow.request, MAX_REQUEST_BYTES, request_too_large)
         except Refusal as refusal:
-            relay.refuse(refusal)
-        else:
-            await relay.start(body)
+            if refusal.repair == LIMIT:
+                relay.refuse(refusal)
+                return
+            # It is not what its header says, and that is for the server to judge.
+            body = flow.request.raw_content or b""
+        await relay.start(body)
 
     def http_connect_upstream(self, flow: http.HTTPFlow) -> None:
         """On the way to the apiserver lies a company proxy."""
@@ -120,19 +123,20 @@ class Kubeshim:
         """Several clusters can share one address. The path decides, and then who knows the caller's certificate."""
         address = flow.request.host, flow.request.port
         proved = self.handshakes.proved_by(flow.client_conn)
-        candidates = [Identity.of(apiserver, proved) for apiserver in self.routes.apiservers_at(address)]
+        apiservers = self.routes.apiservers_at(address)
         if not self.routes.is_own(address):
-            candidates = [identity for identity in candidates if identity.apiserver.holds(flow.request.path)]
+            apiservers = [each if each.holds(flow.request.path) else each.root for each in apiservers]
+        candidates = [Identity.of(apiserver, proved) for apiserver in apiservers]
         return max(candidates, key=lambda each: (len(each.apiserver.prefix), not each.is_stranger), default=None)
 
 
-def _body_of(message: http.Message, limit: int, too_large: Refusal) -> bytes:
+def _body_of(message: http.Message, limit: int, too_large: Callable[[], Refusal]) -> bytes:
     return whole_body(message.raw_content or b"", message.headers.get("Content-Encoding", ""), limit, too_large)
 
 
 def _outcome_of(message: http.Response) -> Response | Refusal:
     try:
-        body = _body_of(message, MAX_OBJECT_BYTES, object_too_large())
+        body = _body_of(message, MAX_OBJECT_BYTES, object_too_large)
     except Refusal as refusal:
         return refusal
     return Response(code=message.status_code, headers=headers_of(message.headers.fields), body=body)

@@ -1,7 +1,7 @@
 """Bodies on their way through: decompressed in bounded pieces, and filtered as they stream."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from kubeshim.catalog import UNREACHABLE
 from kubeshim.errors import Refusal
@@ -38,7 +38,7 @@ class Inflater:
             raise _damaged()
 
 
-def whole_body(raw: bytes, encoding: str, limit: int, too_large: Refusal) -> bytes:
+def whole_body(raw: bytes, encoding: str, limit: int, too_large: Callable[[], Refusal]) -> bytes:
     if not raw or encoding.lower() not in COMPRESSIONS:
         return raw
     inflater = Inflater()
@@ -46,7 +46,7 @@ def whole_body(raw: bytes, encoding: str, limit: int, too_large: Refusal) -> byt
     for piece in inflater.feed(raw):
         body += piece
         if len(body) > limit:
-            raise too_large
+            raise too_large()
     inflater.finish()
     return bytes(body)
 

@@ -13,7 +13,7 @@ from OpenSSL import SSL, crypto
 
 from kubeshim.kube.keyring import KeyPair
 from kubeshim.proxy.identity import Identity, unknown_certificate
-from kubeshim.proxy.relay import Relays
+from kubeshim.proxy.relay import Relays, unreachable
 from kubeshim.proxy.routes import Routes
 
 # Go accepts 1024-bit RSA keys, which OpenSSL's default level does not.
@@ -59,11 +59,15 @@ class Handshakes:
         if not relay or not data.conn.address:
             return
         cluster = relay.identity.apiserver.cluster
-        if data.conn.address == cluster.address:
-            data.conn.sni = cluster.tls_server_name or cluster.address[0]
-            data.ssl_conn = dial(_towards_apiserver(relay.identity), data.conn.sni)
-        else:
+        if data.conn.address != cluster.address:
             data.ssl_conn = dial_company_proxy(data.conn.address[0])
+            return
+        data.conn.sni = cluster.tls_server_name or cluster.address[0]
+        try:
+            data.ssl_conn = _dial(_towards_apiserver(relay.identity), data.conn.sni)
+        except (ValueError, TypeError, SSL.Error):
+            cause = "the kubeconfig's certificate-authority, tls-server-name or client certificate is unusable"
+            relay.failure = unreachable(relay.identity.apiserver, cause, was_sent=False)
 
     def tls_established_server(self, data: TlsData) -> None:
         relay = self._relays.of_client(data.context.client)
@@ -78,10 +82,10 @@ class Handshakes:
 
 
 def dial_company_proxy(host: str) -> SSL.Connection:
-    return dial(_towards_company_proxies(), host)
+    return _dial(_towards_company_proxies(), host)
 
 
-def dial(context: SSL.Context, name: str) -> SSL.Connection:
+def _dial(context: SSL.Context, name: str) -> SSL.Connection:
     """Start a handshake that checks the server's name. pyOpenSSL has no public call for that."""
     connection = SSL.Connection(context)
     openssl: Any = vars(SSL)["_lib"]

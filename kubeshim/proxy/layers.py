@@ -10,16 +10,21 @@ from dataclasses import dataclass
 
 from mitmproxy import flow
 from mitmproxy.connection import Client, ConnectionState
+from mitmproxy.net.http.validate import validate_headers
 from mitmproxy.proxy import commands, events, layers
 from mitmproxy.proxy.context import Context
 from mitmproxy.proxy.layer import CommandGenerator, Layer
 from mitmproxy.proxy.layers import http
 
 from kubeshim.kube.documents import MAX_OBJECT_BYTES, MAX_REQUEST_BYTES, object_too_large
-from kubeshim.proxy.relay import Relay, Relays, Stage, request_too_large
+from kubeshim.proxy.relay import Relay, Relays, Stage, request_too_large, unreachable
 
 # The apiserver allows 1 MiB of headers. mitmproxy would collect them for ever.
 _MOST_UNPARSED_BYTES = 2 << 20
+_MOST_KEPT_BYTES = 1 << 20
+
+# Set until the addon has seen a flow. It must leave alone those that go by mitmproxy's own layer, such as replays.
+ON_API_LAYER = "kubeshim"
 
 
 @dataclass
@@ -34,11 +39,21 @@ class ApiStream(http.HttpStream):
         super().__init__(context, stream_id)
         self.relays = relays
 
+    def check_invalid(self, request: bool) -> CommandGenerator[bool]:
+        if not request and self.flow.response and (relay := self.relays.of(self.flow)):
+            try:
+                validate_headers(self.flow.response)
+            except ValueError:
+                relay.failure = unreachable(relay.identity.apiserver, "its headers are malformed", was_sent=True)
+            return (yield from self._check_failure(relay))
+        is_invalid = yield from super().check_invalid(request)
+        if request and not is_invalid and self.flow.request.method != "CONNECT":
+            self.flow.metadata[ON_API_LAYER] = True
+        return is_invalid
+
     def check_killed(self, emit_error_hook: bool) -> CommandGenerator[bool]:
         """mitmproxy calls this after each hook, and drops the flow's normal course if it returns True."""
         relay = self.relays.of(self.flow)
-        if relay and relay.stage is Stage.REPAIRING and self.flow.killable:
-            self.flow.kill()
         if (yield from super().check_killed(emit_error_hook)):
             if relay:
                 self.relays.close(self.context.client, "the client disconnected")
@@ -80,6 +95,8 @@ class ApiStream(http.HttpStream):
             yield from self.check_killed(True)
             return
         if is_end:
+            if 0 < len(self.response_body_buf) <= _MOST_KEPT_BYTES and self.flow.response:
+                self.flow.response.data.content = bytes(self.response_body_buf)
             yield from self.send_response(already_streamed=True)
 
     def flow_done(self) -> CommandGenerator[None]:
@@ -95,6 +112,8 @@ class ApiStream(http.HttpStream):
 
     def _send_pieces(self, pieces: Iterator[bytes]) -> CommandGenerator[None]:
         for number, piece in enumerate(pieces):
+            if self.relays.keeps_bodies and len(self.response_body_buf) <= _MOST_KEPT_BYTES:
+                self.response_body_buf += piece
             yield from self._send(piece)
             if number:
                 yield KubeshimTurnHook(self.context.client)

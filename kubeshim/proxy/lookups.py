@@ -5,6 +5,7 @@ import ssl
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import aiohttp
 from multidict import CIMultiDict
@@ -34,14 +35,15 @@ class Pools:
     async def fetch(self, identity: Identity, request: Request) -> Response:
         apiserver = identity.apiserver
         headers = CIMultiDict(field for field in request.headers.items() if field[0].lower() not in _OF_THE_CONNECTION)
+        url = f"{apiserver.scheme}://{apiserver.authority}{messages.location(request, apiserver.prefix)}"
         try:
             async with (await self._session(identity)).request(
                 request.method,
-                URL(f"{apiserver.scheme}://{apiserver.authority}{messages.location(request, apiserver.prefix)}", True),
+                URL(url, encoded=True),
                 headers=headers,
                 data=request.body or None,
                 allow_redirects=False,
-                server_hostname=apiserver.cluster.tls and apiserver.cluster.tls_server_name or None,
+                server_hostname=(apiserver.cluster.tls and apiserver.cluster.tls_server_name) or None,
                 middlewares=() if request.method in _READS else (_never_twice,),
                 **_through_proxy(identity, headers),
             ) as answer:
@@ -100,7 +102,7 @@ def _new_session(identity: Identity) -> aiohttp.ClientSession:
     )
 
 
-def _through_proxy(identity: Identity, headers: CIMultiDict[str]) -> dict:
+def _through_proxy(identity: Identity, headers: CIMultiDict[str]) -> dict[str, Any]:
     proxy = identity.apiserver.proxy
     if not proxy:
         return {}
@@ -111,12 +113,14 @@ def _through_proxy(identity: Identity, headers: CIMultiDict[str]) -> dict:
 
 
 async def _read(answer: aiohttp.ClientResponse) -> Response:
+    if answer.method != "HEAD" and (answer.content_length or 0) > MAX_OBJECT_BYTES:
+        raise object_too_large()
     raw = bytearray()
     async for chunk in answer.content.iter_any():
         raw += chunk
         if len(raw) > MAX_OBJECT_BYTES:
             raise object_too_large()
-    body = whole_body(bytes(raw), answer.headers.get("Content-Encoding", ""), MAX_OBJECT_BYTES, object_too_large())
+    body = whole_body(bytes(raw), answer.headers.get("Content-Encoding", ""), MAX_OBJECT_BYTES, object_too_large)
     return Response(code=answer.status, headers=messages.headers_of(answer.raw_headers), body=body)
 
 

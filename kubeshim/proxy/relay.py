@@ -27,10 +27,11 @@ from kubeshim.shim import Exchange, Shim
 if TYPE_CHECKING:
     from kubeshim.proxy.lookups import Pools
 
+_MARKS = {"refused": ":no_entry:", "repaired": ":wrench:", "reported": ":warning:"}
+
 
 class Stage(Enum):
     NEW = auto()
-    # A hook that fails leaves the relay here, and then nothing more is sent in either direction.
     REPAIRING = auto()
     FORWARDED = auto()
     ANSWERED = auto()
@@ -77,6 +78,7 @@ class Relay:
     def close(self, error: str) -> None:
         if self.stage is Stage.FORWARDED and self._repairs:
             self._repairs.close()
+        self._mark()
         self.exchange.close(error)
         # The exchange points back here, and a cycle would keep bodies in memory until the next collection.
         self._repairs = self._outcome = self.body = None
@@ -103,8 +105,23 @@ class Relay:
     async def _advance(self) -> None:
         assert self._repairs
         self.stage = Stage.REPAIRING
-        answer = await stretch(self._repairs)
-        self.stage = Stage.FORWARDED if answer is None else self._commit(answer)
+        try:
+            answer = await stretch(self._repairs)
+            self.stage = Stage.FORWARDED if answer is None else self._commit(answer)
+        except BaseException:
+            # mitmproxy would log the error and carry on, with the flow half edited.
+            if self.flow.killable:
+                self.flow.kill()
+            self._relays.close(self.flow.client_conn, "the request was interrupted")
+            raise
+        self._mark()
+
+    def _mark(self) -> None:
+        if counts := self.exchange.counts:
+            outcomes = {outcome for _, outcome in counts}
+            self.flow.marked = next(mark for outcome, mark in _MARKS.items() if outcome in outcomes)
+            told = (f"{repair} {outcome}" + f" x{n}" * (n > 1) for (repair, outcome), n in counts.items())
+            self.flow.comment = f"kubeshim: {', '.join(told)}"
 
     def _address(self, request: Request) -> None:
         """Point the flow at the apiserver, and give it what the repairs have changed."""
@@ -147,6 +164,8 @@ class Relays:
 
     def __init__(self, shim: Shim) -> None:
         self.shim = shim
+        # Whether a small streamed body is kept in its flow, for mitmproxy to show.
+        self.keeps_bodies = False
         self._open: dict[int, Relay] = {}
         self._pools: Pools | None = None
 

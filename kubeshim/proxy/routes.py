@@ -3,6 +3,7 @@
 import socket
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from urllib.parse import urlsplit
 
@@ -30,6 +31,11 @@ class Apiserver:
     def proxy(self) -> CompanyProxy | None:
         return self._routes.proxy_at(self.cluster.proxy_url)
 
+    @cached_property
+    def root(self) -> "Apiserver":
+        """The rest of a server that has this cluster below a prefix, such as Rancher's own API."""
+        return Apiserver(replace(self.cluster, server=f"{self.scheme}://{self.authority}"), self._routes)
+
     def holds(self, path: str) -> bool:
         return path.startswith(self.prefix + "/")
 
@@ -42,7 +48,11 @@ class Routes:
         self._own: dict[int, dict[str, Apiserver | None]] = {}
 
     def add(self, apiserver: Apiserver) -> None:
-        self._real.setdefault(apiserver.address, []).append(apiserver)
+        # The newest comes first: a kubeconfig that was read again may have brought a new authority.
+        self._real.setdefault(apiserver.address, []).insert(0, apiserver)
+
+    def forget_apiservers(self) -> None:
+        self._real.clear()
 
     def add_listener(self, address: Address, apiserver: Apiserver | None = None) -> None:
         self._own.setdefault(address[1], {})[address[0]] = apiserver

@@ -47,7 +47,7 @@ class Link(asyncio.Protocol):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
         with suppress(OSError):
-            _keep_alive(transport.get_extra_info("socket"))
+            _tune(transport.get_extra_info("socket"))
         self.connection.peername = transport.get_extra_info("peername") or ("", 0)
         self.connection.sockname = transport.get_extra_info("sockname") or ("", 0)
         self.connection.timestamp_start = time.time()
@@ -261,7 +261,8 @@ class Session:
             self._sessions.discard(self)
 
 
-def _keep_alive(sock: socket.socket) -> None:
+def _tune(sock: socket.socket) -> None:
+    sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     sock.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
     for name, value in _KEEPALIVE.items():
         if hasattr(socket, name):

@@ -1,0 +1,146 @@
+"""Setting the addon up inside mitmdump, mitmproxy and mitmweb."""
+
+import asyncio
+import logging
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from cryptography import x509
+from mitmproxy import ctx, http
+from mitmproxy.addonmanager import Loader
+from mitmproxy.exceptions import OptionsError
+from mitmproxy.proxy.context import Context
+from mitmproxy.proxy.layer import NextLayer
+from mitmproxy.proxy.layers import ClientTLSLayer, modes
+from mitmproxy.proxy.layers.http import HTTPMode
+from mitmproxy.proxy.mode_specs import ProxyMode, ReverseMode
+
+from kubeshim.config.load import load_settings
+from kubeshim.errors import UserError
+from kubeshim.kube.cluster import Cluster
+from kubeshim.kube.keyring import KeyPair, Keyring
+from kubeshim.kube.kubeconfig import Kubeconfig, locate
+from kubeshim.kube.proxies import proxy_for
+from kubeshim.proxy.addon import Kubeshim
+from kubeshim.proxy.chaining import Address, host_and_port
+from kubeshim.proxy.layers import ApiLayer
+from kubeshim.proxy.routes import Apiserver, Routes
+from kubeshim.shim import Shim
+
+logger = logging.getLogger(__name__)
+
+_OPTIONS = {
+    "kubeshim_kubeconfig": "The kubeconfig that names the apiservers. By default KUBECONFIG, or ~/.kube/config.",
+    "kubeshim_config": "kubeshim's config file.",
+    "kubeshim_enable": "Repairs to turn on, separated by commas.",
+    "kubeshim_disable": "Repairs to turn off, separated by commas.",
+}
+_OF_THE_CLUSTERS = {"mode", "ssl_insecure", "ssl_verify_upstream_trusted_ca"}
+
+_HTTP_1 = re.compile(rb"[A-Z]+ ")
+_KUBERNETES_PATH = re.compile(r"/+(api/v1/(namespaces|nodes|pods)\b|apis/[^/]+/v\d+((alpha|beta)\d+)?/)")
+_A_CENTURY = 100 * 365 * 24 * 3600
+
+
+class Stock:
+    """Its hooks run before those of the main addon, which it carries."""
+
+    def __init__(self) -> None:
+        self._routes = Routes({})
+        self._kubeshim = Kubeshim(Shim(load_settings()), self._routes, _leaf_for)
+        self._kubeshim.relays.keeps_bodies = True
+        self._is_guessing = False
+        self.addons = [self._kubeshim]
+
+    def load(self, loader: Loader) -> None:
+        for name, meaning in _OPTIONS.items():
+            loader.add_option(name, str, os.environ.get(name.upper(), ""), meaning)
+
+    def configure(self, updated: set[str]) -> None:
+        options = ctx.options
+        for name in ("client_certs", "stickyauth", "stickycookie", *(["upstream_auth"] if _reverse_targets() else [])):
+            if getattr(options, name):
+                raise OptionsError(f"kubeshim: {name} would lend one identity to every caller; leave it unset")
+        if options.connection_strategy != "lazy":
+            # Which certificate to show upstream is known only once the client has shown its own.
+            options.update(connection_strategy="lazy")  # type: ignore[no-untyped-call]
+        if updated & (_OPTIONS.keys() | _OF_THE_CLUSTERS):
+            try:
+                settings = load_settings(options.kubeshim_config, [options.kubeshim_enable], [options.kubeshim_disable])
+                self._read_clusters()
+            except UserError as error:
+                raise OptionsError(f"kubeshim: {error}") from None
+            self._kubeshim.relays.shim = Shim(settings)
+
+    def running(self) -> None:
+        for address in ctx.master.addons.get("proxyserver").listen_addrs():  # type: ignore[no-untyped-call]
+            self._routes.add_listener(address[:2])
+
+    def next_layer(self, data: NextLayer) -> None:
+        """Take the connections on which any single request may turn out to be for an apiserver."""
+        if data.layer or not _HTTP_1.match(data.data_client()):
+            return
+        context, relays = data.context, self._kubeshim.relays
+        if isinstance(context.layers[-1], modes.HttpProxy):
+            data.layer = ApiLayer(context, HTTPMode.regular, relays)
+        elif self._is_guessing and isinstance(context.layers[-1], ClientTLSLayer) and context.server.address:
+            if not context.client.alpn or context.client.alpn.startswith(b"http/1"):
+                data.layer = ApiLayer(context, HTTPMode.transparent, relays)
+
+    def requestheaders(self, flow: http.HTTPFlow) -> None:
+        request = flow.request
+        address = request.host, request.port
+        if self._is_guessing and _KUBERNETES_PATH.match(request.path) and not self._routes.apiservers_at(address):
+            logger.info("kubeshim: there is no kubeconfig; taking %s for an apiserver", host_and_port(address))
+            self._add(_cluster_at(request.scheme, address, Keyring()))
+
+    def responseheaders(self, flow: http.HTTPFlow) -> None:
+        """mitmproxy would close a watch that has been quiet for ten minutes."""
+        handlers = ctx.master.addons.get("proxyserver").connections  # type: ignore[no-untyped-call]
+        if self._kubeshim.relays.of(flow) and (handler := handlers.get(flow.client_conn.id)):
+            handler.timeout_watchdog.timeout = _A_CENTURY
+
+    def done(self) -> asyncio.Task[None]:
+        # mitmproxy awaits this as it exits. When it reloads a script it would refuse a coroutine.
+        return asyncio.create_task(self._kubeshim.relays.close_pools())
+
+    def _read_clusters(self) -> None:
+        paths = ctx.options.kubeshim_kubeconfig
+        has_kubeconfig = paths or any(file.is_file() for file in locate(None, os.environ))
+        config = Kubeconfig.load(paths, os.environ) if has_kubeconfig else None
+        self._routes.forget_apiservers()
+        for cluster in config.clusters().values() if config else ():
+            self._add(cluster)
+        for mode in _reverse_targets():
+            if not self._routes.apiservers_at(mode.address):
+                self._add(_cluster_at(mode.scheme, mode.address, config.keyring if config else Keyring()))
+        self._is_guessing = not config
+
+    def _add(self, cluster: Cluster) -> None:
+        """mitmproxy's own options on whom to trust apply as well."""
+        if file := ctx.options.ssl_verify_upstream_trusted_ca:
+            try:
+                cluster = replace(cluster, ca=cluster.ca + b"\n" + Path(file).expanduser().read_bytes())
+            except OSError as error:
+                raise UserError(f"cannot read {file}: {error.strerror}") from error
+        cluster = replace(cluster, insecure=cluster.insecure or ctx.options.ssl_insecure)
+        self._routes.add(Apiserver(cluster, self._routes))
+
+
+def _reverse_targets() -> list[ReverseMode]:
+    specs = map(ProxyMode.parse, ctx.options.mode)
+    return [mode for mode in specs if isinstance(mode, ReverseMode) and mode.scheme in ("http", "https")]
+
+
+def _cluster_at(scheme: str, address: Address, keyring: Keyring) -> Cluster:
+    where = host_and_port(address)
+    return Cluster(where, f"{scheme}://{where}", proxy_url=proxy_for(scheme, *address, os.environ), keyring=keyring)
+
+
+def _leaf_for(context: Context) -> KeyPair:
+    """Clients of a stock mitmproxy trust its authority, not kubeshim's."""
+    entry = ctx.master.addons.get("tlsconfig").get_cert(context)  # type: ignore[no-untyped-call]
+    chain = dict.fromkeys(link.to_pem() for link in (entry.cert, *entry.chain_certs))
+    return KeyPair(x509.load_pem_x509_certificates(b"".join(chain)), entry.privatekey)

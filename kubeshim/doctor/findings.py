@@ -48,11 +48,8 @@ def as_text(findings: Sequence[Finding]) -> str:
 
 
 def _lines(finding: Finding) -> Iterator[str]:
-    yield (
-        f"  {finding.status}".ljust(len(_INDENT))
-        + printable(finding.summary)
-        + (f" [{finding.repair}]" if finding.repair else "")
-    )
+    repair = f" [{finding.repair}]" if finding.repair else ""
+    yield f"  {finding.status}".ljust(len(_INDENT)) + printable(finding.summary) + repair
     yield from (f"{_INDENT}- {printable(subject)}" for subject in finding.subjects)
     if finding.fix:
         yield f"{_INDENT}Fix: {printable(finding.fix)}"

@@ -61,9 +61,9 @@ def test_a_value_that_kubeshim_leaves_is_a_problem_until_its_fix_is_applied(doct
     assert report.status == 1
     assert "default/q (VolumeAttributesClass)" in problem
 
-    (tmp_path / "config.yaml").write_text(f"rules:\n{problem[problem.index('- {') :]}\n")
+    (tmp_path / "config.yaml").write_text(f"version: 1\nrules:\n{problem[problem.index('- {') :]}\n")
     report = doctor(ward.kubeconfig, *flags, "--config", tmp_path / "config.yaml")
-    assert report.status == 0
+    assert report.status == 0, report.text("config")
     assert "default/q" in report.text("client", "repaired", "unknown-enums")
 
 
@@ -99,7 +99,7 @@ def test_a_user_confined_to_a_namespace_has_that_one_checked(doctor, ward, clien
 
     assert "default/a" in report.text("client", "repaired", "unknown-enums")
     partly = [each for each in report.of("client", "not checked") if "outside the namespace default" in each["summary"]]
-    assert [finding["subjects"] for finding in partly] == [["pods"]]
+    assert [finding["subjects"] for finding in partly] == [["v1 pods"]]
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,7 @@ def carry_over(call: Call, target: Target, write: Write, live: Object) -> tuple[
     seen = clone(stages[-1])
     for lens in lenses:
         lens.forget(seen, write)
-    body = _with_server_times(clone(write.body), client_shape)
+    body = _respelt(clone(write.body), client_shape)
     edited = _evaluate(write.form, seen, body, client_shape)
 
     version = resource_version(edited)
@@ -74,10 +74,12 @@ def _without(document: Object, section: str) -> Object:
     return {key: value for key, value in document.items() if key != section}
 
 
-def _with_server_times(body: Json, shape: Shape) -> Json:
-    """Undo how Python's isoformat() respells the times that the client read, so that they compare equal."""
+def _respelt(body: Json, shape: Shape) -> Json:
+    """Undo how Python respells the times and numbers that the client read, so that they compare equal."""
     for value, its_shape, path in walk(body, shape):
         if its_shape.form in ("time", "microtime") and isinstance(value, str) and value.endswith("+00:00"):
             fraction = ".000000" if its_shape.form == "microtime" and "." not in value else ""
             dig(body, *path[:-1])[path[-1]] = f"{value.removesuffix('+00:00')}{fraction}Z"
+        elif its_shape.form == "number" and isinstance(value, float) and value.is_integer():
+            dig(body, *path[:-1])[path[-1]] = int(value)
     return body

@@ -2,7 +2,7 @@ PYTHON ?= $(shell command -v python3.11 || command -v python3)
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint format bench endurance chromium constraints profiles schema
+.PHONY: demo test lint format matrix bench endurance chromium constraints profiles schema
 
 demo: $(VENV)/.demo
 	$(BIN)/kubeshim demo
@@ -19,6 +19,9 @@ lint: $(VENV)/.dev
 format: $(VENV)/.dev
 	$(BIN)/ruff check --select I --fix
 	$(BIN)/ruff format
+
+matrix: $(VENV)/.dev
+	$(BIN)/python -m tests.matrix $(ARGS)
 
 bench: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.speed $(ARGS)

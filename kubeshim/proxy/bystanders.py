@@ -1,5 +1,10 @@
 """A script's traffic to other hosts, on the embedded proxy listener. It is passed on untouched and never decrypted."""
 
+import logging
+import math
+import time
+from dataclasses import dataclass, field
+
 from mitmproxy import http, tcp
 from mitmproxy.proxy import commands, events, layers
 from mitmproxy.proxy.layer import CommandGenerator
@@ -10,31 +15,74 @@ from mitmproxy.tls import TlsData
 from kubeshim.catalog import UNREACHABLE
 from kubeshim.errors import Refusal
 from kubeshim.kube.status import failure
-from kubeshim.proxy.chaining import CompanyProxy, host_and_port
+from kubeshim.proxy.chaining import Address, CompanyProxy, host_and_port
 from kubeshim.proxy.handshakes import dial_company_proxy
 from kubeshim.proxy.layers import ApiLayer, ApiStream
 from kubeshim.proxy.messages import FOR_THE_PROXY, whole_response
 from kubeshim.proxy.routes import Routes
 
+logger = logging.getLogger(__name__)
+
 _TUNNEL = "kubeshim tunnel"
+_DISTRUST_SECONDS = 60
+
+
+@dataclass
+class Admission:
+    """What one proxy listener does with each destination."""
+
+    routes: Routes
+    serves_other_hosts: bool
+    tunnels_real: bool
+    # When a client last rejected kubeshim's certificate at a cluster's real address.
+    _distrusted: dict[Address, float] = field(default_factory=dict)
+
+    def is_for_the_addon(self, address: Address, is_tunnel: bool) -> bool:
+        if not self.routes.apiservers_at(address):
+            return False
+        if not is_tunnel or self.routes.is_own(address) or not self.routes.apiservers_at(address)[0].cluster.tls:
+            return True
+        return not self.tunnels_real and time.monotonic() - self._distrusted.get(address, -math.inf) > _DISTRUST_SECONDS
+
+    def distrusted_at(self, address: Address) -> None:
+        """That client has a kubeconfig of its own. Unrepaired, its next attempt works as it would directly."""
+        if self.routes.apiservers_at(address) and not self.routes.is_own(address):
+            self._distrusted[address] = time.monotonic()
+            logger.warning(
+                "a client of %s does not use the generated kubeconfig, so for a minute such calls pass unrepaired",
+                host_and_port(address),
+            )
+
+    def proxy_before(self, scheme: str, address: Address) -> CompanyProxy | None:
+        """Return the way to a host that the addon leaves alone, or raise a Refusal."""
+        if apiservers := self.routes.apiservers_at(address):
+            return apiservers[0].proxy
+        if self.routes.is_own(address):
+            raise Refusal(UNREACHABLE, "this is the proxy listener: use it as HTTPS_PROXY, not as a server", 400)
+        if not self.serves_other_hosts:
+            raise Refusal(UNREACHABLE, "a listener beyond loopback serves the apiserver alone", 403)
+        return self.routes.proxy_before(scheme, address)
 
 
 class Bystanders:
     """An addon for one client connection. It comes before the main one, and takes what that would leave alone."""
 
-    def __init__(self, routes: Routes, are_welcome: bool) -> None:
-        self._routes = routes
-        self._are_welcome = are_welcome
+    def __init__(self, admission: Admission) -> None:
+        self._admission = admission
         self._proxy: CompanyProxy | None = None
-        self._is_for_apiserver = False
+        self._is_passing = False
 
     def http_connect(self, flow: http.HTTPFlow) -> None:
-        if self._admits(flow, "https"):
+        if self._takes(flow, is_tunnel=True):
             flow.metadata[_TUNNEL] = True
             flow.server_conn.via = (self._proxy.scheme, self._proxy.address) if self._proxy else None
 
+    def tls_failed_client(self, data: TlsData) -> None:
+        if data.context.server.address:
+            self._admission.distrusted_at(data.context.server.address)
+
     def requestheaders(self, flow: http.HTTPFlow) -> None:
-        if self._admits(flow, flow.request.scheme):
+        if self._takes(flow, is_tunnel=False):
             flow.request.stream = True
             for name in FOR_THE_PROXY:
                 flow.request.headers.pop(name, None)
@@ -50,30 +98,26 @@ class Bystanders:
             self._proxy.greet(flow.request)
 
     def responseheaders(self, flow: http.HTTPFlow) -> None:
-        if flow.response and flow.request.stream and not self._is_for_apiserver:
+        if flow.response and self._is_passing:
             flow.response.stream = True
 
     def tcp_message(self, flow: tcp.TCPFlow) -> None:
         """After an upgrade mitmproxy would keep every message."""
         del flow.messages[:-1]
 
-    def _admits(self, flow: http.HTTPFlow, scheme: str) -> bool:
+    def _takes(self, flow: http.HTTPFlow, is_tunnel: bool) -> bool:
         address = flow.request.host, flow.request.port
-        self._proxy = None
-        self._is_for_apiserver = bool(self._routes.apiservers_at(address))
-        if flow.error or self._is_for_apiserver:
+        self._proxy, self._is_passing = None, False
+        if flow.error or self._admission.is_for_the_addon(address, is_tunnel):
             return False
         try:
-            if self._routes.is_own(address):
-                raise Refusal(UNREACHABLE, "this is the proxy listener: use it as HTTPS_PROXY, not as a server", 400)
-            if not self._are_welcome:
-                raise Refusal(UNREACHABLE, "a listener beyond loopback serves the apiserver alone", 403)
+            self._proxy = self._admission.proxy_before("https" if is_tunnel else "http", address)
             if flow.request.scheme == "https":
                 raise Refusal(UNREACHABLE, "https to another host needs a CONNECT tunnel", 400)
-            self._proxy = self._routes.proxy_before(scheme, address)
+            self._is_passing = True
         except Refusal as refusal:
             flow.response = whole_response(failure(refusal.code, str(refusal)), flow.request)
-        return not flow.response
+        return self._is_passing
 
 
 class _ProxyStream(ApiStream):

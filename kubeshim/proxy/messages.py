@@ -58,11 +58,11 @@ def whole_response(response: Response, request: http.Request) -> http.Response:
     return http.Response(b"HTTP/1.1", response.code, reason, http.Headers(fields), body, None, time.time(), None)
 
 
-def rewrite_head(message: http.Response, response: Response, is_filtered: bool) -> None:
+def rewrite_head(message: http.Response, response: Response, request: http.Request, is_filtered: bool) -> None:
     """Change the head of an answer whose body is still to come."""
     if is_filtered:
         # The length is no longer known. HTTP/1.0 has no chunks: there the end of the connection ends the body.
-        framing = [] if message.is_http10 else [(b"Transfer-Encoding", b"chunked")]
+        framing = [] if request.is_http10 or message.is_http10 else [(b"Transfer-Encoding", b"chunked")]
     else:
         framing = [field for field in message.headers.fields if field[0].lower().decode() in _OF_THE_BODY]
     message.headers = http.Headers(_fields(response.headers, _OF_THE_BODY) + framing)

@@ -152,7 +152,7 @@ class Relay:
             self.refuse(Refusal(LIMIT, "the answer needs a repair, but has a compression other than gzip", 502))
             return self.stage
         if answer is not arrived:
-            messages.rewrite_head(flow.response, answer, is_filtered=has_body and bool(answer.filters))
+            messages.rewrite_head(flow.response, answer, flow.request, is_filtered=has_body and bool(answer.filters))
         if has_body:
             self.body = BodyStream(self.exchange, answer, encoding, self._relays.shim.reads_streams)
             flow.response.stream = True

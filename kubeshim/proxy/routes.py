@@ -51,6 +51,13 @@ class Routes:
         # The newest comes first: a kubeconfig that was read again may have brought a new authority.
         self._real.setdefault(apiserver.address, []).insert(0, apiserver)
 
+    def update(self, old: Cluster, new: Cluster) -> None:
+        successor = Apiserver(new, self)
+        self._real[old.address] = [each for each in self._real[old.address] if each.cluster != old]
+        self.add(successor)
+        for hosts in self._own.values():
+            hosts.update({host: successor for host, each in hosts.items() if each and each.cluster == old})
+
     def forget_apiservers(self) -> None:
         self._real.clear()
 

@@ -27,7 +27,7 @@ from kubeshim.kube.keyring import KeyPair
 from kubeshim.kube.proxies import is_loopback
 from kubeshim.proxy.addon import Kubeshim
 from kubeshim.proxy.authority import Authority
-from kubeshim.proxy.bystanders import Bystanders, ProxyLayer
+from kubeshim.proxy.bystanders import Admission, Bystanders, ProxyLayer
 from kubeshim.proxy.chaining import host_and_port
 from kubeshim.proxy.layers import ApiLayer, api_layers
 from kubeshim.proxy.relay import Relay, Stage
@@ -76,13 +76,17 @@ class Server:
         self._routes.add(apiserver)
         return port
 
-    async def listen_as_proxy(self, host: str = "127.0.0.1", port: int = 0) -> int:
-        """Open an HTTP proxy for all the clusters, and return its port."""
+    def update(self, old: Cluster, new: Cluster) -> None:
+        """Let an endpoint keep its port when its cluster gets a new authority, say."""
+        self._routes.update(old, new)
 
-        def accept() -> Link:
-            return self._accept(self._as_proxy, Bystanders(self._routes, are_welcome=is_loopback(host)))
+    async def listen_as_proxy(self, host: str = "127.0.0.1", port: int = 0, tunnel_real: bool = False) -> int:
+        """Open an HTTP proxy for all the clusters, and return its port.
 
-        return await self._listen(accept, host, port, None)
+        `tunnel_real` is for when no client can trust kubeshim's authority at a cluster's real address.
+        """
+        rules = Admission(self._routes, serves_other_hosts=is_loopback(host), tunnels_real=tunnel_real)
+        return await self._listen(lambda: self._accept(self._as_proxy, Bystanders(rules)), host, port, None)
 
     async def probe(self, cluster: Cluster) -> None:
         """Raise a UserError unless the apiserver answers. The request is anonymous, and no observer sees it."""

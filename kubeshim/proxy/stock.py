@@ -51,7 +51,7 @@ class Stock:
         self._routes = Routes({})
         self._kubeshim = Kubeshim(Shim(load_settings()), self._routes, _leaf_for)
         self._kubeshim.relays.keeps_bodies = True
-        self._is_guessing = False
+        self._is_guessing = self._is_running = False
         self.addons = [self._kubeshim]
 
     def load(self, loader: Loader) -> None:
@@ -59,22 +59,19 @@ class Stock:
             loader.add_option(name, str, os.environ.get(name.upper(), ""), meaning)
 
     def configure(self, updated: set[str]) -> None:
-        options = ctx.options
-        for name in ("client_certs", "stickyauth", "stickycookie", *(["upstream_auth"] if _reverse_targets() else [])):
-            if getattr(options, name):
-                raise OptionsError(f"kubeshim: {name} would lend one identity to every caller; leave it unset")
-        if options.connection_strategy != "lazy":
-            # Which certificate to show upstream is known only once the client has shown its own.
-            options.update(connection_strategy="lazy")  # type: ignore[no-untyped-call]
-        if updated & (_OPTIONS.keys() | _OF_THE_CLUSTERS):
-            try:
-                settings = load_settings(options.kubeshim_config, [options.kubeshim_enable], [options.kubeshim_disable])
+        try:
+            _check_options()
+            if updated & (_OPTIONS.keys() | _OF_THE_CLUSTERS):
+                self._read_settings()
                 self._read_clusters()
-            except UserError as error:
+        except UserError as error:
+            if self._is_running:
                 raise OptionsError(f"kubeshim: {error}") from None
-            self._kubeshim.relays.shim = Shim(settings)
+            # At start-up an error in the log ends mitmproxy, without the traceback that an exception would get.
+            logger.error("kubeshim: %s", error)
 
     def running(self) -> None:
+        self._is_running = True
         for address in ctx.master.addons.get("proxyserver").listen_addrs():  # type: ignore[no-untyped-call]
             self._routes.add_listener(address[:2])
 
@@ -106,6 +103,11 @@ class Stock:
         # mitmproxy awaits this as it exits. When it reloads a script it would refuse a coroutine.
         return asyncio.create_task(self._kubeshim.relays.close_pools())
 
+    def _read_settings(self) -> None:
+        options = ctx.options
+        settings = load_settings(options.kubeshim_config, [options.kubeshim_enable], [options.kubeshim_disable])
+        self._kubeshim.relays.shim = Shim(settings)
+
     def _read_clusters(self) -> None:
         paths = ctx.options.kubeshim_kubeconfig
         has_kubeconfig = paths or any(file.is_file() for file in locate(None, os.environ))
@@ -127,6 +129,15 @@ class Stock:
                 raise UserError(f"cannot read {file}: {error.strerror}") from error
         cluster = replace(cluster, insecure=cluster.insecure or ctx.options.ssl_insecure)
         self._routes.add(Apiserver(cluster, self._routes))
+
+
+def _check_options() -> None:
+    for name in ("client_certs", "stickyauth", "stickycookie", *(["upstream_auth"] if _reverse_targets() else [])):
+        if getattr(ctx.options, name):
+            raise UserError(f"{name} would lend one identity to every caller; leave it unset")
+    if ctx.options.connection_strategy != "lazy":
+        # Which certificate to show upstream is known only once the client has shown its own.
+        ctx.options.connection_strategy = "lazy"
 
 
 def _reverse_targets() -> list[ReverseMode]:

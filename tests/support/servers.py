@@ -44,14 +44,14 @@ class Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def listening(handler, certificate=None, host="127.0.0.1", client_ca=None):
+def listening(handler, certificate=None, host="127.0.0.1", client_ca=None, port=0):
     """Serve until the block ends, over TLS if there is a certificate. Yields the port."""
 
     class Server(ThreadingHTTPServer):
         address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         request_queue_size = 1024
 
-    with Server((host, 0), handler) as server:
+    with Server((host, port), handler) as server:
         if certificate:
             tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             tls.load_cert_chain(*certificate)

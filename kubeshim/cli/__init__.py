@@ -33,7 +33,8 @@ def main() -> int:
     try:
         arguments = parser.parse_args()
         exit_status: int = arguments.execute(arguments)
-        sys.stdout.flush()
+        if sys.stdout:
+            sys.stdout.flush()
     except UserError as error:
         print(f"kubeshim: {error}", file=sys.stderr)
         return error.exit_status

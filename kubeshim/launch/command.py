@@ -9,9 +9,9 @@ import os
 import resource
 import signal
 import subprocess
-import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 
 from kubeshim.errors import UserError
 
@@ -42,6 +42,7 @@ class Command:
         self._task = asyncio.current_task()
         self._process: subprocess.Popen[bytes] | None = None
         self._witness = _Witness()
+        self._restore_limits = partial(resource.setrlimit, resource.RLIMIT_NOFILE, allow_many_connections())
         self.interrupted_by = 0
         # A signal that is ignored, as under nohup, has to be so still when the command inherits it.
         self._catch([number for number in _PASSED_ON if signal.getsignal(number) != signal.SIG_IGN])
@@ -51,11 +52,12 @@ class Command:
         with self._witness:
             try:
                 # Descriptors that kubeshim inherited are the command's. Python's own close by themselves.
-                self._process = subprocess.Popen(self._arguments, env=environment, close_fds=False)
+                self._process = subprocess.Popen(
+                    self._arguments, env=environment, close_fds=False, preexec_fn=self._restore_limits
+                )
             except OSError as error:
                 raise CannotRun(self._arguments[0], error) from error
             self._catch(_PASSED_ON)
-            allow_many_connections()
             return await asyncio.to_thread(self._process.wait)
 
     def _catch(self, numbers: Sequence[int]) -> None:
@@ -99,11 +101,12 @@ class _Witness:
         return cat is not None and cat.returncode == -number
 
 
-def allow_many_connections() -> None:
-    """Each watch takes two descriptors, and the usual soft limit is 1,024."""
+def allow_many_connections() -> tuple[int, int]:
+    """Each watch takes two descriptors, and the usual soft limit is 1,024. Return the limits as they were."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 65536) if hard == resource.RLIM_INFINITY else hard, hard))
+    return soft, hard
 
 
 def end_like(status: int) -> int:
@@ -111,7 +114,6 @@ def end_like(status: int) -> int:
     if status >= 0:
         return status
     with suppress(OSError):
-        sys.stderr.flush()
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         signal.signal(-status, signal.SIG_DFL)
     signal.raise_signal(-status)

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
@@ -34,10 +33,11 @@ class Gateway:
         self._ca = authority.pem
         self._config = config
         self._folder = folder
-        self._state = State(sources=sources, ports=State.read(folder).ports)
+        exported = {"KUBECONFIG": str(folder / "kubeconfig")}
+        self._state = State(exported=exported, sources=sources, ports=State.read(folder).ports)
         self._keyring = config.keyring
         self._keyring.folder = folder / "keys"
-        self._urls: dict[Cluster, str] = {}
+        self._endpoints: dict[str, tuple[Cluster, str]] = {}
         self._written: Object = {}
         self._follower: asyncio.Task[None] | None = None
 
@@ -50,19 +50,17 @@ class Gateway:
         self._save_refreshed_tokens()
         await self.server.stop()
 
-    async def open(
-        self, proxy_variables: Iterable[str], listen: Address = ANY_PORT, proxy_listen: Address = ANY_PORT
-    ) -> dict[str, str]:
-        """Start listening, and return the variables that a client needs. `listen` is for the current cluster."""
+    async def open_proxy(self, variables: Iterable[str], wanted: Address = ANY_PORT, tunnel_real: bool = False) -> None:
+        """Call this before `open`, with the names of the variables that are to point at the HTTP proxy."""
+        address = await self._bind("proxy", partial(self.server.listen_as_proxy, tunnel_real=tunnel_real), wanted)
+        self._state.exported |= dict.fromkeys(variables, address.url("http"))
+
+    async def open(self, listen: Address = ANY_PORT) -> dict[str, str]:
+        """Open an endpoint for each cluster, the current one's at `listen`. Return the variables for a client."""
         exported = self._state.exported
-        exported["KUBECONFIG"] = str(self._folder / "kubeconfig")
-        await self._listen(self._config.clusters().values(), listen)
-        if names := list(proxy_variables):
-            address = await self._bind("proxy", self.server.listen_as_proxy, proxy_listen)
-            exported |= dict.fromkeys(names, address.url("http"))
         self._state.replaced = {name: value for name, value in self._config.environ.items() if name in exported}
         files.write(self._folder / "trust.crt", self._ca)
-        await self._publish(self._config)
+        await self._publish(self._config, listen)
         self._follower = asyncio.create_task(self._follow())
         return dict(exported)
 
@@ -93,23 +91,27 @@ class Gateway:
         except UserError as error:
             logger.warning("keeping the kubeconfig as it was: %s", error)
 
-    async def _publish(self, config: Kubeconfig) -> None:
-        clusters = config.clusters()
-        await self._listen(clusters.values())
-        self._state.routes = {self._urls[cluster]: generated.route(config, cluster) for cluster in clusters.values()}
+    async def _publish(self, config: Kubeconfig, first: Address = ANY_PORT) -> None:
+        urls, routes = {}, {}
+        for name, cluster in config.clusters().items():
+            urls[name] = await self._url_of(cluster, ANY_PORT if urls else first)
+            routes[urls[name]] = generated.route(config, cluster)
+        self._state.routes = routes
         self._state.write(self._folder)
-        urls = {name: self._urls[cluster] for name, cluster in clusters.items()}
         self._config, self._written = config, generated.generate(config, urls, self._ca, self._folder)
         files.write(self._folder / "kubeconfig", yaml_files.dump(self._written).encode())
 
-    async def _listen(self, clusters: Iterable[Cluster], first: Address = ANY_PORT) -> None:
-        for cluster in clusters:
-            if cluster not in self._urls:
-                listen = partial(self.server.listen, cluster)
-                address = await self._bind(
-                    f"{cluster.name} {cluster.server}", listen, ANY_PORT if self._urls else first
-                )
-                self._urls[cluster] = address.url("https")
+    async def _url_of(self, cluster: Cluster, wanted: Address) -> str:
+        """An endpoint outlasts a change of CA, but never moves to another server under a running client."""
+        purpose = f"{cluster.name} {cluster.server}"
+        if purpose in self._endpoints:
+            known, url = self._endpoints[purpose]
+            if known != cluster:
+                self.server.update(known, cluster)
+        else:
+            url = (await self._bind(purpose, partial(self.server.listen, cluster), wanted)).url("https")
+        self._endpoints[purpose] = cluster, url
+        return url
 
     async def _bind(self, purpose: str, listen: Callable[[str, int], Awaitable[int]], wanted: Address) -> Address:
         """Where any port will do, try the one from before a restart: running clients still point at it."""
@@ -125,6 +127,6 @@ def _stamp(file: Path) -> tuple[int, int, int] | None:
     """Return what changes when a file does. A pipe can be read only once, and so never changes."""
     with suppress(OSError):
         if file.is_file():
-            status = os.stat(file)
+            status = file.stat()
             return status.st_ino, status.st_mtime_ns, status.st_size
     return None

@@ -64,7 +64,8 @@ class Service:
             gateway = await stack.enter_async_context(Gateway(self.shim, authority, config, private, sources))
             # Where a lower-case variable is set, most programs would prefer it to ours.
             names = [name for name in proxies.VARIABLES if name.isupper() or config.environ.get(name)]
-            exported = await gateway.open(names, self.listen, self.proxy_listen)
+            await gateway.open_proxy(names, self.proxy_listen)
+            exported = await gateway.open(self.listen)
             if self.share_dir:
                 await stack.enter_async_context(_sharing(self.share_dir, authority.pem))
             if self.admin:

@@ -191,6 +191,15 @@ def test_rotated_credentials_are_followed_and_refreshed_tokens_are_kept(through,
     assert saved["clusters"][0]["cluster"] == entry_of(cluster)
 
 
+def test_a_program_with_the_real_kubeconfig_still_gets_through_the_company_proxy(cluster):
+    far = cluster.write_kubeconfig(
+        cluster.admin_token, cluster={"server": f"https://kubernetes.default:{cluster.port}"}
+    )
+    with network.company_proxy() as (proxy, _):
+        result = run(far, programs.kubectl(), "--kubeconfig", far, "get", "--raw=/livez", env={"HTTPS_PROXY": proxy})
+    assert result.stdout == "ok"
+
+
 def test_a_script_that_sets_its_proxy_from_the_variable(through, cluster, client, widget):
     source = script("""
         config.load_kube_config()

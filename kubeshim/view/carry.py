@@ -104,7 +104,11 @@ def _pairs(
     shown: list[Json], seen: list[Json], edited: list[Json], before: list[int], after: list[int], path: FieldPath
 ) -> Iterator[tuple[int, int]]:
     """Pair the indexes of entries that no key tells apart."""
-    written = _group(after, lambda index: canonical(edited[index]))
+    # An entry that equals the live one has lost nothing, and needs no partner.
+    whole = {canonical(shown[index]): index for index in before if shown[index] != seen[index]}
+    intact = {index: whole.pop(content) for index in after if (content := canonical(edited[index])) in whole}
+    before = sorted(set(before) - set(intact.values()))
+    written = _group((index for index in after if index not in intact), lambda index: canonical(edited[index]))
     gone: list[int] = []
     for content, twins in _group(before, lambda index: canonical(seen[index])).items():
         kept = written[content][: len(twins)]

@@ -5,6 +5,8 @@ from kubeshim.kube.documents import Json, Object, clone, dig, same
 from kubeshim.kube.shapes import ANY, Shape
 from kubeshim.view.strategic import merge_strategically
 
+_PATHS_OVER_THE_VERSION = ("", "/metadata", "/metadata/resourceVersion")
+
 
 class BadPatch(Refusal):
     def __init__(self, cause: str) -> None:
@@ -42,6 +44,13 @@ def resource_version(document: Json) -> str:
     """Return the version that a write insists on. To the server, "0" is none."""
     version = dig(document, "metadata", "resourceVersion")
     return version if isinstance(version, str) and version != "0" else ""
+
+
+def names_a_version(body: Json) -> bool:
+    """Whether an object or a patch sets a resourceVersion. A 409 is then the client's own, and is not retried."""
+    if isinstance(body, list):
+        return any(dig(step, "op") != "test" and dig(step, "path") in _PATHS_OVER_THE_VERSION for step in body)
+    return bool(resource_version(body))
 
 
 def pinned_patch(live: Object, result: Object) -> list[Object]:

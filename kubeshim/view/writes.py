@@ -4,14 +4,14 @@ from msgspec.structs import replace
 
 from kubeshim.call import Call, Need, NeedsLive, Note, Send, Write
 from kubeshim.errors import Refusal
-from kubeshim.kube.documents import Json, Object, dig, same
+from kubeshim.kube.documents import Json, Object, same
 from kubeshim.kube.http import JSON, JSON_PATCH, Response
 from kubeshim.kube.paths import WHOLE_OBJECT_SUBRESOURCES, Target
 from kubeshim.kube.schema import shape_of
 from kubeshim.kube.shapes import ANY
 from kubeshim.kube.status import explained
 from kubeshim.view.edits import carry_over, convert
-from kubeshim.view.patches import BadPatch, pinned, pinned_patch, resource_version
+from kubeshim.view.patches import BadPatch, names_a_version, pinned, pinned_patch, resource_version
 from kubeshim.view.retry import until_no_conflict
 
 # The server refuses to replace these, and custom objects, without a resourceVersion. A pin must not get round that.
@@ -67,7 +67,7 @@ class WriteBack:
         return answer
 
     async def _with_live(self, fallback: _Fallback) -> Response:
-        if self._write.form == "apply" or _names_version(self._write):
+        if self._write.form == "apply" or names_a_version(self._write.body):
             return await self._attempt(fallback)
         return await until_no_conflict(lambda: self._attempt(fallback))
 
@@ -128,10 +128,3 @@ class WriteBack:
         if self._write.form in ("create", "replace"):
             request = request.with_header("Content-Type", JSON)
         return self._call.with_request(request)
-
-
-def _names_version(write: Write) -> bool:
-    """Whether a 409 is the client's own to handle."""
-    if write.form != "json":
-        return bool(resource_version(write.body))
-    return any(dig(each, "path") == "/metadata/resourceVersion" and dig(each, "op") != "test" for each in write.body)

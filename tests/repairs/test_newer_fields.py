@@ -148,3 +148,11 @@ def test_a_pin_does_not_allow_a_replace_that_the_server_forbids(direct, shim, cl
     body["spec"]["holderIdentity"] = "b"
     assert [api.as_client("12.0.1").request("PUT", path, body).code for api in (direct, shim)] == [422, 422]
     assert direct.get(path) == before
+
+
+def test_entries_that_still_have_their_newer_fields_are_not_ambiguous(direct, shim, ns, path):
+    body = make_deployment(direct, ns, affinity=TERMS)
+    body["metadata"]["creationTimestamp"] = body["metadata"]["creationTimestamp"].replace("Z", "+00:00")
+    body["spec"]["replicas"] = 2
+    shim.as_client("11.0.0").replace(path, body)
+    assert direct.get(path)["spec"] == body["spec"]

@@ -42,7 +42,7 @@ def carry_over(call: Call, target: Target, write: Write, live: Object) -> tuple[
         direct = _without(_evaluate(write.form, live, body, server_shape), ignored)
     except BadPatch:
         return result, False
-    if same(_without(result, ignored), direct):
+    if client_shape is server_shape and same(_without(result, ignored), direct):
         return result, True
     saved = list(missing(_without(result, ignored), direct))
     for lens in lenses:

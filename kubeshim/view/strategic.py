@@ -5,6 +5,8 @@ from kubeshim.kube.shapes import Shape
 
 _ORDER = "$setElementOrder/"
 _DELETE_VALUES = "$deleteFromPrimitiveList/"
+# The one object field whose patch strategy is `replace`.
+_REPLACED = ("io.k8s.api.policy.v1.PodDisruptionBudgetSpec", "selector")
 
 
 def merge_strategically(document: Json, patch: Object, shape: Shape) -> Json:
@@ -28,7 +30,7 @@ def merge_strategically(document: Json, patch: Object, shape: Shape) -> Json:
         if isinstance(document.get(key), list):
             patch.setdefault(key, [] if shape.child(key).merges else document[key])
     for key, value in patch.items():
-        child, present = shape.child(key), document.get(key)
+        child, present = shape.child(key), None if (shape.name, key) == _REPLACED else document.get(key)
         if value is None:
             document.pop(key, None)
         elif isinstance(value, dict):

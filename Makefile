@@ -2,7 +2,7 @@ PYTHON ?= $(shell command -v python3.11 || command -v python3)
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint format matrix bench endurance chromium constraints profiles schema
+.PHONY: demo test lint format differential matrix bench endurance chromium constraints profiles schema
 
 demo: $(VENV)/.demo
 	$(BIN)/kubeshim demo
@@ -19,6 +19,9 @@ lint: $(VENV)/.dev
 format: $(VENV)/.dev
 	$(BIN)/ruff check --select I --fix
 	$(BIN)/ruff format
+
+differential: $(VENV)/.dev
+	KUBESHIM_OLD_SERVERS="1.17 1.21 1.24 1.25 1.29" $(BIN)/pytest tests/versions/test_differential.py $(ARGS)
 
 matrix: $(VENV)/.dev
 	$(BIN)/python -m tests.matrix $(ARGS)

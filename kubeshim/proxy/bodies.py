@@ -59,8 +59,9 @@ class BodyStream:
         self._filters = response.filters
         self._observed = observed
         self._inflater = Inflater() if encoding.lower() in COMPRESSIONS and (observed or self._filters) else None
-        is_watch = exchange.target is not None and exchange.target.verb == "watch"
-        self._is_json_watch = is_watch and response.media_type == JSON and bool(self._filters or not encoding)
+        verb = exchange.target.verb if exchange.target else ""
+        self.is_list = verb == "list"
+        self._is_json_watch = verb == "watch" and response.media_type == JSON and bool(self._filters or not encoding)
         self._is_mid_line = False
 
     @property

@@ -7,7 +7,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
+import h11
 from mitmproxy import flow
 from mitmproxy.connection import Client, ConnectionState
 from mitmproxy.net.http.validate import validate_headers
@@ -32,6 +34,24 @@ class KubeshimTurnHook(commands.StartHook):
     """One piece of a stream has been sent, and more are ready."""
 
     client: Client
+
+
+class _ChunkJoiner:
+    """The apiserver sends a list item by item, and each chunk would make its own way through all the layers."""
+
+    def __init__(self, reader: Any) -> None:
+        self._reader = reader
+        self._end: h11.Event | None = None
+        self.read_eof = reader.read_eof
+
+    def __call__(self, buffer: object) -> h11.Event | None:
+        chunks = []
+        while not self._end and (event := self._reader(buffer)):
+            if isinstance(event, h11.Data):
+                chunks.append(event.data)
+            else:
+                self._end = event
+        return h11.Data(b"".join(chunks)) if chunks else self._end
 
 
 class ApiStream(http.HttpStream):
@@ -84,6 +104,8 @@ class ApiStream(http.HttpStream):
         if not relay or not (body := relay.body):
             yield from super().state_stream_response_body(event)
             return
+        if body.is_list:
+            self._join_chunks()
         is_end = isinstance(event, http.ResponseEndOfMessage)
         try:
             yield from self._send_pieces(
@@ -109,6 +131,12 @@ class ApiStream(http.HttpStream):
         self._handle_event = self.passthrough  # type: ignore[method-assign]
         yield from self.child_layer.handle_event(events.Start())
         yield http.SendHttp(http.ResponseEndOfMessage(self.stream_id), self.context.client)
+
+    def _join_chunks(self) -> None:
+        parent = next(layer for layer in reversed(self.context.layers) if isinstance(layer, ApiLayer))
+        parser = parent.connections[self.flow.server_conn].context.layers[-1]
+        if isinstance(parser, http.Http1Client) and not isinstance(parser.body_reader, _ChunkJoiner):
+            parser.body_reader = _ChunkJoiner(parser.body_reader)  # type: ignore[assignment]
 
     def _send_pieces(self, pieces: Iterator[bytes]) -> CommandGenerator[None]:
         for number, piece in enumerate(pieces):

@@ -51,6 +51,11 @@ def rewrite_request(message: http.Request, request: Request, prefix: str, with_b
     message.path = location(request, prefix)
 
 
+def set_host(message: http.Request, host: str) -> None:
+    others = (field for field in message.headers.fields if field[0].lower() != b"host")
+    message.headers.fields = ((b"Host", host.encode()), *others)
+
+
 def whole_response(response: Response, request: http.Request) -> http.Response:
     fields = [*_fields(response.headers, FRAMING), (b"Content-Length", b"%d" % len(response.body))]
     reason = RESPONSES.get(response.code, "").encode()

@@ -126,14 +126,14 @@ class Relay:
     def _address(self, request: Request) -> None:
         """Point the flow at the apiserver, and give it what the repairs have changed."""
         apiserver, message = self.identity.apiserver, self.flow.request
-        if request is not self.exchange.request:
+        if request != self.exchange.request:
             messages.rewrite_request(message, request, apiserver.prefix, self.reads_body)
         elif apiserver.prefix:
             message.path = messages.location(request, apiserver.prefix)
         message.data.host, message.data.port = apiserver.address
         message.data.authority = b""
         message.scheme = apiserver.scheme
-        message.headers["Host"] = apiserver.authority
+        messages.set_host(message, apiserver.authority)
         if apiserver.proxy:
             apiserver.proxy.carry(self.flow)
 
@@ -141,7 +141,7 @@ class Relay:
         """An answer that the repairs left alone stays in the flow as it arrived, compressed or not."""
         flow, arrived = self.flow, self._outcome
         if not answer.streaming:
-            if answer is not arrived:
+            if answer != arrived:
                 flow.response = messages.whole_response(answer, flow.request)
             is_mid_flow = isinstance(arrived, Refusal) or (arrived is not None and arrived.streaming)
             return Stage.CUTTING_IN if is_mid_flow else Stage.ANSWERED
@@ -151,7 +151,7 @@ class Relay:
         if answer.filters and answer.headers.get("Content-Encoding", "identity").lower() != "identity":
             self.refuse(Refusal(LIMIT, "the answer needs a repair, but has a compression other than gzip", 502))
             return self.stage
-        if answer is not arrived:
+        if answer != arrived:
             messages.rewrite_head(flow.response, answer, flow.request, is_filtered=has_body and bool(answer.filters))
         if has_body:
             self.body = BodyStream(self.exchange, answer, encoding, self._relays.shim.reads_streams)

@@ -13,6 +13,7 @@ from types import SimpleNamespace
 from typing import Any, cast
 
 from mitmproxy.connection import Client
+from mitmproxy.http import MessageData
 from mitmproxy.options import Options
 from mitmproxy.proxy.context import Context
 from mitmproxy.proxy.layer import Layer
@@ -199,5 +200,7 @@ def _unmapped(ip: str) -> str:
 @cache
 def _options() -> Options:
     """The layers read options many times for each request, and plain attributes are far quicker."""
+    # mitmproxy checks the type of every field of every message, at a tenth of the cost of a small request.
+    MessageData.__post_init__ = lambda self: None  # type: ignore[method-assign]
     defaults: dict[str, Any] = {name: option.current() for name, option in Options().items()}
     return cast(Options, SimpleNamespace(**defaults | _OPTIONS))

@@ -77,14 +77,16 @@ def dump(cluster, home, pki):
         }
 
 
-def saved_flow(home, method, path):
+def saved_flow(dump, home, method, path):
     def find():
+        # mitmproxy 11 writes the file only as its buffer fills.
+        dump["down"].request("GET", "/" + "padding" * 2000)
         with (home / "flows").open("rb") as file, suppress(Exception):
             return next(
                 each for each in FlowReader(file).stream() if (each.request.method, each.request.path) == (method, path)
             )
 
-    return wait_for(find, "the flow", 3)
+    return wait_for(find, "the flow")
 
 
 @pytest.mark.parametrize("mode", ["reverse", "plain reverse", "regular"])
@@ -94,7 +96,7 @@ def test_a_repaired_flow_is_marked_and_commented(dump, direct, ns, home, mode):
     assert direct.request("PATCH", path, JSON_PATCH, MERGE).code == 400
     dump[mode].patch(path, JSON_PATCH, MERGE)
     assert direct.get(path)["data"] == {"patched": "yes"}
-    repaired, plain = saved_flow(home, "PATCH", path), saved_flow(home, "POST", at(ns, "configmaps"))
+    repaired, plain = saved_flow(dump, home, "PATCH", path), saved_flow(dump, home, "POST", at(ns, "configmaps"))
     assert (repaired.marked, repaired.comment) == (":wrench:", "kubeshim: patch-type repaired")
     assert (plain.marked, plain.comment, plain.response.json()["metadata"]["name"]) == ("", "", "a")
 
@@ -140,7 +142,7 @@ def test_other_hosts_are_left_alone(dump, start_stub, home, scheme):
         path, JSON_PATCH, MERGE
     )
     assert other.seen[0].headers["Content-Type"] == MERGE
-    assert not saved_flow(home, "PATCH", path).marked
+    assert not saved_flow(dump, home, "PATCH", path).marked
 
 
 def test_mitmweb_without_a_kubeconfig_keeps_a_quiet_watch_open(home, pki, tmp_path):

@@ -53,6 +53,9 @@ REPAIRS = {
         "Upgrade to a client release that reads names with two slashes.",
     ),
     "log-chunks": Repair("log chunk cut between characters", "Upgrade to a client release that decodes whole lines."),
+    "embedded-json": Repair(
+        "immutable embedded JSON sent as the server encodes it", "Patch the fields that change, in place of a replace."
+    ),
     "snake-case": Repair("snake_case keys that the server drops", "Spell the keys of a dict body in camelCase."),
     "removed-versions": Repair("removed API version translated", "Call the successor API version."),
     "old-discovery": Repair(

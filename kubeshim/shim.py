@@ -22,6 +22,7 @@ from kubeshim.repairs import (
     discovery_names,
     double_slash,
     dry_run,
+    embedded_json,
     integer_strings,
     log_chunks,
     micro_time,
@@ -65,7 +66,8 @@ STEPS: tuple[tuple[str | None, Step], ...] = (
     (newer_fields.NAME, newer_fields.repair),
     # 5. The view.
     (None, apply_lenses),
-    # 6. status-subresource.
+    # 6. What the server's own answer calls for.
+    (embedded_json.NAME, embedded_json.repair),
     (status_subresource.NAME, status_subresource.repair),
 )
 

@@ -9,7 +9,7 @@ from kubeshim.kube.documents import FieldPath, Json, Object, dig, encode, parse,
 from kubeshim.kube.http import APPLY_PATCH, Response
 from kubeshim.kube.paths import Target
 from kubeshim.kube.schema import shape_of
-from kubeshim.kube.shapes import ANY, Shape
+from kubeshim.kube.shapes import ANY, Form, Shape
 from kubeshim.view.patches import pointer_steps
 from kubeshim.view.shapes import walk
 
@@ -41,14 +41,15 @@ class Body:
         if self._is_text:
             self._document = parse(self._document)
 
-    def spots(self) -> Iterator[Spot]:
-        """Yield each value that the body writes. That of a JSON patch's `test` is only compared."""
+    def spots(self, form: Form) -> Iterator[Spot]:
+        """Yield each value written to a field of this form. That of a JSON patch's `test` is only compared."""
         if not (self._is_patch and isinstance(self._document, list)):
-            yield from (Spot(value, shape, path, path) for value, shape, path in walk(self._document, self._shape))
+            values = walk(self._document, self._shape)
+            yield from (Spot(value, shape, path, path) for value, shape, path in values if shape.form == form)
             return
         for index, operation in enumerate(self._document):
             if dig(operation, "op") in ("add", "replace"):
-                yield from _spots_of(operation, index, self._shape)
+                yield from (spot for spot in _spots_of(operation, index, self._shape) if spot.shape.form == form)
 
     def put(self, spot: Spot, value: Json) -> None:
         dig(self._document, *spot.place[:-1])[spot.place[-1]] = value
@@ -57,8 +58,10 @@ class Body:
         return encode(self._document).decode() if self._is_text else self._document
 
 
-async def mend_values(call: Call, send: Send, name: str, done: str, mend: Callable[[Spot], Json]) -> Response:
-    """Send a write, and if the server rejects it, again with each value for which `mend` returns another.
+async def mend_values(
+    call: Call, send: Send, name: str, done: str, form: Form, mend: Callable[[Json], Json]
+) -> Response:
+    """Send a write, and if the server rejects it, again with each value of this form for which `mend` has another.
 
     So a body that works is never read. Apply is the exception: it fails with a 500, after which nothing is resent.
     """
@@ -71,7 +74,7 @@ async def mend_values(call: Call, send: Send, name: str, done: str, mend: Callab
         if rejection.code not in (400, 422):
             return rejection
     body = Body(call, target)
-    changes = [(spot, value) for spot in body.spots() if (value := mend(spot)) is not None]
+    changes = [(spot, value) for spot in body.spots(form) if (value := mend(spot.value)) is not None]
     if not changes:
         return rejection or await send(call)
     for spot, value in changes:

@@ -3,20 +3,24 @@
 import re
 
 from kubeshim.call import Call, Send
+from kubeshim.kube.documents import Json
 from kubeshim.kube.http import Response
-from kubeshim.repairs.bodies import Spot, mend_values
+from kubeshim.repairs.bodies import mend_values
 
 NAME = "micro-time"
 
+_CLOCK = re.compile(rb"T\d\d:\d\d:\d\d")
 _TIME = re.compile(r"(?P<seconds>\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)(?:[.,](?P<fraction>\d+))?(?P<zone>Z|[+-]\d\d:\d\d)")
 
 
 async def repair(call: Call, send: Send) -> Response:
-    return await mend_values(call, send, NAME, "given six fractional digits", _six_digits)
+    if not _CLOCK.search(call.request.body):
+        return await send(call)
+    return await mend_values(call, send, NAME, "given six fractional digits", "microtime", _six_digits)
 
 
-def _six_digits(spot: Spot) -> str | None:
-    if spot.shape.form != "microtime" or not (time := _TIME.fullmatch(str(spot.value))):
+def _six_digits(value: Json) -> str | None:
+    if not (time := _TIME.fullmatch(str(value))):
         return None
     fraction = time["fraction"] or ""
     return None if len(fraction) == 6 else f"{time['seconds']}.{fraction:0<6.6}{time['zone']}"

@@ -6,8 +6,9 @@ before it is sent, since old servers answer some of it with a 500, after which n
 
 from kubeshim.call import Call, Note, Send
 from kubeshim.kube.documents import Json, Object, dig, parse, spell
+from kubeshim.kube.go_json import encoded_as_go
 from kubeshim.kube.http import JSON, JSON_PATCH, MERGE_PATCH, STRATEGIC_PATCH, Response
-from kubeshim.kube.json_patch import encoded_as_go, is_json_patch, tests_foreign_encoding
+from kubeshim.kube.json_patch import is_json_patch, tests_foreign_encoding
 from kubeshim.kube.patch_readings import directive_in, first_loss, lists_that_may_merge
 from kubeshim.kube.status import explained
 from kubeshim.view.patches import pinned, resource_version

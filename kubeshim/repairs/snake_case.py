@@ -13,15 +13,15 @@ from kubeshim.repairs.bodies import Body, Spot
 
 NAME = "snake-case"
 
-# Most bodies have no such key, and are not parsed. In a patch it can also stand in a path.
+# Most bodies have no such key, and are not parsed. In a JSON patch it can also stand in a path.
 _KEY = re.compile(rb'_[a-z0-9]+"\s*:')
 _KEY_OR_PATH = re.compile(rb"_[a-z]")
 
 
 async def repair(call: Call, send: Send) -> Response:
-    suspect = _KEY_OR_PATH if call.request.method == "PATCH" else _KEY
+    suspect = _KEY if call.request.body.startswith(b"{") else _KEY_OR_PATH
     if call.target and suspect.search(call.request.body):
-        for spot in Body(call, call.target).spots():
+        for spot in Body(call, call.target).spots("object"):
             for key, field in _misspelt(spot):
                 path = (*spot.path, key)
                 fix = f"Write {field} for {key}, or pass a model in place of the dict."
@@ -34,7 +34,7 @@ async def repair(call: Call, send: Send) -> Response:
 def _misspelt(spot: Spot) -> Iterator[tuple[str, str]]:
     """Yield each key of an object that is one of its fields in snake_case, with that field."""
     fields = spot.shape.fields
-    if fields and isinstance(spot.value, dict):
+    if isinstance(spot.value, dict):
         for key, value in spot.value.items():
             if "_" in key and key not in fields and value is not None:
                 yield from ((key, field) for field in fields if field.lower() == key.replace("_", "").lower())

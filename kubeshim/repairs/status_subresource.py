@@ -13,13 +13,12 @@ from kubeshim.kube.http import APPLY_PATCH, JSON, JSON_PATCH, MERGE_PATCH, Reque
 from kubeshim.kube.paths import Target
 from kubeshim.kube.schema import kind_of
 from kubeshim.kube.status import explained, failure, names_an_object
-from kubeshim.view.patches import apply_patch, pinned_patch, resource_version
+from kubeshim.view.patches import apply_patch, names_a_version, pinned_patch
 from kubeshim.view.retry import until_no_conflict
 
 NAME = "status-subresource"
 
 _FORMS = {JSON_PATCH: "json", MERGE_PATCH: "merge"}
-_PATHS_OVER_THE_VERSION = ("", "/metadata", "/metadata/resourceVersion")
 
 
 async def repair(call: Call, send: Send) -> Response:
@@ -56,7 +55,7 @@ class _Emulation:
             answer = await self._send(self._call.with_request(self._request))
             if answer.ok:
                 self._call.note(Note(NAME, f"{self._lack}: read from the object", fix=self._fix))
-        elif self._is_put or _names_a_version(self._request.json()):
+        elif self._is_put or names_a_version(self._request.json()):
             answer = await self._write()
         else:
             answer = await until_no_conflict(self._write)
@@ -118,13 +117,6 @@ class _Emulation:
     def _refuse(self, answer: Response, cause: str) -> Response:
         self._call.note(Note(NAME, f"{self._lack}: {cause}", "refused", fix=self._fix))
         return explained(answer, f"{self._lack}: {cause}. {self._fix}")
-
-
-def _names_a_version(patch: Json) -> bool:
-    """Whether the client set a resourceVersion. A 409 is then its own, and is not retried."""
-    if isinstance(patch, list):
-        return any(dig(step, "op") != "test" and dig(step, "path") in _PATHS_OVER_THE_VERSION for step in patch)
-    return bool(resource_version(patch))
 
 
 def _observes_generation(status: Json) -> bool:

@@ -25,6 +25,20 @@ def test_an_old_dynamic_client_finds_the_resource(cluster, shim, client, release
     assert client(release).run(shim, subresources) == ["text"]
 
 
+def test_the_asyncio_package_crashes_for_longer(cluster, shim, client):
+    async def script(k8s):
+        from kubernetes_asyncio import dynamic
+
+        async with k8s.client.ApiClient() as api:
+            resources = (await dynamic.DynamicClient(api)).resources
+            await resources.invalidate_cache()
+            return sorted((await resources.get(api_version=VERSION, kind="Note")).subresources)
+
+    old = client("30.1.0", package="kubernetes_asyncio")
+    assert "too many values to unpack" in old.fails(cluster, script).message
+    assert old.run(shim, script) == ["text"]
+
+
 def test_a_newer_one_keeps_every_name(shim, client):
     assert client("32.0.1").run(shim, subresources) == ["seal/break", "text"]
 

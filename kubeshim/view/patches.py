@@ -32,7 +32,10 @@ def apply_patch(form: str, document: Object, patch: Json, shape: Shape = ANY) ->
 
 def pinned(live: Object, result: Object) -> Object:
     """Make a write of `result` fail with 409 unless the object is still `live`. The client's own pins stay."""
-    metadata = dict(result.get("metadata") or {})
+    metadata = result.get("metadata") or {}
+    if not isinstance(metadata, dict):
+        raise Refusal("patch-type", "metadata is not an object, so the write cannot be pinned to a version", 400)
+    metadata = dict(metadata)
     if not resource_version(result):
         metadata["resourceVersion"] = resource_version(live)
     if not metadata.get("uid") and dig(live, "metadata", "uid"):

@@ -71,7 +71,7 @@ def _merge_lists(entries: list[Json], patch: list[Json], shape: Shape, order: li
     for entry in written:
         place = places.setdefault(key_of(entry), len(merged))
         if place == len(merged):
-            merged.append(entry)
+            merged.append({} if shape.merge_key else entry)
         if shape.merge_key:
             merged[place] = merge_strategically(merged[place], dict(entry), shape.entry)
     if order is not None:

@@ -19,8 +19,8 @@ def test_a_record_tells_what_was_sent_changed_and_answered(cluster, direct, clie
     )
     patch = [{"op": "add", "path": "/spec", "value": {"size": 2}}]
     script = (
-        "import kubernetes as k; k.config.load_kube_config();"
-        f"k.client.CustomObjectsApi().patch_namespaced_custom_object('lab.test', 'v1', '{ns}', 'recordings', 'r', {patch})"
+        "import kubernetes as k; k.config.load_kube_config(); api = k.client.CustomObjectsApi();"
+        f"api.patch_namespaced_custom_object('lab.test', 'v1', '{ns}', 'recordings', 'r', {patch})"
     )
     capture = tmp_path / "capture.jsonl"
     run = [*KUBESHIM, "run", "--kubeconfig", cluster.kubeconfig, "--capture", capture]

@@ -37,6 +37,7 @@ def test_the_page_leads_from_a_repair_to_its_diff(opened, real_capture):
 
     page.locator(".finding", has_text="newer-fields").get_by_role("button").click()
     expect(page.locator("#detail ins", has_text='"restartPolicy": "Always"')).to_be_visible()
+    expect(page.locator("#detail del", has_text='"apiVersion"')).to_have_count(0)
     page.get_by_label("Repair").select_option("patch-type")
     expect(page.locator(".row")).to_have_count(2)
     expect(page.locator("#detail del").last).to_contain_text("Content-Type: application/merge-patch+json")
@@ -51,9 +52,7 @@ def test_markup_stays_text(opened, tmp_path):
     note = Note(MARKUP, MARKUP, field=("spec", MARKUP), before=MARKUP, after={MARKUP: 1}, fix=MARKUP)
     with recording(tmp_path / "capture") as traffic:
         body = {"metadata": {"name": MARKUP}}
-        traffic.call(
-            f"/{MARKUP}", body=body, agent=MARKUP, notes=[note], code=500, answer=status(500, f"kubeshim: {MARKUP}")
-        )
+        traffic.call(f"/apis/{MARKUP}", body=body, agent=MARKUP, notes=[note], code=500, answer=status(500, MARKUP))
     page = opened(tmp_path / "capture")
     for part in ("#clients .heading", ".fix >> nth=0", ".row", "#detail h2", ".problem", ".change", "#filters"):
         expect(page.locator(part)).to_contain_text(MARKUP)

@@ -39,7 +39,7 @@ _QUOTATION = re.compile(
     r"\{|\n|\\n|\.\.\.\||map\[|\[\]byte|\[\d+ \d+|\byaml: |\bcannot unmarshal (number |\\*\")"
     r"|(?i:env(vars?|ironment)?\b|\b(stringData|args|command)\b)"
     # A policy's verdict is free text, written with the stored object at hand.
-    r"|(?<=denied the request)|(?<=denied request)"
+    r"|(?<=denied the request)|(?<=denied request)|(?<=' with binding)"
 )
 _STOCK_PHRASES = re.compile(
     r"(?<=[ .])env\[\d+\](\.[a-zA-Z]+)*(?=: [A-Z])|(Invalid|Required|Unsupported|Duplicate) value|field is immutable"

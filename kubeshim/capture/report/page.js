@@ -192,7 +192,7 @@ function detail({ method, url, status, seconds, agent, outcome, problem, ...part
     problem && element(`p.problem.${outcome}`, problem),
     changes.length && section("What kubeshim did", element("div", changes.map(change))),
     moreChanges && element("p.quiet", `${number(moreChanges)} more are in the capture.`),
-    sent && section("Request, as kubeshim changed it", diff(lines(asked, request), lines(sent.line, sent))),
+    sent && section("Request, as kubeshim changed it", diff(lines(asked, request, sorted), lines(sent.line, sent, sorted))),
     section("Request from the client", message(asked, request)),
     response && section("Response to the client", message(`${status}`, response)),
     eventCount && section(`Watch events: ${events.length} of ${number(eventCount)}`, element("div", events.map(event))),
@@ -212,8 +212,21 @@ function message(firstLine, content) {
   return element("div", [text && element("pre", element("span", text)), element("p.quiet", content.body?.remark)]);
 }
 
-function lines(firstLine, { headers = "", body }) {
-  return [firstLine, ...headers.split("\n"), "", ...indented(body?.text ?? "")];
+function lines(firstLine, { headers = "", body }, arrange = String) {
+  return [firstLine, ...headers.split("\n"), "", ...indented(arrange(body?.text ?? ""))];
+}
+
+// A client and the server order keys differently, and that is no change.
+function sorted(json) {
+  const byKey = (_, value) =>
+    value && typeof value === "object" && !Array.isArray(value)
+      ? Object.fromEntries(Object.entries(value).sort(([one], [other]) => (one < other ? -1 : 1)))
+      : value;
+  try {
+    return JSON.stringify(JSON.parse(json), byKey);
+  } catch {
+    return json;
+  }
 }
 
 // JSON.parse would fail on a cut body, and round large integers.
@@ -250,7 +263,7 @@ function diff(before, after, title) {
     if (near(index)) return element({ "-": "del", "+": "ins", " ": "span" }[sign], `${sign} ${line}`);
     return index && near(index - 1) && element("span.quiet", "  …");
   });
-  if (!rows.some(Boolean)) rows.push(element("span.quiet", "The difference lies in what is redacted or cut."));
+  if (!rows.some(Boolean)) rows.push(element("span.quiet", "They differ only in encoding, or in what is redacted or cut."));
   return element("pre.diff", [title && element("span.quiet", title), rows]);
 }
 

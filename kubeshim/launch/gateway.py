@@ -66,15 +66,17 @@ class Gateway:
 
     async def _follow(self) -> None:
         """Keep the generated kubeconfig in step with the user's files, which a login or a rotation rewrites."""
-        watched = [*self._config.files, self._folder / "kubeconfig"]
-        seen = [_stamp(file) for file in watched]
+        sources, own = self._source_stamps(), None
         while True:
             await asyncio.sleep(_POLL_SECONDS)
-            before, seen = seen, [_stamp(file) for file in watched]
-            if before[-1] != seen[-1]:
+            if own != (own := _stamp(self._folder / "kubeconfig")):
                 self._save_refreshed_tokens()
-            if before[:-1] != seen[:-1]:
+            if sources != (sources := self._source_stamps()):
                 await self._reload()
+
+    def _source_stamps(self) -> list[object]:
+        authorities = [entry.fields.get("certificate-authority") for entry in self._config.entries["cluster"].values()]
+        return [_stamp(file) for file in (*self._config.files, *map(Path, filter(None, authorities)))]
 
     def _save_refreshed_tokens(self) -> None:
         try:

@@ -99,7 +99,11 @@ def world(cluster, tmp_path):
             "broken": usual | {"certificate-authority": "gone.crt"},
         }
         files = write_kubeconfig(first / "config", clusters, {}), write_kubeconfig(second / "config", {}, users)
-        env = {"KUBECONFIG": os.pathsep.join(map(str, files)), "https_proxy": usual_proxy, "NO_PROXY": "other.test"}
+        env = {
+            "KUBECONFIG": os.pathsep.join(map(str, files)),
+            "https_proxy": usual_proxy,
+            "NO_PROXY": "127.0.0.0/8,::1",
+        }
         yield SimpleNamespace(env=env, asked=(asked_named, asked_usual), calls=second / "bin" / "calls")
 
 

@@ -2,13 +2,17 @@
 
 import json
 import signal
+import subprocess
+from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from kubeshim.lab.api import MERGE, Api, at
-from kubeshim.lab.processes import clean_environment
+from kubeshim.lab.processes import clean_environment, tethered
+from kubeshim.lab.served import KUBESHIM, api_of
 from kubeshim.lab.waiting import free_port, wait_for
 from tests.ways.support import NEW, OLD, kubeshim, output, script, whoami
 
@@ -54,7 +58,7 @@ def test_a_rotated_cluster_authority_is_followed_on_the_same_port(serve, cluster
 
 def test_metrics_logs_and_a_drain(serve, cluster, direct, widget, ns):
     listen, proxy, admin = (f"127.0.0.1:{free_port()}" for _ in range(3))
-    env = {"KUBESHIM_PROXY_LISTEN": proxy, "KUBESHIM_LOG_FORMAT": "json"}
+    env = {"KUBESHIM_PROXY_LISTEN": proxy, "KUBESHIM_LOG_FORMAT": "json", "KUBESHIM_DRAIN_SECONDS": "200"}
     served = serve("--listen", listen, "--admin-listen", admin, "--verbose", env=env)
     assert (served.url, served.proxy_url) == (f"https://{listen}", f"http://{proxy}")
     probes = Api(f"http://{admin}", cluster.ca)
@@ -78,7 +82,8 @@ def test_metrics_logs_and_a_drain(serve, cluster, direct, widget, ns):
         replace(served, user_agent=f"made-up/{number}").request("GET", at(ns, f"pods/{number}/exec"))
     assert metrics().keys() == before.keys()
 
-    with served.stream(at(ns, "configmaps?watch=1&timeoutSeconds=3")) as watch:
+    # This watch ends within the drain, so it counts as a request in flight.
+    with served.stream(at(ns, "configmaps?watch=1&timeoutSeconds=100")) as watch:
         assert metrics()["kubeshim_open_watches",] == 1
         served.process.send_signal(signal.SIGTERM)
         wait_for(lambda: probes.request("GET", "/readyz").code == 503)
@@ -109,3 +114,16 @@ def test_a_mistake_gets_one_line(cluster, tmp_path, flags, cause):
     [line] = result.stderr.splitlines()
     assert (result.returncode, result.stdout) == (2, "")
     assert cause in line
+
+
+def test_a_log_that_nobody_reads_does_not_stop_the_traffic(cluster, tmp_path):
+    command = [*KUBESHIM, "serve", "--verbose", "--kubeconfig", cluster.kubeconfig, "--state-dir", tmp_path]
+    with tethered(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, env=clean_environment()) as process:
+        api = api_of(Path(process.stdout.readline().decode().strip().partition("=")[2]), tmp_path)
+        with closing(api.connect()) as connection:
+            # Each line is about 2 kB, and a pipe holds 64.
+            for _ in range(60):
+                answer = api.send(connection, "GET", "/" + "x" * 2000)
+                assert (answer.status, bool(answer.read())) == (404, True)
+        process.terminate()
+        assert process.wait() == 0

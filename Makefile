@@ -47,5 +47,5 @@ $(BIN)/python:
 
 $(VENV)/.demo $(VENV)/.dev: $(VENV)/.%: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing kubeshim[$*] into $(VENV)"
-	@$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[$*]'
+	@$(BIN)/python -m pip install -qq --constraint constraints.txt --editable '.[$*]'
 	@touch $@

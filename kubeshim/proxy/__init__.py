@@ -5,6 +5,6 @@
 - `routes` says which apiserver an address means, and `chaining` which company proxy lies before it.
 - `handshakes` and `identity` keep the identity rule. `lookups` sends kubeshim's own requests under that rule.
 - `layers` adds to mitmproxy's HTTP layer the few things that no hook can do.
-- `server` embeds the addon, with `sockets` for I/O and `bystanders` for other hosts' traffic.
+- `server` embeds the addon, with `sessions` and `sockets` for I/O, and `bystanders` for other hosts' traffic.
 - `stock` sets it up inside mitmdump, mitmproxy and mitmweb.
 """

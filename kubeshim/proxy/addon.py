@@ -15,12 +15,14 @@ from kubeshim.kube.documents import MAX_OBJECT_BYTES, MAX_REQUEST_BYTES, object_
 from kubeshim.kube.http import Response
 from kubeshim.kube.keyring import KeyPair
 from kubeshim.proxy.bodies import whole_body
+from kubeshim.proxy.chaining import CompanyProxy
 from kubeshim.proxy.handshakes import Handshakes
 from kubeshim.proxy.identity import Identity
 from kubeshim.proxy.layers import ON_API_LAYER, api_layers
 from kubeshim.proxy.messages import headers_of
-from kubeshim.proxy.relay import Relays, Stage, request_too_large, unreachable
-from kubeshim.proxy.routes import Routes
+from kubeshim.proxy.refusals import request_too_large, unreachable
+from kubeshim.proxy.relay import Relays, Stage
+from kubeshim.proxy.routes import Apiserver, Routes
 from kubeshim.shim import Shim
 
 _TLS_HANDSHAKE = b"\x16"
@@ -44,8 +46,7 @@ class Kubeshim:
         """Find the cluster and the caller. Unless the repairs need the body, run them now and let it stream."""
         if not flow.metadata.pop(ON_API_LAYER, False) or flow.response or not (identity := self._identify(flow)):
             return
-        prefix = identity.apiserver.prefix if identity.apiserver.holds(flow.request.path) else ""
-        relay = self.relays.open(flow, identity, prefix)
+        relay = self.relays.open(flow, identity, self._prefix_in(flow.request, identity.apiserver))
         if not relay.reads_body:
             await relay.start()
         elif (expected_http_body_size(flow.request) or 0) > MAX_REQUEST_BYTES:
@@ -69,8 +70,7 @@ class Kubeshim:
 
     def http_connect_upstream(self, flow: http.HTTPFlow) -> None:
         """On the way to the apiserver lies a company proxy."""
-        relay = self.relays.of_client(flow.client_conn)
-        if relay and (proxy := relay.identity.apiserver.proxy):
+        if proxy := self.proxy_for(flow.client_conn):
             proxy.greet(flow.request)
 
     async def responseheaders(self, flow: http.HTTPFlow) -> None:
@@ -119,6 +119,10 @@ class Kubeshim:
             is_upgraded = relay.flow.response is not None and relay.flow.response.status_code == 101
             self.relays.close(client, "" if is_upgraded else "the client disconnected")
 
+    def proxy_for(self, client: Client) -> CompanyProxy | None:
+        relay = self.relays.of_client(client)
+        return relay.identity.apiserver.proxy if relay else None
+
     def _identify(self, flow: http.HTTPFlow) -> Identity | None:
         """Several clusters can share one address. The path decides, and then who knows the caller's certificate."""
         address = flow.request.host, flow.request.port
@@ -128,6 +132,11 @@ class Kubeshim:
             apiservers = [each if each.holds(flow.request.path) else each.root for each in apiservers]
         candidates = [Identity.of(apiserver, proved) for apiserver in apiservers]
         return max(candidates, key=lambda each: (len(each.apiserver.prefix), not each.is_stranger), default=None)
+
+    def _prefix_in(self, request: http.Request, apiserver: Apiserver) -> str:
+        """kubeshim's endpoint has the API at its root, but `kubectl get --raw` may still spell the prefix out."""
+        is_bare = request.path.startswith(("/api/v1", "/apis/")) and self.routes.is_own((request.host, request.port))
+        return apiserver.prefix if apiserver.holds(request.path) and not is_bare else ""
 
 
 def _body_of(message: http.Message, limit: int, too_large: Callable[[], Refusal]) -> bytes:

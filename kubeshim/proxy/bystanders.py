@@ -6,6 +6,7 @@ import time
 from dataclasses import dataclass, field
 
 from mitmproxy import http, tcp
+from mitmproxy.connection import Client
 from mitmproxy.proxy import commands, events, layers
 from mitmproxy.proxy.layer import CommandGenerator
 from mitmproxy.proxy.layers.http import RequestData, RequestEndOfMessage
@@ -75,7 +76,7 @@ class Bystanders:
     def http_connect(self, flow: http.HTTPFlow) -> None:
         if self._takes(flow, is_tunnel=True):
             flow.metadata[_TUNNEL] = True
-            flow.server_conn.via = (self._proxy.scheme, self._proxy.address) if self._proxy else None
+            flow.server_conn.via = self._proxy.via if self._proxy else None
 
     def tls_failed_client(self, data: TlsData) -> None:
         if data.context.server.address:
@@ -88,6 +89,9 @@ class Bystanders:
                 flow.request.headers.pop(name, None)
             if self._proxy:
                 self._proxy.carry(flow)
+
+    def proxy_for(self, client: Client) -> CompanyProxy | None:
+        return self._proxy
 
     def tls_start_server(self, data: TlsData) -> None:
         if self._proxy:

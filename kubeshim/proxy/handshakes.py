@@ -12,8 +12,9 @@ from mitmproxy.tls import TlsData
 from OpenSSL import SSL, crypto
 
 from kubeshim.kube.keyring import KeyPair
-from kubeshim.proxy.identity import Identity, unknown_certificate
-from kubeshim.proxy.relay import Relays, unreachable
+from kubeshim.proxy.identity import Identity
+from kubeshim.proxy.refusals import unknown_certificate, unusable_credentials
+from kubeshim.proxy.relay import Relays
 from kubeshim.proxy.routes import Routes
 
 # Go accepts 1024-bit RSA keys, which OpenSSL's default level does not.
@@ -66,8 +67,7 @@ class Handshakes:
         try:
             data.ssl_conn = _dial(_towards_apiserver(relay.identity), data.conn.sni)
         except (ValueError, TypeError, SSL.Error):
-            cause = "the kubeconfig's certificate-authority, tls-server-name or client certificate is unusable"
-            relay.failure = unreachable(relay.identity.apiserver, cause, was_sent=False)
+            relay.failure = unusable_credentials(relay.identity.apiserver)
 
     def tls_established_server(self, data: TlsData) -> None:
         relay = self._relays.of_client(data.context.client)

@@ -12,8 +12,6 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Self
 
-from kubeshim.catalog import IDENTITY
-from kubeshim.errors import Refusal
 from kubeshim.kube.keyring import KeyPair
 from kubeshim.proxy.authority import Authority
 from kubeshim.proxy.routes import Apiserver
@@ -36,15 +34,6 @@ class Identity:
         if pair := apiserver.cluster.keyring.find(proved):
             return cls(apiserver, proved, pair=pair)
         return cls(apiserver, is_stranger=True, pair=_trusted_by_nobody())
-
-
-def unknown_certificate() -> Refusal:
-    return Refusal(
-        IDENTITY,
-        "this client certificate cannot be passed on, because its key is not in kubeshim's kubeconfig; "
-        "add its user to that kubeconfig, or use a token",
-        401,
-    )
 
 
 @cache

@@ -11,7 +11,7 @@ from typing import Any
 
 import h11
 from mitmproxy import flow
-from mitmproxy.connection import Client, ConnectionState
+from mitmproxy.connection import Client, ConnectionState, Server
 from mitmproxy.net.http.validate import validate_headers
 from mitmproxy.proxy import commands, events, layers
 from mitmproxy.proxy.context import Context
@@ -19,7 +19,8 @@ from mitmproxy.proxy.layer import CommandGenerator, Layer
 from mitmproxy.proxy.layers import http
 
 from kubeshim.kube.documents import MAX_OBJECT_BYTES, MAX_REQUEST_BYTES, object_too_large
-from kubeshim.proxy.relay import Relay, Relays, Stage, request_too_large, unreachable
+from kubeshim.proxy.refusals import request_too_large, unreachable
+from kubeshim.proxy.relay import Relay, Relays, Stage
 
 # The apiserver allows 1 MiB of headers. mitmproxy would collect them for ever.
 _MOST_UNPARSED_BYTES = 2 << 20
@@ -99,6 +100,18 @@ class ApiStream(http.HttpStream):
         relay = self.relays.of(self.flow)
         return not (relay and (yield from self._check_failure(relay)))
 
+    def handle_protocol_error(
+        self, event: http.RequestProtocolError | http.ResponseProtocolError
+    ) -> CommandGenerator[None]:
+        """A kept connection can die just as it is used again. A client would then repeat its read, and so does this."""
+        if not isinstance(event, http.ResponseProtocolError) or not self._is_unanswered_read_on_old_connection():
+            yield from super().handle_protocol_error(event)
+            return
+        self.flow.server_conn = Server(address=None, via=self.flow.server_conn.via)
+        if (yield from self.make_server_connection()):
+            yield http.SendHttp(http.RequestHeaders(self.stream_id, self.flow.request, True), self.context.server)
+            yield http.SendHttp(http.RequestEndOfMessage(self.stream_id), self.context.server)
+
     def state_stream_response_body(self, event: events.Event) -> CommandGenerator[None]:
         relay = self.relays.of(self.flow)
         if not relay or not (body := relay.body):
@@ -131,6 +144,13 @@ class ApiStream(http.HttpStream):
         self._handle_event = self.passthrough  # type: ignore[method-assign]
         yield from self.child_layer.handle_event(events.Start())
         yield http.SendHttp(http.ResponseEndOfMessage(self.stream_id), self.context.client)
+
+    def _is_unanswered_read_on_old_connection(self) -> bool:
+        relay, request, server = self.relays.of(self.flow), self.flow.request, self.flow.server_conn
+        if not relay or self.flow.response or request.method != "GET" or request.raw_content != b"":
+            return False
+        is_old = not server.connected and 0 < (server.timestamp_start or 0) < request.timestamp_start
+        return is_old and not (relay.exchange.target and relay.exchange.target.is_connection)
 
     def _join_chunks(self) -> None:
         parent = next(layer for layer in reversed(self.context.layers) if isinstance(layer, ApiLayer))

@@ -16,10 +16,10 @@ from kubeshim.kube.http import Request, Response
 from kubeshim.proxy import messages
 from kubeshim.proxy.authority import pem_of
 from kubeshim.proxy.bodies import whole_body
+from kubeshim.proxy.chaining import CONNECT_SECONDS
 from kubeshim.proxy.handshakes import CIPHERS
 from kubeshim.proxy.identity import Identity
-from kubeshim.proxy.relay import unreachable
-from kubeshim.proxy.sockets import CONNECT_SECONDS
+from kubeshim.proxy.refusals import unreachable, unusable_credentials
 
 _MOST_POOLS = 64
 _OF_THE_CONNECTION = ("host", "connection", "upgrade", *messages.FRAMING)
@@ -36,8 +36,9 @@ class Pools:
         apiserver = identity.apiserver
         headers = CIMultiDict(field for field in request.headers.items() if field[0].lower() not in _OF_THE_CONNECTION)
         url = f"{apiserver.scheme}://{apiserver.authority}{messages.location(request, apiserver.prefix)}"
+        session = await self._session(identity)
         try:
-            async with (await self._session(identity)).request(
+            async with session.request(
                 request.method,
                 URL(url, encoded=True),
                 headers=headers,
@@ -78,21 +79,37 @@ async def _never_twice(request: aiohttp.ClientRequest, send: aiohttp.ClientHandl
 
 
 class _Connector(aiohttp.TCPConnector):
-    """aiohttp would greet an https company proxy with the cluster's authority and the caller's certificate."""
-
     def __init__(self, identity: Identity) -> None:
         super().__init__(ssl=_tls_context(identity), limit=0)
-        self._apiserver = identity.apiserver.address
+        self._apiserver = identity.apiserver
 
     def _get_ssl_context(self, req: aiohttp.ClientRequest) -> ssl.SSLContext | None:
-        if req.is_ssl() and (req.url.host, req.url.port) != self._apiserver:
+        """aiohttp would greet an https company proxy with the cluster's authority and the caller's certificate."""
+        proxy = self._apiserver.proxy
+        if proxy and req.is_ssl() and req.url.origin() == URL(repr(proxy)).origin():
             return _verifying_context(b"")
         return super()._get_ssl_context(req)
 
+    async def _create_direct_connection(self, req: aiohttp.ClientRequest, *rest: Any, **options: Any) -> Any:
+        proxy = self._apiserver.proxy
+        if not proxy or not proxy.is_socks:
+            return await super()._create_direct_connection(req, *rest, **options)
+        tls = self._get_ssl_context(req)
+        name = (req.server_hostname or self._apiserver.address[0]) if tls else None
+        try:
+            sock = await proxy.socks_to(self._apiserver.address)
+            return await self._loop.create_connection(self._factory, sock=sock, ssl=tls, server_hostname=name)
+        except OSError as error:
+            raise aiohttp.ClientConnectorError(req.connection_key, error) from None
+
 
 def _new_session(identity: Identity) -> aiohttp.ClientSession:
+    try:
+        connector = _Connector(identity)
+    except OSError:
+        raise unusable_credentials(identity.apiserver) from None
     return aiohttp.ClientSession(
-        connector=_Connector(identity),
+        connector=connector,
         cookie_jar=aiohttp.DummyCookieJar(),
         skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
         timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS),
@@ -104,12 +121,11 @@ def _new_session(identity: Identity) -> aiohttp.ClientSession:
 
 def _through_proxy(identity: Identity, headers: CIMultiDict[str]) -> dict[str, Any]:
     proxy = identity.apiserver.proxy
-    if not proxy:
+    if not proxy or proxy.is_socks:
         return {}
-    login = {"Proxy-Authorization": proxy.authorization} if proxy.authorization else {}
     if not identity.apiserver.cluster.tls:
-        headers.update(login)
-    return {"proxy": repr(proxy), "proxy_headers": login}
+        headers.update(proxy.login)
+    return {"proxy": repr(proxy), "proxy_headers": proxy.login}
 
 
 async def _read(answer: aiohttp.ClientResponse) -> Response:

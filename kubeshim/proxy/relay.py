@@ -13,15 +13,14 @@ from mitmproxy import http
 from mitmproxy.connection import Client
 from mitmproxy.net.http.http1 import expected_http_body_size
 
-from kubeshim.catalog import LIMIT, UNREACHABLE
+from kubeshim.catalog import LIMIT
 from kubeshim.errors import Refusal
-from kubeshim.kube.documents import MAX_REQUEST_BYTES
 from kubeshim.kube.http import Request, Response
 from kubeshim.proxy import messages
 from kubeshim.proxy.bodies import BodyStream
 from kubeshim.proxy.coroutines import pause, stretch
-from kubeshim.proxy.identity import Identity, unknown_certificate
-from kubeshim.proxy.routes import Apiserver
+from kubeshim.proxy.identity import Identity
+from kubeshim.proxy.refusals import unknown_certificate
 from kubeshim.shim import Exchange, Shim
 
 if TYPE_CHECKING:
@@ -195,14 +194,3 @@ class Relays:
     async def close_pools(self) -> None:
         if self._pools:
             await self._pools.close()
-
-
-def request_too_large() -> Refusal:
-    return Refusal(LIMIT, f"the request's body is over the limit of {MAX_REQUEST_BYTES >> 20} MiB", 413)
-
-
-def unreachable(apiserver: Apiserver, cause: str, was_sent: bool) -> Refusal:
-    where = f"the apiserver at {apiserver.authority}" + (f" (through {apiserver.proxy!r})" if apiserver.proxy else "")
-    if was_sent:
-        return Refusal(UNREACHABLE, f"{where} broke off, and may have carried the request out: {cause}", 502)
-    return Refusal(UNREACHABLE, f"cannot reach {where}: {cause}", 503)

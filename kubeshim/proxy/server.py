@@ -29,11 +29,12 @@ from kubeshim.kube.proxies import is_loopback
 from kubeshim.proxy.addon import Kubeshim
 from kubeshim.proxy.authority import Authority
 from kubeshim.proxy.bystanders import Admission, Bystanders, ProxyLayer
-from kubeshim.proxy.chaining import host_and_port
+from kubeshim.proxy.chaining import CONNECT_SECONDS, host_and_port
 from kubeshim.proxy.layers import ApiLayer, api_layers
 from kubeshim.proxy.relay import Relay, Stage
 from kubeshim.proxy.routes import Apiserver, Routes
-from kubeshim.proxy.sockets import CONNECT_SECONDS, Link, Session, reason
+from kubeshim.proxy.sessions import Session
+from kubeshim.proxy.sockets import Link, reason
 from kubeshim.shim import Exchange, Observer, Shim
 
 _BACKLOG = 4096
@@ -74,6 +75,8 @@ class Server:
         """Open the TLS endpoint of one cluster, and return its port."""
         apiserver = Apiserver(cluster, self._routes)
         port = await self._listen(lambda: self._accept(self._as_endpoint), host, port, apiserver)
+        if self._routes.is_own(cluster.address):
+            raise UserError(f"the server of cluster {cluster.name!r}, {apiserver.authority}, is kubeshim itself")
         self._routes.add(apiserver)
         return port
 

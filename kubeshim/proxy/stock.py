@@ -80,11 +80,11 @@ class Stock:
         if data.layer or not _HTTP_1.match(data.data_client()):
             return
         context, relays = data.context, self._kubeshim.relays
-        if isinstance(context.layers[-1], modes.HttpProxy):
+        outer, is_http_1 = context.layers[-1], (context.client.alpn or b"http/1.1").startswith(b"http/1")
+        if isinstance(outer, modes.HttpProxy):
             data.layer = ApiLayer(context, HTTPMode.regular, relays)
-        elif self._is_guessing and isinstance(context.layers[-1], ClientTLSLayer) and context.server.address:
-            if not context.client.alpn or context.client.alpn.startswith(b"http/1"):
-                data.layer = ApiLayer(context, HTTPMode.transparent, relays)
+        elif self._is_guessing and isinstance(outer, ClientTLSLayer) and is_http_1 and context.server.address:
+            data.layer = ApiLayer(context, HTTPMode.transparent, relays)
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:
         request = flow.request
@@ -122,6 +122,9 @@ class Stock:
 
     def _add(self, cluster: Cluster) -> None:
         """mitmproxy's own options on whom to trust apply as well."""
+        if cluster.proxy_url.startswith("socks"):
+            logger.warning("kubeshim: leaving %s alone: only `run` and `serve` can use its SOCKS proxy", cluster.name)
+            return
         if file := ctx.options.ssl_verify_upstream_trusted_ca:
             try:
                 cluster = replace(cluster, ca=cluster.ca + b"\n" + Path(file).expanduser().read_bytes())

@@ -63,7 +63,10 @@ def embed(loop, pki, stack, tmp_path):
         embedded = Server(Shim(load_settings(), [witness]), authority, environ or {})
         stack.callback(wait_for, lambda: not witness.open, "the exchanges to close", 10)
         stack.callback(lambda: loop.run(embedded.stop()))
-        port, proxy_port = loop.run(embedded.listen(cluster)), loop.run(embedded.listen_as_proxy(proxy_host, 0, tunnel_real))
+        port, proxy_port = (
+            loop.run(embedded.listen(cluster)),
+            loop.run(embedded.listen_as_proxy(proxy_host, 0, tunnel_real)),
+        )
         return Embedded(
             f"https://127.0.0.1:{port}", tmp_path / "trust.crt", server=embedded, witness=witness, proxy_port=proxy_port
         )

@@ -6,6 +6,7 @@ import socket
 import threading
 from contextlib import suppress
 from dataclasses import dataclass, field
+from socketserver import StreamRequestHandler
 from urllib.parse import urlsplit
 
 from kubeshim.lab.api import Api
@@ -127,10 +128,35 @@ class CompanyProxy(Stub):
             return
         handler.close_connection = True
         target = urlsplit(f"//{handler.path}")
-        with socket.create_connection(("::1" if ":" in target.hostname else "127.0.0.1", target.port)) as far:
-            handler.head(200, {})
-            threading.Thread(target=_pump, args=(far, handler.connection), daemon=True).start()
-            _pump(handler.connection, far)
+        host = "::1" if ":" in target.hostname else "127.0.0.1"
+        _relay(handler.connection, host, target.port, b"HTTP/1.1 200 OK\r\n\r\n")
+
+
+class SocksProxy(CompanyProxy):
+    @property
+    def handler(self):
+        seen = self.seen
+
+        class Socks(StreamRequestHandler):
+            def handle(self):
+                def counted():
+                    return self.rfile.read(self.rfile.read(1)[0])
+
+                self.rfile.read(1), counted(), self.wfile.write(b"\5\2")
+                _, login = self.rfile.read(1), (counted(), counted())
+                self.wfile.write(b"\1\0"), self.rfile.read(4)
+                host, port = counted().decode(), int.from_bytes(self.rfile.read(2))
+                seen.append((*login, host))
+                _relay(self.connection, "127.0.0.1", port, b"\5\0\0\1" + bytes(6))
+
+        return Socks
+
+
+def _relay(near, host, port, confirmation):
+    with socket.create_connection((host, port)) as far:
+        near.sendall(confirmation)
+        threading.Thread(target=_pump, args=(far, near), daemon=True).start()
+        _pump(near, far)
 
 
 def _pump(source, sink):

@@ -46,16 +46,20 @@ def test_plain_http_to_another_host_streams_untouched(wire, start_stub):
 
 
 def test_a_tunnel_lets_the_server_speak_first_and_each_side_end_alone(wire):
-    with socket.create_server(("127.0.0.1", 0)) as listener, tunnel_to(wire, listener.getsockname()[1]) as tunnel:
-        with listener.accept()[0] as server, tunnel.makefile("rb") as received:
-            server.sendall(b"hello\n")
-            assert [received.readline() for _ in range(3)][1:] == [b"\r\n", b"hello\n"]
-            tunnel.sendall(b"question")
-            tunnel.shutdown(socket.SHUT_WR)
-            assert server.makefile("rb").read() == b"question"
-            server.sendall(b"answer")
-            server.close()
-            assert received.read() == b"answer"
+    with (
+        socket.create_server(("127.0.0.1", 0)) as listener,
+        tunnel_to(wire, listener.getsockname()[1]) as tunnel,
+        listener.accept()[0] as server,
+        tunnel.makefile("rb") as received,
+    ):
+        server.sendall(b"hello\n")
+        assert [received.readline() for _ in range(3)][1:] == [b"\r\n", b"hello\n"]
+        tunnel.sendall(b"question")
+        tunnel.shutdown(socket.SHUT_WR)
+        assert server.makefile("rb").read() == b"question"
+        server.sendall(b"answer")
+        server.close()
+        assert received.read() == b"answer"
 
 
 def test_a_host_that_cannot_be_reached_fails_the_connect(wire):

@@ -60,6 +60,22 @@ def test_a_connection_that_the_apiserver_closed_is_replaced(wire, stub):
             closed.get(timeout=30)
 
 
+@pytest.mark.parametrize(
+    ("method", "path", "failures", "code", "attempts"),
+    [
+        ("GET", THINGS, 1, 200, 2),
+        ("GET", THINGS, 2, 502, 2),
+        ("PUT", f"{THINGS}/a", 1, 502, 1),
+        ("GET", "/api/v1/namespaces/a/pods/b/exec", 1, 502, 1),
+    ],
+)
+def test_only_a_read_is_repeated_when_a_kept_connection_dies(wire, stub, method, path, failures, code, attempts):
+    stub.reply = lambda handler: hang_up(handler) if 1 < len(stub.seen) <= 1 + failures else handler.whole(b"{}")
+    with closing(wire.connect()) as connection:
+        wire.send(connection, "GET", THINGS).read()
+        assert (wire.send(connection, method, path).status, len(stub.seen) - 1) == (code, attempts)
+
+
 @BOTH_PATHS
 @pytest.mark.parametrize("method", ["PUT", "DELETE", "PATCH"])
 def test_a_write_that_gets_no_answer_is_never_sent_again(wire, stub, repair_with, repairs, method):

@@ -2,20 +2,22 @@
 
 import base64
 import socket
-import ssl
+from contextlib import closing
 from dataclasses import replace
 
 import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 
+from kubeshim.errors import UserError
 from kubeshim.kube.cluster import Cluster
 from kubeshim.kube.keyring import Keyring
 from kubeshim.lab.api import Api
 from kubeshim.lab.certificates import Authority
+from kubeshim.lab.waiting import free_port
 from kubeshim.proxy import handshakes
 from tests.support.servers import listening
-from tests.wire.rig import THINGS, CompanyProxy, Stub, forwarded, looked_up
+from tests.wire.rig import THINGS, CompanyProxy, SocksProxy, Stub, forwarded, looked_up
 
 LOGIN = f"Basic {base64.b64encode(b'me:p@ss').decode()}"
 
@@ -94,6 +96,17 @@ def test_a_company_proxy(embed, start_stub, pki, scheme, monkeypatch, stack):
     assert (request.headers["Proxy-Authorization"], request.user) == (None, "alice")
 
 
+def test_a_socks_proxy(embed, start_stub, pki):
+    stub, other = start_stub(hosts=["real.name"]), start_stub(hosts=["other.internal"])
+    socks = start_stub(SocksProxy, hosts=())
+    url = f"socks5://me:p%40ss@127.0.0.1:{socks.port}"
+    wire = embed(f"https://api.internal:{stub.port}", {"HTTPS_PROXY": url}, proxy_url=url, tls_server_name="real.name")
+    assert wire.get(THINGS) == {}
+    assert replace(wire.through_proxy(f"https://other.internal:{other.port}"), ca=pki.cert).get("/") == {}
+    assert socks.seen == [(b"me", b"p@ss", "api.internal"), (b"me", b"p@ss", "other.internal")]
+    assert embed(stub, proxy_url=f"socks5://127.0.0.1:{free_port()}").request("GET", THINGS).code == 503
+
+
 def test_a_plain_http_server_behind_a_company_proxy(embed, start_stub):
     company = start_stub(CompanyProxy, hosts=())
     embed("http://api.internal:8080", proxy_url=f"http://me:p%40ss@127.0.0.1:{company.port}").get(THINGS)
@@ -115,6 +128,8 @@ def test_kubeshim_never_chains_to_itself(wire, stub, loop, pki):
     )
     assert Api(f"https://localhost:{loop.run(wire.server.listen(looping))}", wire.ca).get(THINGS) == {}
     assert len(wire.witness.exchanges) == 1
+    with pytest.raises(UserError, match="is kubeshim itself"):
+        loop.run(wire.server.listen(Cluster("c", wire.url)))
 
 
 def test_a_tunnel_whose_first_segment_is_one_byte_is_still_read(wire, stub):
@@ -124,11 +139,10 @@ def test_a_tunnel_whose_first_segment_is_one_byte_is_still_read(wire, stub):
         assert b" 200 " in tunnel.recv(999)
         tunnel.sendall(f"ET {THINGS} HTTP/1.1\r\n\r\n".encode())
         assert b" 200 " in tunnel.recv(999)
-    with socket.create_connection(("127.0.0.1", int(wire.url.rpartition(":")[2]))) as plain:
-        with ssl.create_default_context(cafile=wire.ca).wrap_socket(plain, server_hostname="localhost") as tls:
-            for byte in f"GET {THINGS} HTTP/1.1\r\n\r\n".encode():
-                tls.sendall(bytes([byte]))
-            assert b" 200 " in tls.recv(999)
+    with closing(wire.connect()) as connection:
+        for byte in f"GET {THINGS} HTTP/1.1\r\n\r\n".encode():
+            connection.send(bytes([byte]))
+        assert b" 200 " in connection.sock.recv(999)
     assert wire.witness.open + len(wire.witness.exchanges) == 2
 
 

@@ -14,16 +14,13 @@ from kubeshim.catalog import REPAIRS
 from kubeshim.clients.profile import Profile
 from kubeshim.clients.recognise import Client, recognise
 from kubeshim.config.rules import Rule
-from kubeshim.kube.paths import Target
+from kubeshim.kube.paths import WHOLE_OBJECT_SUBRESOURCES, Target
 
 Choice = TypeVar("Choice")
 
 # Callers choose the keys of the caches, so both their number and their size are bounded.
 _CACHED = 2048
 _LONGEST_KEY = 512
-
-# Other subresources, such as scale and eviction, carry an object of another kind.
-_WHOLE_OBJECT = frozenset({"", "status", "approval", "finalize", "ephemeralcontainers", "resize"})
 
 
 @dataclass(frozen=True)
@@ -75,7 +72,7 @@ class Settings:
 
     def rules(self, client: Client, target: Target) -> tuple[Rule, ...]:
         """Return the config file's rules for objects of this resource: at most one of each type for a path."""
-        return self._decision(client, target).rules if target.subresource in _WHOLE_OBJECT else ()
+        return self._decision(client, target).rules if target.subresource in WHOLE_OBJECT_SUBRESOURCES else ()
 
     def replaces_lists(self, client: Client, target: Target) -> bool:
         """Whether a strategic patch that this resource refuses may go as merge even where that drops entries."""

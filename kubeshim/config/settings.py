@@ -72,7 +72,9 @@ class Settings:
 
     def rules(self, client: Client, target: Target) -> tuple[Rule, ...]:
         """Return the config file's rules for objects of this resource: at most one of each type for a path."""
-        return self._decision(client, target).rules if target.subresource in WHOLE_OBJECT_SUBRESOURCES else ()
+        if target.subresource and target.subresource not in WHOLE_OBJECT_SUBRESOURCES:
+            return ()
+        return self._decision(client, target).rules
 
     def replaces_lists(self, client: Client, target: Target) -> bool:
         """Whether a strategic patch that this resource refuses may go as merge even where that drops entries."""

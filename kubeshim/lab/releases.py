@@ -15,8 +15,9 @@ CLIENT_PYTHON = "3.11"
 # Old releases name no upper bounds. These use `getheaders` and `pkg_resources`, which later versions dropped.
 COMPANIONS = ("urllib3<2", "setuptools<80")
 FIRST_SELF_SUFFICIENT = 35
-# Releases before this call `yaml.load` as PyYAML 6 forbids, and 10.1.0 asks for a PyYAML too old for Python 3.11.
-FIRST_WITH_SAFE_LOAD = 10
+# The oldest pin dependencies that do not work on Python 3.11, and before 10 call `yaml.load` as PyYAML 6 forbids.
+OVERRIDES = "PyYAML>=6"
+OVERRIDES_BEFORE_10 = "PyYAML==5.3.1\nurllib3>=1.26,<2"
 
 UV_NAMES = {
     "index-url": "UV_DEFAULT_INDEX",
@@ -35,7 +36,7 @@ def client_python(release: str, package: str = "kubernetes") -> Path:
         purpose = f"install {package} {release}"
         uv(purpose, "venv", "--python", programs.python(CLIENT_PYTHON), folder)
         overrides = folder / "overrides.txt"
-        overrides.write_text("PyYAML==5.3.1" if major < FIRST_WITH_SAFE_LOAD else "PyYAML>=6")
+        overrides.write_text(OVERRIDES_BEFORE_10 if major < 10 else OVERRIDES)
         uv(purpose, "pip", "install", "--python", folder, "--override", overrides, f"{package}=={release}", *companions)
 
     return cached(f"clients/{package}-{release}", install) / "bin" / "python"

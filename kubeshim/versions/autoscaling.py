@@ -1,8 +1,8 @@
 """The beta HorizontalPodAutoscaler."""
 
 from kubeshim.call import Write
-from kubeshim.kube.documents import Object
-from kubeshim.versions.conversion import Conversion, entries, fill, move, part
+from kubeshim.kube.documents import Json, Object, parse
+from kubeshim.versions.conversion import Conversion, entries, fill, move, part, take_annotation
 
 # For each source of metrics, the old name of each field and its new path. They are moved in this order.
 _Names = dict[str, dict[str, str]]
@@ -27,6 +27,9 @@ _LISTS = {
     ("status", "currentMetrics"): ("current", _names("current")),
 }
 
+# Where v2beta1, which had no field for it, took spec.behavior.
+_BEHAVIOR = "autoscaling.alpha.kubernetes.io/behavior"
+
 # The old version always sent these.
 _ZERO_WHEN_ABSENT = {
     ("target", "pods"): "targetAverageValue",
@@ -48,7 +51,7 @@ class Autoscaler(Conversion):
 class FlatAutoscaler(Autoscaler):
     """v2beta1, whose metrics were not nested."""
 
-    differs = tuple(_LISTS)
+    differs = (*_LISTS, ("metadata", "annotations", _BEHAVIOR))
 
     def to_old(self, live: Object) -> None:
         super().to_old(live)
@@ -62,6 +65,9 @@ class FlatAutoscaler(Autoscaler):
                 fill(source, **{always_sent: "0"})
 
     def to_new(self, body: Object, write: Write, live: Object | None) -> None:
+        if isinstance(behavior := parse(str(take_annotation(body, _BEHAVIOR))), dict):
+            fill(body, spec={})
+            part(body, "spec")["behavior"] = _with_json_names(behavior)
         for side, name, source, names in _sources(body):
             if source.get("averageValue") and source.get("targetValue") == "0":
                 del source["targetValue"]
@@ -79,6 +85,13 @@ def _sources(autoscaler: Object) -> list[tuple[str, str, Object, dict[str, str]]
         for name, names in sources.items()
         if (source := part(metric, name))
     ]
+
+
+def _with_json_names(value: Json) -> Json:
+    """The annotation spells its keys as Go does: ScaleDown."""
+    if isinstance(value, dict):
+        return {key[:1].lower() + key[1:]: _with_json_names(each) for key, each in value.items() if each is not None}
+    return [_with_json_names(each) for each in value] if isinstance(value, list) else value
 
 
 def _target_type(source: str, target: Object) -> str:

@@ -64,8 +64,17 @@ class Translation(Lens):
         # A body that has a newer field anywhere comes from a client that can see it.
         known = {_pattern(path) for path in project(clone(write.body), self._shape)}
         for path in project(clone(view), self._shape):
-            if _pattern(path) not in known:
-                del dig(view, *path[:-1])[path[-1]]
+            if _pattern(path) in known:
+                continue
+            parent = path[:-1]
+            del dig(view, *parent)[path[-1]]
+            # A manifest that has no security context does not ask to drop profiles of which it cannot speak.
+            if (
+                parent[-1:] == ("securityContext",)
+                and not dig(view, *parent)
+                and not find(write.body, _pattern(parent))
+            ):
+                del dig(view, *parent[:-1])[parent[-1]]
 
     def restore(self, body: Object, write: Write, live: Object | None) -> None:
         if body.get("apiVersion"):

@@ -20,6 +20,8 @@ class Ingress(Conversion):
             if service := backend.pop("service", None):
                 port = part(service, "port")
                 backend.update(serviceName=service.get("name"), servicePort=port.get("name") or port.get("number", 0))
+            elif backend:
+                backend["servicePort"] = 0
 
     def to_new(self, body: Object, write: Write, live: Object | None) -> None:
         # A patch replaces the rules whole, and v1 has no default for pathType.
@@ -34,7 +36,7 @@ class Ingress(Conversion):
 
 def _nest_service(backend: Object, merged: bool) -> None:
     if backend.get("resource") and not backend.get("serviceName") and not backend.get("servicePort"):
-        # Go clients send both zero values beside a resource.
+        # Beside a resource, these can only be the zero values that Go writes.
         backend.pop("serviceName", None)
         backend.pop("servicePort", None)
         backend.update({"service": None} if merged else {})

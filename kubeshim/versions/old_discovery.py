@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from multidict import CIMultiDict
 
 from kubeshim.call import Call, Note, Send
-from kubeshim.kube.documents import Object, clone, dig, encode
+from kubeshim.kube.documents import Json, Object, clone, dig, encode
 from kubeshim.kube.http import JSON, Response
 from kubeshim.versions.conversion import REPAIR, entries, fill
 from kubeshim.versions.table import REMOVED, Removed
@@ -44,7 +44,7 @@ async def repair(call: Call, send: Send) -> Response:
     cached = headers.popall("If-None-Match", [])
     headers["Accept"] = ",".join(accepted)
     answer = await send(call.with_request(replace(call.request, headers=headers)).buffered())
-    document = _empty(names) if answer.code == 404 and names else answer.json() if answer.ok else None
+    document: Json = _empty(names) if answer.code == 404 and names else answer.json() if answer.ok else None
     match dig(document, "kind"):
         case "APIGroupDiscoveryList":
             added = _add_to_aggregate(document, rows)

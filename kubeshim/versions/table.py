@@ -139,8 +139,16 @@ REMOVED = (
     *_to_v1("discovery.k8s.io/v1beta1", Life(17, 21, 25), "EndpointSlice", conversion=discovery.EndpointSlice()),
     *_to_v1("events.k8s.io/v1beta1", Life(8, 22, 25), "Event"),
     *_to_v1("node.k8s.io/v1beta1", Life(14, 22, 25), "RuntimeClass"),
-    Removed("autoscaling/v2beta1", "HorizontalPodAutoscaler", Life(8, 22, 25), "autoscaling/v2", autoscaling.FlatAutoscaler()),
-    Removed("autoscaling/v2beta2", "HorizontalPodAutoscaler", Life(12, 23, 26), "autoscaling/v2", autoscaling.Autoscaler()),
+    Removed(
+        "autoscaling/v2beta1",
+        "HorizontalPodAutoscaler",
+        Life(8, 22, 25),
+        "autoscaling/v2",
+        autoscaling.FlatAutoscaler(),
+    ),
+    Removed(
+        "autoscaling/v2beta2", "HorizontalPodAutoscaler", Life(12, 23, 26), "autoscaling/v2", autoscaling.Autoscaler()
+    ),
     *_flow_control("v1beta3", Life(26, 29, 32), flowcontrol.NominalShares()),
     *_flow_control("v1beta2", Life(23, 26, 29), flowcontrol.AssuredShares()),
     *_flow_control("v1beta1", Life(20, 23, 26), flowcontrol.AssuredShares()),

@@ -1,11 +1,14 @@
 """The step that sends a call for a removed version to its successor, if this server's discovery says that it must."""
 
+import math
 import re
+from functools import partial
 
 from msgspec.structs import replace
 
 from kubeshim.call import Call, Note, Send
 from kubeshim.errors import Refusal
+from kubeshim.kube.documents import Object
 from kubeshim.kube.http import APPLY_PATCH, JSON, Response
 from kubeshim.kube.paths import Target
 from kubeshim.kube.status import explained, names_an_object
@@ -51,14 +54,20 @@ async def repair(call: Call, send: Send) -> Response:
 
 async def _successor(call: Call, row: Removed, max_age: float) -> str:
     """Return the version to translate to. Empty if the server has the old one, has no successor, or does not say."""
-    discovery = call.upstream.discovery
-    served = await discovery.resources(call.look_up, row.api_version, max_age)
+    served = await _resources(call, row.api_version, max_age)
     if served is None or row.plural in served:
         return ""
     for successor in row.successors:
-        if row.plural in (await discovery.resources(call.look_up, successor, max_age) or ()):
+        if row.plural in (await _resources(call, successor, max_age) or ()):
             return successor
     return ""
+
+
+async def _resources(call: Call, api_version: str, max_age: float) -> dict[str, Object] | None:
+    read = partial(call.upstream.discovery.resources, call.look_up, api_version)
+    found = await read(max_age)
+    # While a busy server sheds look-ups, an old answer is better than a 404 that says that the object is gone.
+    return await read(math.inf) if found is None else found
 
 
 async def _translated(call: Call, send: Send, row: Removed, old: Target, successor: str) -> Response:

@@ -1,0 +1,114 @@
+"""The same calls go to a real apiserver that served the version, and through kubeshim to the current one."""
+
+import os
+import re
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from kubeshim.lab.cluster import Cluster
+from tests.versions.samples import ROWS, samples_of
+from tests.versions.transcript import Transcript, differences
+
+# `make differential` names all five.
+SERVERS = os.environ.get("KUBESHIM_OLD_SERVERS", "1.17 1.24").split()
+FLAGS = {"1.29": ["--runtime-config=api/beta=true"]}
+# A bug in 1.17 itself makes these fail there.
+BROKEN_APPLY = {("1.17", "APIService"), ("1.17", "CertificateSigningRequest")}
+BROKEN_PATCH = {("1.17", "ControllerRevision")}
+
+# docs/removed-versions.md explains these. Each is a pattern for "<server> <kind> <step> <path>".
+ADDED_LATER = (
+    r"1\.17 Ingress .*\.pathType",
+    r"1\.17 CertificateSigningRequest .*\.(signerName|conditions\[\]\.(status|lastTransitionTime))",
+    r"1\.17 PriorityClass .*\.preemptionPolicy",
+    r"1\.17 CSIDriver .*\.(storageCapacity|fsGroupPolicy|requiresRepublish)",
+    r"1\.17 EndpointSlice .*\.nodeName",
+    r".* stored after .*\.(maxSurge|persistentVolumeClaimRetentionPolicy|availableReplicas|seLinuxMount)",
+)
+CHANGED = (
+    r".* (Ingress|PriorityLevelConfiguration) 0 invalid create .*\.(message|group)",
+    r".* CustomResourceDefinition .* stored after .*\.(preserveUnknownFields|x-kubernetes-preserve.*|nullable)",
+    r".* CustomResourceDefinition .* stored after .*\.versions\[\]\.schema",
+    r".* HorizontalPodAutoscaler 2 (?!stored).*\.metadata\.annotations",
+    r".* SelfSubjectRulesReview .*\.status\.(resourceRules|nonResourceRules).*",
+    r"1\.21 PodDisruptionBudget 0 patch 2 application/strategic.*\.matchLabels\.queue",
+)
+
+
+def minor(server):
+    return int(server.split(".")[1])
+
+
+CASES = [
+    pytest.param(server, row, id=f"{server}-{row.api_version}-{row.kind}")
+    for server in SERVERS
+    for row in ROWS
+    if row.known_to(minor(server))
+]
+
+
+@pytest.fixture(scope="module")
+def old_servers():
+    """One at a time: the cases come server by server."""
+    running = {}
+    with ExitStack() as stack:
+
+        def start(server):
+            if server not in running:
+                stack.close()
+                running[server] = stack.enter_context(Cluster(server, FLAGS.get(server, ()))).api
+            return running[server]
+
+        yield start
+
+
+def serves(api, api_version, plural):
+    answer = api.request("GET", f"/apis/{api_version}")
+    return answer.code == 200 and any(entry["name"] == plural for entry in answer.json["resources"])
+
+
+def is_documented(where, old):
+    patterns = CHANGED + (ADDED_LATER if old is None else ())
+    return any(re.fullmatch(pattern, where) for pattern in patterns)
+
+
+@pytest.mark.parametrize(("server", "row"), CASES)
+def test_answers_and_stored_objects_agree(old_servers, shim, direct, ns, server, row):
+    old = old_servers(server)
+    assert serves(old, row.api_version, row.plural)
+    assert not serves(direct, row.api_version, row.plural)
+    old.create("/api/v1/namespaces", {"metadata": {"name": ns}})
+    has_both = serves(old, row.successor, row.plural)
+    can = {"applies": (server, row.kind) not in BROKEN_APPLY, "patches": (server, row.kind) not in BROKEN_PATCH}
+
+    expected = Transcript(old, has_both and old, row, ns, **can).play(samples_of(row))
+    actual = Transcript(shim, has_both and direct, row, ns, **can).play(samples_of(row))
+
+    failed = [step for step, answer in expected.steps.items() if answer["code"] >= 300]
+    assert [step for step in failed if not re.search("invalid|second|stale|missing|after delete", step)] == []
+    found = [
+        (step, path, before, after)
+        for step in expected.steps
+        for path, before, after in differences(expected.steps[step], actual.steps[step])
+        if not is_documented(f"{server} {row.kind} {step} {path}", before)
+    ]
+    assert found == []
+    for step, theirs in expected.warnings.items():
+        (deprecation,) = (
+            warning for warning in actual.warnings[step] if f"unavailable in v1.{row.life.gone}+" in warning
+        )
+        assert all(deprecation.startswith(re.split(r'; use|"$', each)[0]) for each in theirs if "unavailable" in each)
+
+
+def test_the_five_servers_cover_every_row():
+    assert all(any(row.known_to(release) for release in (17, 21, 24, 25, 29)) for row in ROWS)
+
+
+def test_the_docs_list_every_row():
+    lines = (Path(__file__).parents[2] / "docs/removed-versions.md").read_text().splitlines()
+    cells = [[cell.strip().split(", ") for cell in line.split("|")[1:4]] for line in lines if line.startswith("| 1.")]
+    for row in ROWS:
+        named = (f"1.{row.life.gone}", row.api_version, row.kind)
+        assert any(all(name in cell for name, cell in zip(named, line, strict=True)) for line in cells), named

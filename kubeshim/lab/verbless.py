@@ -31,11 +31,14 @@ def verbless_api(
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self) -> None:
+            self.rfile.read(int(self.headers.get("Content-Length", 0)))
             code, document = (200, listing) if self.path.split("?")[0] == f"/apis/{group}/v1" else (404, NOT_FOUND)
             self.send_response(code)
             self.send_header("Content-Type", "application/json")
             self.end_headers()
             self.wfile.write(json.dumps({"apiVersion": "v1", **document}).encode())
+
+        do_POST = do_PUT = do_PATCH = do_DELETE = do_GET
 
         def log_message(self, *_: object) -> None:
             pass

@@ -12,10 +12,9 @@ from kubeshim.kube.discovery import Discovery
 from kubeshim.kube.documents import encode
 from kubeshim.kube.http import JSON, Request, Response
 from kubeshim.lab.api import at
-from kubeshim.lab.verbless import API_SERVICES, NOT_FOUND, _register
+from kubeshim.lab.verbless import verbless_api
 from kubeshim.lab.waiting import wait_for
 from kubeshim.shim import Exchange, Observer, Shim
-from tests.support.servers import Handler, listening
 
 
 @dataclass
@@ -132,18 +131,8 @@ def aggregated(cluster):
     """Register an aggregated API that lists these resources in `<group>/v1`, and answers 404 to everything else."""
 
     def register(group, resources):
-        listing = {"kind": "APIResourceList", "groupVersion": f"{group}/v1", "resources": resources}
-
-        class Lister(Handler):
-            def answer(self):
-                is_listing = self.path.partition("?")[0] == f"/apis/{group}/v1"
-                document = {"apiVersion": "v1", **(listing if is_listing else NOT_FOUND)}
-                self.whole(encode(document), 200 if is_listing else 404)
-
-        port = stack.enter_context(listening(Lister, cluster.server_certificate))
         namespace = cluster.api.create("/api/v1/namespaces", {"metadata": {"generateName": "api-"}})["metadata"]["name"]
-        _register(cluster, namespace, group, port)
-        stack.callback(cluster.api.delete, f"{API_SERVICES}/v1.{group}")
+        stack.enter_context(verbless_api(cluster, namespace, group, resources))
 
     with ExitStack() as stack:
         yield register

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from cryptography import x509
-from mitmproxy.connection import Client
+from mitmproxy.connection import Client, Server
 from mitmproxy.proxy.context import Context
 from mitmproxy.tls import TlsData
 from OpenSSL import SSL, crypto
@@ -57,7 +57,7 @@ class Handshakes:
 
     def tls_start_server(self, data: TlsData) -> None:
         relay = self._relays.of_client(data.context.client)
-        if not relay or not data.conn.address:
+        if not relay or not isinstance(data.conn, Server) or not data.conn.address:
             return
         cluster = relay.identity.apiserver.cluster
         if data.conn.address != cluster.address:

@@ -141,7 +141,7 @@ class ApiStream(http.HttpStream):
             return
         self.flow.live = False
         self.child_layer = layers.TCPLayer(self.context, ignore=True)
-        self._handle_event = self.passthrough  # type: ignore[method-assign]
+        self._handle_event = self.passthrough
         yield from self.child_layer.handle_event(events.Start())
         yield http.SendHttp(http.ResponseEndOfMessage(self.stream_id), self.context.client)
 
@@ -225,10 +225,21 @@ class ApiLayer(http.HttpLayer):
         yield from self.event_to_child(stream, events.Start())
 
     def _handle_event(self, event: events.Event) -> CommandGenerator[None]:
-        yield from super()._handle_event(event)
-        parser = self.connections[self.context.client]
+        """What one event has for the client goes in one piece, and so in as few TLS records as it can."""
+        client, unsent = self.context.client, []
+        for command in super()._handle_event(event):
+            if isinstance(command, commands.SendData) and command.connection is client:
+                unsent.append(command.data)
+                continue
+            if unsent and isinstance(command, commands.CloseConnection):
+                yield commands.SendData(client, b"".join(unsent))
+                unsent.clear()
+            yield command
+        if unsent:
+            yield commands.SendData(client, b"".join(unsent))
+        parser = self.connections[client]
         if isinstance(parser, http.Http1Server) and len(parser.buf) > _MOST_UNPARSED_BYTES:
-            yield commands.CloseConnection(self.context.client)
+            yield commands.CloseConnection(client)
 
 
 def api_layers(context: Context, tls: bool, relays: Relays) -> Layer:

@@ -59,7 +59,8 @@ class Pools:
 
     async def _session(self, identity: Identity) -> aiohttp.ClientSession:
         # The most recently used comes last, and certificates that were rotated away drift to the front.
-        session = self._sessions[identity] = self._sessions.pop(identity, None) or _new_session(identity)
+        session = self._sessions.pop(identity) if identity in self._sessions else _new_session(identity)
+        self._sessions[identity] = session
         if len(self._sessions) > _MOST_POOLS:
             await self._sessions.pop(next(iter(self._sessions))).close()
         return session

@@ -36,7 +36,7 @@ class Session:
         self._events: deque[events.Event] = deque()
         self._links: dict[int, Link] = {}
         self._dialling: dict[int, commands.OpenConnection] = {}
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._tasks: set[asyncio.Task[events.Event | None]] = set()
         self._turn: KubeshimTurnHook | None = None
         self._is_throttled = False
         self.context = context

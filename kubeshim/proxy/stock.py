@@ -72,7 +72,7 @@ class Stock:
 
     def running(self) -> None:
         self._is_running = True
-        for address in ctx.master.addons.get("proxyserver").listen_addrs():  # type: ignore[no-untyped-call]
+        for address in ctx.master.addons.get("proxyserver").listen_addrs():
             self._routes.add_listener(address[:2])
 
     def next_layer(self, data: NextLayer) -> None:
@@ -95,7 +95,7 @@ class Stock:
 
     def responseheaders(self, flow: http.HTTPFlow) -> None:
         """mitmproxy would close a watch that has been quiet for ten minutes."""
-        handlers = ctx.master.addons.get("proxyserver").connections  # type: ignore[no-untyped-call]
+        handlers = ctx.master.addons.get("proxyserver").connections
         if self._kubeshim.relays.of(flow) and (handler := handlers.get(flow.client_conn.id)):
             handler.timeout_watchdog.timeout = _A_CENTURY
 
@@ -155,6 +155,6 @@ def _cluster_at(scheme: str, address: Address, keyring: Keyring) -> Cluster:
 
 def _leaf_for(context: Context) -> KeyPair:
     """Clients of a stock mitmproxy trust its authority, not kubeshim's."""
-    entry = ctx.master.addons.get("tlsconfig").get_cert(context)  # type: ignore[no-untyped-call]
+    entry = ctx.master.addons.get("tlsconfig").get_cert(context)
     chain = dict.fromkeys(link.to_pem() for link in (entry.cert, *entry.chain_certs))
     return KeyPair(x509.load_pem_x509_certificates(b"".join(chain)), entry.privatekey)

@@ -5,6 +5,7 @@ import json
 import os
 import resource
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import psutil
@@ -103,14 +104,23 @@ def test_a_thousand_watches(serve, direct, ns):
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(limits[0], 4096), limits[1]))
     served = serve()
     api, first = served.as_client("23.3.0"), served.connect()
-    with ExitStack() as stack:
-        watches = []
-        for _ in range(1000):
-            connection = type(first)(first.host, first.port, timeout=120, context=first._context)
-            stack.callback(connection.close)
-            watches.append(api.send(connection, "GET", at(ns, "configmaps?watch=1&resourceVersion=0")))
+
+    def watch(_):
+        connection = type(first)(first.host, first.port, timeout=120, context=first._context)
+        stack.callback(connection.close)
+        return api.send(connection, "GET", at(ns, "configmaps?watch=1&resourceVersion=0"))
+
+    with ExitStack() as stack, ThreadPoolExecutor(50) as pool:
+        watches = list(pool.map(watch, range(1000)))
         for name in "abc":
             direct.create(at(ns, "configmaps"), {"metadata": {"name": name}})
-        for watch in watches:
-            assert [json.loads(watch.readline())["object"]["metadata"]["name"] for _ in "abc"] == list("abc")
+        for each in watches:
+            assert [json.loads(each.readline())["object"]["metadata"]["name"] for _ in "abc"] == list("abc")
         assert psutil.Process(served.pid).memory_info().rss < 300 << 20
+
+
+def test_bodies_that_the_apiserver_finds_too_large_or_kubeshim_too_deep(shim, ns):
+    large = shim.request("POST", at(ns, "configmaps"), {"metadata": {"name": "a"}, "data": {"a": "x" * (10 << 20)}})
+    assert (large.code, large.json["message"].startswith("kubeshim")) == (413, False)
+    deep = shim.request("PATCH", at(ns, "configmaps/a"), b'{"a":' * 200_000 + b"1" + b"}" * 200_000)
+    assert (deep.code, "nested too deeply" in deep.json["message"]) == (400, True)

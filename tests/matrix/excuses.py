@@ -1,0 +1,68 @@
+"""The calls that kubeshim may not repair, and why. Any other failure through kubeshim fails the matrix."""
+
+import re
+from dataclasses import dataclass
+
+from tests.matrix.cells import NOT_READ
+
+
+@dataclass(frozen=True)
+class Excuse:
+    """`cell` is a pattern for "apiVersion Kind verb case", and `fault` one for what went wrong."""
+
+    cell: str
+    fault: str
+    reason: str
+
+
+EXCUSES = (
+    Excuse(
+        r"APIService get minimal",
+        r"`service`, must not be `None`",
+        "The client requires `spec.service`, which a local APIService lacks. kubeshim never invents a reference.",
+    ),
+    Excuse(
+        r"v1beta1 Ingress get resource-backend",
+        r"`service_(name|port)`, must not be `None`",
+        "The client requires a service, and this backend is a resource. kubeshim never invents a reference.",
+    ),
+    Excuse(
+        r"LimitRange get custom-type|ResourceQuota get new-scope",
+        r"must be one of",
+        "The client rejects a limit type or quota scope. No value is a neutral stand-in, and a copy would lose a "
+        "hidden entry. A [config rule](configuration.md#rules) can hide it.",
+    ),
+    Excuse(
+        r"^events.k8s.io/\w+ Event replace",
+        r"^changed metadata.managedFields$",
+        "The server drops `managedFields`, and nothing else, when a core Event is replaced through events.k8s.io, even "
+        "with the very bytes that it sent.",
+    ),
+    Excuse(
+        r"^autoscaling/v1 HorizontalPodAutoscaler replace cpu-first",
+        r"^changed (spec.metrics\[[01]\].(pods|resource|type)(, |$)|metadata.(generation|managedFields)\S*( |$))+$",
+        "The server moves the CPU metric to the end of the list when it converts from autoscaling/v1, even with "
+        "the very bytes that it sent.",
+    ),
+    Excuse(
+        r"DeviceClass replace full",
+        r"^changed metadata.generation, metadata.managedFields$",
+        "No value changes, but the server counts the spaces that Python puts in `opaque.parameters` as an edit and "
+        "raises `generation`. The call works, so kubeshim relays it as it is.",
+    ),
+    Excuse(
+        r"^resource.k8s.io/v1 ResourceClaim watch",
+        r"V1ResourceClaim|`name`, must not be `None`",
+        "The client's Watch picks the wrong model, whatever the server sends. Name the right one: "
+        '`Watch("ResourceV1ResourceClaim")`.',
+    ),
+)
+
+
+def excuse_for(cell):
+    return next((e for e in EXCUSES if re.search(e.cell, cell.title) and re.search(e.fault, cell.shimmed)), None)
+
+
+def unexplained(cells):
+    """A replace of an object that could not be read stands or falls with that read."""
+    return [cell for cell in cells if cell.shimmed not in ("", NOT_READ) and not excuse_for(cell)]

@@ -40,7 +40,7 @@ EXCUSES = (
     ),
     Excuse(
         r"^autoscaling/v1 HorizontalPodAutoscaler replace cpu-first",
-        r"^changed (spec.metrics\[[01]\].(pods|resource|type)(, |$)|metadata.(generation|managedFields)\S*( |$))+$",
+        r"^changed (spec.metrics\[[01]\].(pods|resource|type)(, |$)){6}$",
         "The server moves the CPU metric to the end of the list when it converts from autoscaling/v1, even with "
         "the very bytes that it sent.",
     ),

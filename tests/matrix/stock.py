@@ -120,9 +120,11 @@ class Stock:
         return document if answer.status < 300 else None
 
     def _create(self, item):
-        item.stored = self._call("POST", item.resource.path(), item.sample)
-        if status := item.sample.get("status"):
-            item.stored = self._call("PATCH", f"{item.path}/status", {"status": status}, MERGE)
+        body = dict(item.sample)
+        patches = body.pop("$then", {}) | ({"status": {"status": body["status"]}} if "status" in body else {})
+        item.stored = self._call("POST", item.resource.path(), body)
+        for subresource, patch in patches.items():
+            item.stored = self._call("PATCH", f"{item.path}/{subresource}", patch, MERGE)
         # The first update of some kinds stores defaults, whoever makes it.
         item.stored = self._call("PUT", item.path, item.stored, may_fail=True) or item.stored
 

@@ -38,8 +38,8 @@ def test_every_call_works_through_kubeshim_or_has_a_reason(results, release):
     [
         ("kubernetes-8.0.0", "extensions/v1beta1 Deployment list", "404"),
         ("kubernetes-11.0.0", "v1 Pod watch", "ValueError"),
-        ("kubernetes-11.0.0", "v1 Service replace full", "spec.ports[0].appProtocol"),
-        ("kubernetes-23.3.0", "batch/v1 Job get full", "SuccessCriteriaMet"),
+        ("kubernetes-11.0.0", "v1 Endpoints replace full", "subsets[0].ports[0].appProtocol"),
+        ("kubernetes-23.3.0", "v1 Node get full", "must be one of"),
     ],
 )
 def test_the_matrix_sees_what_goes_wrong_directly(results, release, title, fault):

@@ -20,7 +20,7 @@ $parts:
   - &service {namespace: matrix, name: absent, port: 8443}
   - &match {apiGroups: [absent.example.com], apiVersions: [v1], resources: [nothings], operations: [CREATE], scope: "*"}
   - &minimal-webhook
-    {name: a.example.com, clientConfig: {service: *service}, sideEffects: None, admissionReviewVersions: [v1]}
+    {name: a.example.com, clientConfig: {url: "https://hooks.example.com"}, sideEffects: None, admissionReviewVersions: [v1]}
   - &full-webhook
     name: b.example.com
     clientConfig: {service: {<<: *service, path: /check}, caBundle: Y2E=}
@@ -39,10 +39,6 @@ $parts:
     namespaceSelector: *selector
     objectSelector: *selector
     matchPolicy: Exact
-  - &csi-volume
-    capacity: {storage: 1Gi}
-    accessModes: [ReadWriteOnce]
-    csi: {driver: example.com, volumeHandle: one}
   - &device-selectors [{cel: {expression: 'device.driver == "example.com"'}}]
   - &opaque {driver: example.com, parameters: {mode: fast}}
   - &devices
@@ -118,6 +114,7 @@ v1 Service:
       conditions: [*condition]
       loadBalancer:
         ingress: [{ip: 192.0.2.11, ipMode: Proxy, ports: [{port: 53, protocol: TCP, error: example.com/Busy}]}]
+  external: {spec: {type: ExternalName, externalName: db.example.com}}
 
 v1 Endpoints:
   minimal: {}
@@ -175,7 +172,7 @@ v1 ResourceQuota:
       scopeSelector: {matchExpressions: [{scopeName: VolumeAttributesClass, operator: In, values: [tin]}]}
 
 v1 PersistentVolume:
-  minimal: {spec: *csi-volume}
+  minimal: {spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], hostPath: {path: /data}}}
   full:
     spec:
       capacity: {storage: 1Gi}
@@ -301,8 +298,10 @@ certificates.k8s.io/v1 CertificateSigningRequest:
   minimal: {spec: {request: $request, signerName: example.com/signer, usages: [client auth]}}
   full:
     spec: {request: $request, signerName: example.com/signer, usages: [digital signature, server auth], expirationSeconds: 3600}
-    status:
-      conditions: [{<<: *condition, lastUpdateTime: *time}, {type: Failed, status: "True", reason: Because}]
+    $then:
+      approval:
+        status:
+          conditions: [{<<: *condition, lastUpdateTime: *time}, {type: Approved, status: "True", reason: Because}]
 
 coordination.k8s.io/v1 Lease:
   minimal: {}

@@ -1,5 +1,6 @@
 # Each kind has a minimal and a full object, and perhaps more. A mapping with `$since: N` is left out on releases
-# before Kubernetes 1.N, where it would be invalid. Fields that a server merely does not know need no mark.
+# before Kubernetes 1.N, where it would be invalid. `$then` has patches for subresources.
+# Fields that a server merely does not know need no mark.
 
 $parts:
   - &labels {app: matrix}
@@ -161,7 +162,8 @@ $parts:
           sources:
             - serviceAccountToken: {audience: vault, expirationSeconds: 3600, path: token}
             - configMap: {name: c}
-            - secret: {name: s}
+            - secret: {name: s, optional: true, items: [{key: k, path: p}]}
+            - downwardAPI: {items: [{path: cpu, mode: 256, resourceFieldRef: {containerName: app, resource: limits.cpu}}]}
   - &full-template
     metadata: {labels: *labels, annotations: {example.com/note: kept}}
     spec: &template-spec
@@ -229,10 +231,42 @@ v1 Pod:
       initContainerStatuses:
         - {name: setup, image: "setup:1", imageID: "", ready: false, restartCount: 0, state: {waiting: {reason: Pull}}}
       resourceClaimStatuses: [{name: nic, resourceClaimName: nic-1}]
+  debugged:
+    metadata: {generateName: debugged-}
+    spec:
+      containers:
+        - name: app
+          image: "app:1"
+          lifecycle: {postStart: {httpGet: {port: 80}}, preStop: {tcpSocket: {port: 80}}}
+      os: {name: linux}
+      nodeName: full
+      hostNetwork: true
+      hostPID: true
+      hostIPC: true
+      activeDeadlineSeconds: 600
+      runtimeClassName: full
+      volumes:
+        - {name: aws, awsElasticBlockStore: {volumeID: v, partition: 1}}
+        - {name: azure, azureDisk: {diskName: d, diskURI: "https://disks.example.com/d.vhd"}}
+        - {name: files, azureFile: {secretName: s, shareName: s}}
+        - {name: ceph, cephfs: {monitors: [ceph.example.com]}}
+        - {name: cinder, cinder: {volumeID: v}}
+        - {name: fc, fc: {wwids: [w]}}
+        - {name: flex, flexVolume: {driver: example.com/flex, options: {a: b}}}
+        - {name: gce, gcePersistentDisk: {pdName: d}}
+        - {name: git, gitRepo: {repository: "https://git.example.com/a"}}
+        - {name: gluster, glusterfs: {endpoints: e, path: p}}
+        - {name: iscsi, iscsi: {targetPortal: iscsi.example.com, iqn: "iqn.2001-04.com.example:a", lun: 0}}
+        - {name: rbd, rbd: {monitors: [ceph.example.com], image: i}}
+        - {name: vsphere, vsphereVolume: {volumePath: p}}
+    $then:
+      ephemeralcontainers: {spec: {ephemeralContainers: [{name: debug, image: "debug:1", targetContainerName: app, tty: true}]}}
+    status:
+      ephemeralContainerStatuses: [{<<: *container-status, name: debug}]
 
 v1 PodTemplate:
   minimal: {template: *minimal-template}
-  full: {template: {metadata: {labels: *labels}, spec: {<<: *full-spec, hostUsers: true, os: null}}}
+  full: {template: {metadata: {labels: *labels}, spec: {<<: *full-spec, hostUsers: true}}}
 
 v1 ReplicationController:
   minimal: {spec: {template: *minimal-template}}
@@ -382,5 +416,6 @@ autoscaling/v2 HorizontalPodAutoscaler:
         - {type: Pods, pods: {metric: *metric, current: {averageValue: "900"}}}
         - {type: Object, object: {describedObject: *scaled, metric: *metric, current: {value: "4"}}}
         - {type: External, external: {metric: *metric, current: {value: "7", averageValue: "3"}}}
+        - {$since: 27, type: ContainerResource, containerResource: {name: memory, container: app, current: {averageValue: 1Mi}}}
   cpu-first:
     spec: {scaleTargetRef: *scaled, maxReplicas: 2, metrics: [*cpu, {type: Pods, pods: {metric: *metric, target: *average}}]}

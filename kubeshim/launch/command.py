@@ -9,6 +9,7 @@ import os
 import resource
 import signal
 import subprocess
+import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -78,13 +79,18 @@ class Command:
 class _Witness:
     """An idle `cat` in the process group. A signal does not say whether the group got it, but the cat's death does."""
 
-    _cat: subprocess.Popen[bytes] | None = None
+    def __init__(self) -> None:
+        self._cat: subprocess.Popen[bytes] | None = None
+        # Two signals that arrive together may be handled in either order.
+        self._unclaimed: list[int] = []
 
     def __enter__(self) -> None:
-        # Without a shell, as in some containers, every signal is passed on.
+        # Without a cat, as in some containers, every signal is passed on.
+        self._cat = None
         with suppress(OSError):
-            pipe, quiet = subprocess.PIPE, subprocess.DEVNULL
-            self._cat = subprocess.Popen("ulimit -c 0; exec cat", shell=True, stdin=pipe, stdout=quiet, stderr=quiet)
+            self._cat = subprocess.Popen(["cat"], bufsize=0, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+            if sys.platform == "linux":
+                resource.prlimit(self._cat.pid, resource.RLIMIT_CORE, (0, 0))
 
     def __exit__(self, *_: object) -> None:
         if self._cat:
@@ -92,13 +98,23 @@ class _Witness:
             self._cat.communicate()
 
     def got(self, number: int) -> bool:
-        cat = self._cat
-        self.__enter__()
-        if cat:
-            cat.send_signal(signal.SIGCONT)
-            # Closing its input ends a cat that no signal has.
-            cat.communicate()
-        return cat is not None and cat.returncode == -number
+        if self._cat and not _echoes(self._cat):
+            self._cat.communicate()
+            self._unclaimed.append(-self._cat.returncode)
+            self.__enter__()
+        if number not in self._unclaimed:
+            return False
+        self._unclaimed.remove(number)
+        return True
+
+
+def _echoes(cat: subprocess.Popen[bytes]) -> bool:
+    """A process with a fatal signal on its way never answers, so there is no need to wait and see."""
+    assert cat.stdin and cat.stdout
+    cat.send_signal(signal.SIGCONT)
+    with suppress(BrokenPipeError):
+        cat.stdin.write(b".")
+    return bool(cat.stdout.read(1))
 
 
 def allow_many_connections() -> tuple[int, int]:

@@ -50,6 +50,10 @@ class Gateway:
         self._save_refreshed_tokens()
         await self.server.stop()
 
+    @property
+    def urls(self) -> list[str]:
+        return [url for _, url in self._endpoints.values()]
+
     async def open_proxy(self, variables: Iterable[str], wanted: Address = ANY_PORT, tunnel_real: bool = False) -> None:
         """Call this before `open`, with the names of the variables that are to point at the HTTP proxy."""
         address = await self._bind("proxy", partial(self.server.listen_as_proxy, tunnel_real=tunnel_real), wanted)
@@ -94,7 +98,8 @@ class Gateway:
             logger.warning("keeping the kubeconfig as it was: %s", error)
 
     async def _publish(self, config: Kubeconfig, first: Address = ANY_PORT) -> None:
-        urls, routes = {}, {}
+        urls: dict[str, str] = {}
+        routes = {}
         for name, cluster in config.clusters().items():
             urls[name] = await self._url_of(cluster, ANY_PORT if urls else first)
             routes[urls[name]] = generated.route(config, cluster)

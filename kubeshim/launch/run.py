@@ -1,8 +1,12 @@
 """One command, with a proxy that lasts as long as it does."""
 
 import asyncio
+import hashlib
 import os
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
 
 from kubeshim.errors import UserError
 from kubeshim.kube import proxies
@@ -20,19 +24,30 @@ async def run(shim: Shim, config: Kubeconfig, words: Sequence[str]) -> int:
     try:
         with folder.temporary() as private:
             async with Gateway(shim, Authority.new(), config, private) as gateway:
-                if names := [name for name in proxies.VARIABLES if _can_chain_to(config.environ.get(name))]:
+                if names := [name for name in proxies.VARIABLES if config.environ.get(name)]:
                     # No kubeconfig that has a cluster's real address can know this run's CA.
                     await gateway.open_proxy(names, tunnel_real=True)
                 exported = await gateway.open()
                 await _check_current_cluster(gateway, config)
-                search_path = filter(None, (str(private / "hook"), config.environ.get("PYTHONPATH")))
-                return await command.run({**config.environ, **exported, "PYTHONPATH": os.pathsep.join(search_path)})
+                try:
+                    return await command.run(_environment(config.environ, private) | exported)
+                finally:
+                    _remove_dynamic_client_caches(gateway.urls)
     except asyncio.CancelledError:
         return -command.interrupted_by
 
 
-def _can_chain_to(proxy: str | None) -> bool:
-    return bool(proxy and not proxy.lower().startswith("socks"))
+def _environment(original: Mapping[str, str], private: Path) -> dict[str, str]:
+    search_path = os.pathsep.join(filter(None, (str(private / "hook"), original.get("PYTHONPATH"))))
+    return {"KUBECACHEDIR": str(private / "cache"), **original, "PYTHONPATH": search_path}
+
+
+def _remove_dynamic_client_caches(urls: Iterable[str]) -> None:
+    """Like kubectl's, they go by the server's URL. They would pile up, and mislead a later run on the same port."""
+    for url in urls:
+        digest = hashlib.md5(url.encode(), usedforsecurity=False).hexdigest()
+        with suppress(OSError):
+            Path(tempfile.gettempdir(), f"osrcp-{digest}.json").unlink()
 
 
 async def _check_current_cluster(gateway: Gateway, config: Kubeconfig) -> None:

@@ -83,10 +83,10 @@ def world(cluster, tmp_path):
     with ExitStack() as stack:
         named_proxy, asked_named = stack.enter_context(network.company_proxy())
         usual_proxy, asked_usual = stack.enter_context(network.company_proxy())
-        ipv6 = stack.enter_context(network.ipv6_port(cluster.port))
+        ipv6 = stack.enter_context(network.gateway(cluster.server_certificate, cluster.api, host="::1"))
         gateway = stack.enter_context(network.gateway(cluster.server_certificate, cluster.api, "/k8s/clusters/c-1"))
         only_by_name = cluster.authority.issue("by-name", hosts=["by-name.test"])
-        by_name = stack.enter_context(network.gateway(only_by_name, cluster.api, ""))
+        by_name = stack.enter_context(network.gateway(only_by_name, cluster.api))
         usual = entry_of(cluster, **{"certificate-authority": "ca.crt"})
         far = usual | {"server": f"https://kubernetes.default:{cluster.port}"}
         clusters = dict.fromkeys(users, usual) | {

@@ -81,7 +81,7 @@ def test_each_signal_arrives_once_and_a_fatal_one_ends_kubeshim_too(cluster, tmp
         ]:
             send()
             assert process.stdout.readline().decode().strip() == name
-            # kubeshim handles signals in order, so a second copy would come before this one.
+            # A second copy would come before this one or, at the latest, in place of the next.
             process.send_signal(signal.SIGUSR2)
             assert process.stdout.readline() == b"SIGUSR2\n"
         process.terminate()
@@ -91,9 +91,17 @@ def test_each_signal_arrives_once_and_a_fatal_one_ends_kubeshim_too(cluster, tmp
     assert not list(tmp_path.iterdir())
 
 
-def test_the_summary_counts_repairs(cluster, client, widget):
-    source = script("config.load_kube_config(); patch(sys.argv[1], 'a'); patch(sys.argv[1], 'b')")
-    result = run(cluster.kubeconfig, client(OLD).python, "-c", source, widget.namespace)
+def test_the_summary_counts_repairs_and_no_cache_is_left(cluster, client, widget, tmp_path):
+    source = script("""
+        import glob, kubernetes.dynamic
+        config.load_kube_config()
+        patch(sys.argv[1], "a")
+        patch(sys.argv[1], "b")
+        kubernetes.dynamic.DynamicClient(client.ApiClient())
+        assert glob.glob(os.environ["TMPDIR"] + "/osrcp-*")
+    """)
+    result = run(cluster.kubeconfig, client(OLD).python, "-c", source, widget.namespace, env={"TMPDIR": str(tmp_path)})
+    assert not list(tmp_path.iterdir())
     assert widget.keys == {"a", "b"}
     assert result.stdout == ""
     [line] = result.stderr.splitlines()

@@ -9,7 +9,7 @@ _HOSTNAME = "kubernetes.io/hostname"
 
 
 class EndpointSlice(Conversion):
-    differs = (("endpoints",),)
+    entangled = (("endpoints",),)
 
     def to_old(self, live: Object) -> None:
         for endpoint in entries(live, "endpoints"):

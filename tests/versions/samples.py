@@ -35,10 +35,6 @@ class Sample:
     since: int = 0
 
 
-def row_of(api_version, kind):
-    return next(row for row in REMOVED if (row.api_version, row.kind) == (api_version, kind))
-
-
 def collection(row, ns, api_version=None):
     api_version = api_version or row.api_version
     return at(ns, row.plural, api_version) if row.kind in NAMESPACED else f"/apis/{api_version}/{row.plural}"
@@ -154,12 +150,9 @@ _VERSIONS = [{"name": "v1", "served": True, "storage": True}, {"name": "v2", "se
 _SELECTOR = {"matchLabels": {"queue": "a"}}
 _SERVICE = {"apiVersion": "v1", "kind": "Service", "name": "web"}
 _CPU = {"resource": {"name": "cpu", "targetAverageUtilization": 50}}
-_RULES = {
-    "StabilizationWindowSeconds": 9,
-    "SelectPolicy": "Max",
-    "Policies": [{"Type": "Pods", "Value": 1, "PeriodSeconds": 9}],
-}
-_BEHAVIOR = json.dumps({"ScaleUp": _RULES, "ScaleDown": _RULES})
+_POLICY = {"Type": "Pods", "Value": 1, "PeriodSeconds": 9}
+_RULES = {"StabilizationWindowSeconds": 9, "SelectPolicy": "Max", "Policies": [_POLICY]}
+_BEHAVIOR = {"autoscaling.alpha.kubernetes.io/behavior": json.dumps({"ScaleUp": _RULES, "ScaleDown": _RULES})}
 _NODE_USAGES = ["digital signature", "key encipherment"]
 _READ_PODS = {"rules": [{"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}]}
 _BINDING = {"roleRef": {"kind": "ClusterRole", "name": "none"}, "subjects": [{"kind": "User", "name": "nobody"}]}
@@ -368,9 +361,7 @@ _BY_KIND = {
             },
         ),
         Sample(_autoscaler()),
-        Sample(
-            _autoscaler(_CPU) | {"metadata": {"annotations": {"autoscaling.alpha.kubernetes.io/behavior": _BEHAVIOR}}}
-        ),
+        Sample(_autoscaler(_CPU) | {"metadata": {"annotations": _BEHAVIOR}}),
     ],
     "autoscaling/v2beta2": [
         Sample(

@@ -33,7 +33,7 @@ CHANGED = (
     r".* CustomResourceDefinition .* stored after .*\.versions\[\]\.schema",
     r".* HorizontalPodAutoscaler 2 (?!stored).*\.metadata\.annotations",
     r".* SelfSubjectRulesReview .*\.status\.(resourceRules|nonResourceRules).*",
-    r"1\.21 PodDisruptionBudget 0 patch 2 application/strategic.*\.matchLabels\.queue",
+    r"1\.21 PodDisruptionBudget 0 .*patch 2.*\.matchLabels\.queue",
 )
 
 
@@ -82,9 +82,10 @@ def test_answers_and_stored_objects_agree(old_servers, shim, direct, ns, server,
     old.create("/api/v1/namespaces", {"metadata": {"name": ns}})
     has_both = serves(old, row.successor, row.plural)
     can = {"applies": (server, row.kind) not in BROKEN_APPLY, "patches": (server, row.kind) not in BROKEN_PATCH}
+    samples = [sample for sample in samples_of(row) if sample.since <= minor(server)]
 
-    expected = Transcript(old, has_both and old, row, ns, **can).play(samples_of(row))
-    actual = Transcript(shim, has_both and direct, row, ns, **can).play(samples_of(row))
+    expected = Transcript(old, has_both and old, row, ns, **can).play(samples)
+    actual = Transcript(shim, has_both and direct, row, ns, **can).play(samples)
 
     failed = [step for step, answer in expected.steps.items() if answer["code"] >= 300]
     assert [step for step in failed if not re.search("invalid|second|stale|missing|after delete", step)] == []

@@ -76,7 +76,8 @@ def test_a_caller_who_may_not_read_discovery_gets_the_servers_answer(listing, di
         assert listing.as_user().request("GET", path).json == direct.as_user().request("GET", path).json
 
 
-def test_the_dynamic_client_finds_an_old_version(listing, shim, client, direct, ns):
+@pytest.mark.parametrize("release", ["11.0.0", "23.3.0"])
+def test_the_dynamic_client_finds_an_old_version(listing, shim, client, direct, ns, release):
     def script(k8s):
         from kubernetes import dynamic
 
@@ -84,8 +85,8 @@ def test_the_dynamic_client_finds_an_old_version(listing, shim, client, direct, 
         budgets = api.resources.get(api_version="policy/v1beta1", kind="PodDisruptionBudget")
         return budgets.create({"metadata": {"name": "x"}, "spec": {"minAvailable": 1}}, namespace=ns).apiVersion
 
-    assert client("23.3.0").fails(shim, script).type == "ResourceNotFoundError"
-    assert client("23.3.0").run(listing, script) == "policy/v1beta1"
+    assert client(release).fails(shim, script).type == "ResourceNotFoundError"
+    assert client(release).run(listing, script) == "policy/v1beta1"
     assert direct.get(at(ns, "poddisruptionbudgets/x", "policy/v1"))["spec"]["minAvailable"] == 1
 
 

@@ -37,7 +37,7 @@ class Kubeshim:
 
     def next_layer(self, data: NextLayer) -> None:
         """A connection or a tunnel has begun. Take it if it leads to an apiserver."""
-        address = data.context.server.address
+        address = data.context.server.address if data.context.client.transport_protocol == "tcp" else None
         if not data.layer and address and self.routes.apiservers_at(address):
             tls = data.data_client().startswith(_TLS_HANDSHAKE) or self.routes.is_own(address)
             data.layer = api_layers(data.context, tls, self.relays)

@@ -7,9 +7,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
-import h11
 from mitmproxy import flow
 from mitmproxy.connection import Client, ConnectionState, Server
 from mitmproxy.net.http.validate import validate_headers
@@ -19,6 +17,7 @@ from mitmproxy.proxy.layer import CommandGenerator, Layer
 from mitmproxy.proxy.layers import http
 
 from kubeshim.kube.documents import MAX_OBJECT_BYTES, MAX_REQUEST_BYTES, object_too_large
+from kubeshim.proxy.cuts import ChunkJoiner, FrameCutter
 from kubeshim.proxy.refusals import request_too_large, unreachable
 from kubeshim.proxy.relay import Relay, Relays, Stage
 
@@ -37,28 +36,12 @@ class KubeshimTurnHook(commands.StartHook):
     client: Client
 
 
-class _ChunkJoiner:
-    """The apiserver sends a list item by item, and each chunk would make its own way through all the layers."""
-
-    def __init__(self, reader: Any) -> None:
-        self._reader = reader
-        self._end: h11.Event | None = None
-        self.read_eof = reader.read_eof
-
-    def __call__(self, buffer: object) -> h11.Event | None:
-        chunks = []
-        while not self._end and (event := self._reader(buffer)):
-            if isinstance(event, h11.Data):
-                chunks.append(event.data)
-            else:
-                self._end = event
-        return h11.Data(b"".join(chunks)) if chunks else self._end
-
-
 class ApiStream(http.HttpStream):
     def __init__(self, context: Context, stream_id: int, relays: Relays) -> None:
         super().__init__(context, stream_id)
         self.relays = relays
+        self._parent = next(layer for layer in reversed(context.layers) if isinstance(layer, ApiLayer))
+        self._frames: FrameCutter | None = None
 
     def check_invalid(self, request: bool) -> CommandGenerator[bool]:
         if not request and self.flow.response and (relay := self.relays.of(self.flow)):
@@ -140,10 +123,20 @@ class ApiStream(http.HttpStream):
             yield from super().flow_done()
             return
         self.flow.live = False
+        self._parent.is_upgraded = True
+        if self.flow.response.headers.get("Upgrade", "").lower() == "websocket":
+            self._frames = FrameCutter()
         self.child_layer = layers.TCPLayer(self.context, ignore=True)
-        self._handle_event = self.passthrough
+        self._handle_event = self._relay_upgraded
         yield from self.child_layer.handle_event(events.Start())
         yield http.SendHttp(http.ResponseEndOfMessage(self.stream_id), self.context.client)
+
+    def _relay_upgraded(self, event: events.Event) -> CommandGenerator[None]:
+        if self._frames and isinstance(event, http.ResponseData):
+            for piece in self._frames.cut(event.data):
+                yield from self._send(piece)
+        else:
+            yield from self.passthrough(event)
 
     def _is_unanswered_read_on_old_connection(self) -> bool:
         relay, request, server = self.relays.of(self.flow), self.flow.request, self.flow.server_conn
@@ -153,10 +146,9 @@ class ApiStream(http.HttpStream):
         return is_old and not (relay.exchange.target and relay.exchange.target.is_connection)
 
     def _join_chunks(self) -> None:
-        parent = next(layer for layer in reversed(self.context.layers) if isinstance(layer, ApiLayer))
-        parser = parent.connections[self.flow.server_conn].context.layers[-1]
-        if isinstance(parser, http.Http1Client) and not isinstance(parser.body_reader, _ChunkJoiner):
-            parser.body_reader = _ChunkJoiner(parser.body_reader)  # type: ignore[assignment]
+        parser = self._parent.connections[self.flow.server_conn].context.layers[-1]
+        if isinstance(parser, http.Http1Client) and not isinstance(parser.body_reader, ChunkJoiner):
+            parser.body_reader = ChunkJoiner(parser.body_reader)  # type: ignore[assignment]
 
     def _send_pieces(self, pieces: Iterator[bytes]) -> CommandGenerator[None]:
         for number, piece in enumerate(pieces):
@@ -210,6 +202,7 @@ class ApiLayer(http.HttpLayer):
     def __init__(self, context: Context, mode: http.HTTPMode, relays: Relays) -> None:
         super().__init__(context, mode)
         self.relays = relays
+        self.is_upgraded = False
 
     @property
     def is_busy(self) -> bool:
@@ -228,10 +221,10 @@ class ApiLayer(http.HttpLayer):
         """What one event has for the client goes in one piece, and so in as few TLS records as it can."""
         client, unsent = self.context.client, []
         for command in super()._handle_event(event):
-            if isinstance(command, commands.SendData) and command.connection is client:
+            if isinstance(command, commands.SendData) and command.connection is client and not self.is_upgraded:
                 unsent.append(command.data)
                 continue
-            if unsent and isinstance(command, commands.CloseConnection):
+            if unsent and (self.is_upgraded or isinstance(command, commands.CloseConnection)):
                 yield commands.SendData(client, b"".join(unsent))
                 unsent.clear()
             yield command

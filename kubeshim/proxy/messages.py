@@ -11,6 +11,7 @@ from kubeshim.kube.http import Headers, Request, Response
 from kubeshim.proxy.bodies import COMPRESSIONS
 
 FRAMING = ("content-length", "transfer-encoding")
+_OF_THE_BODY = (*FRAMING, "content-encoding")
 
 # Meant for kubeshim, and so passed on to nobody.
 FOR_THE_PROXY = ("proxy-authorization", "proxy-connection")
@@ -45,7 +46,7 @@ def rewrite_request(message: http.Request, request: Request, prefix: str, with_b
         kept = [(b"Content-Length", b"%d" % len(request.body))]
         message.data.content = request.body
     else:
-        kept = [field for field in message.headers.fields if field[0].lower().decode() in _OF_THE_BODY]
+        kept = _fields_of_the_body(message)
     message.headers = http.Headers(_fields(request.headers, FRAMING if with_body else _OF_THE_BODY) + kept)
     message.method = request.method
     message.path = location(request, prefix)
@@ -69,13 +70,14 @@ def rewrite_head(message: http.Response, response: Response, request: http.Reque
         # The length is no longer known. HTTP/1.0 has no chunks: there the end of the connection ends the body.
         framing = [] if request.is_http10 or message.is_http10 else [(b"Transfer-Encoding", b"chunked")]
     else:
-        framing = [field for field in message.headers.fields if field[0].lower().decode() in _OF_THE_BODY]
+        framing = _fields_of_the_body(message)
     message.headers = http.Headers(_fields(response.headers, _OF_THE_BODY) + framing)
     if message.status_code != response.code:
         message.status_code, message.reason = response.code, RESPONSES.get(response.code, "")
 
 
-_OF_THE_BODY = (*FRAMING, "content-encoding")
+def _fields_of_the_body(message: http.Message) -> list[tuple[bytes, bytes]]:
+    return [(name, value) for name, value in message.headers.fields if name.decode("latin-1").lower() in _OF_THE_BODY]
 
 
 def _fields(headers: Headers, without: tuple[str, ...]) -> list[tuple[bytes, bytes]]:

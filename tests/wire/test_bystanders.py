@@ -1,11 +1,13 @@
 """A script's traffic to other hosts."""
 
+import gc
 import queue
 import socket
 import ssl
 from dataclasses import replace
 
 import pytest
+from mitmproxy.tcp import TCPMessage
 
 from kubeshim.lab.waiting import free_port, wait_for
 from tests.wire.rig import THINGS, CompanyProxy
@@ -60,6 +62,23 @@ def test_a_tunnel_lets_the_server_speak_first_and_each_side_end_alone(wire):
         server.sendall(b"answer")
         server.close()
         assert received.read() == b"answer"
+
+
+def test_another_hosts_upgraded_connection_is_relayed_and_not_kept(wire, start_stub):
+    def echo(handler):
+        handler.head(101, {"Connection": "Upgrade", "Upgrade": "echo"})
+        for line in handler.rfile:
+            handler.wfile.write(line)
+
+    other = start_stub(hosts=())
+    other.reply = echo
+    with socket.create_connection(("127.0.0.1", wire.proxy_port)) as plain, plain.makefile("rb") as received:
+        plain.sendall(f"GET http://127.0.0.1:{other.port}/ HTTP/1.1\r\nUpgrade: echo\r\n\r\n".encode())
+        assert b" 101 " in b"".join(iter(received.readline, b"\r\n"))
+        for _ in range(20):
+            plain.sendall(b"ping\n")
+            assert received.readline() == b"ping\n"
+        assert sum(type(each) is TCPMessage for each in gc.get_objects()) == 1
 
 
 def test_a_host_that_cannot_be_reached_fails_the_connect(wire):

@@ -20,11 +20,11 @@ from tests.wire.rig import THINGS, Proxied, Stub, who
 ADDON = Path(__file__).parents[2] / "addons" / "kubeshim_addon.py"
 JSON_PATCH = [{"op": "add", "path": "/data", "value": {"patched": "yes"}}]
 
-# A second script, which cuts the idle time-out of either mitmproxy release to half a second.
+# A second script, which cuts the idle time-out of either mitmproxy release to a second and a half.
 IMPATIENT = """
 from mitmproxy.proxy import server
 start = server.TimeoutWatchdog.__init__
-server.TimeoutWatchdog.__init__ = lambda self, timeout, callback: start(self, 0.5 if timeout else 0, callback)
+server.TimeoutWatchdog.__init__ = lambda self, timeout, callback: start(self, 1.5, callback)
 """
 
 

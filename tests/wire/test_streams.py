@@ -8,15 +8,19 @@ import queue
 import threading
 import time
 from contextlib import closing
+from itertools import accumulate, pairwise
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
+from wsproto.connection import Connection, ConnectionType
+from wsproto.events import BytesMessage
 
 from kubeshim.kube.status import failure
 from kubeshim.lab.waiting import wait_for
 from kubeshim.proxy.bodies import Inflater
+from kubeshim.proxy.cuts import FrameCutter
 from tests.wire.rig import THINGS, buffered, filtered, forwarded, looked_up
 
 WATCH = f"{THINGS}?watch=1"
@@ -163,6 +167,29 @@ def test_a_quiet_watch_stays_open_for_days(wire, stub, loop, monkeypatch):
         chunks.put(b"still here\n")
         chunks.put(None)
         assert watch.read() == b"still here\n"
+
+
+def test_websocket_frames_that_arrive_together_get_a_tls_record_each(wire, stub):
+    head = b"HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\n\r\n"
+    frames = [websocket_frame(size) for size in (3, 0, 200)]
+    stub.reply = lambda handler: (handler.wfile.write(head + b"".join(frames)), handler.rfile.read())
+    with closing(wire.connect()) as connection:
+        connection.request("GET", "/api/v1/namespaces/a/pods/b/exec", headers={"Upgrade": "websocket"})
+        assert [connection.sock.recv(9999) for _ in range(4)] == [head, *frames]
+
+
+@given(st.lists(st.sampled_from([0, 1, 125, 126, 65535, 65536]), max_size=4), st.sampled_from([1, 3, 129, 10**6]))
+def test_frames_are_cut_at_their_ends_however_they_arrive(sizes, step):
+    frames, cutter = [websocket_frame(size) for size in sizes], FrameCutter()
+    data, ends = b"".join(frames), set(accumulate(map(len, frames)))
+    cuts = sorted({0, len(data), *(min(end + step * n, len(data)) for end in (0, *ends) for n in range(1, 12))})
+    pieces = [piece for start, end in pairwise(cuts) for piece in cutter.cut(data[start:end])]
+    assert b"".join(pieces) == data
+    assert ends <= set(accumulate(map(len, pieces))) <= ends | set(cuts)
+
+
+def websocket_frame(size):
+    return Connection(ConnectionType.SERVER).send(BytesMessage(b"\x7f" * size))
 
 
 def test_an_http_1_0_client_gets_no_chunks(wire, stub, repair_with, monkeypatch):

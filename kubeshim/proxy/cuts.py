@@ -1,0 +1,56 @@
+"""Where a stream is cut on its way to the client. The bytes never change."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import h11
+
+# Values of a WebSocket frame's short length that announce a longer one, and the bytes that it takes.
+_LONG_LENGTHS = {126: 2, 127: 8}
+
+
+class ChunkJoiner:
+    """The apiserver sends a list item by item, and each chunk would make its own way through all the layers."""
+
+    def __init__(self, reader: Any) -> None:
+        self._reader = reader
+        self._end: h11.Event | None = None
+        self.read_eof = reader.read_eof
+
+    def __call__(self, buffer: object) -> h11.Event | None:
+        chunks = []
+        while not self._end and (event := self._reader(buffer)):
+            if isinstance(event, h11.Data):
+                chunks.append(event.data)
+            else:
+                self._end = event
+        return h11.Data(b"".join(chunks)) if chunks else self._end
+
+
+class FrameCutter:
+    """Gives each WebSocket frame TLS records of its own, as a kubelet does.
+
+    The Python client reads one frame whenever its socket is readable. It would not notice a second in the same record.
+    """
+
+    def __init__(self) -> None:
+        self._partial_head = b""
+        self._rest_of_frame = 0
+
+    def cut(self, data: bytes) -> Iterator[bytes]:
+        data, start = self._partial_head + data, 0
+        while start < len(data) and (size := self._rest_of_frame or _frame_size(data[start : start + 10])):
+            piece = data[start : start + size]
+            self._rest_of_frame = size - len(piece)
+            start += len(piece)
+            yield piece
+        self._partial_head = data[start:]
+
+
+def _frame_size(head: bytes) -> int:
+    """Return 0 until enough of the head is there. A server's frames have no mask."""
+    short = int.from_bytes(head[1:2]) & 0x7F
+    head_size = 2 + _LONG_LENGTHS.get(short, 0)
+    if len(head) < head_size:
+        return 0
+    return head_size + (int.from_bytes(head[2:head_size]) if short in _LONG_LENGTHS else short)

@@ -9,6 +9,7 @@ from kubeshim.call import Note
 from kubeshim.capture.bodies import KEPT_BYTES, LIST_BYTES, OBJECT_BYTES
 from kubeshim.kube.http import APPLY_PATCH
 from kubeshim.kube.status import status
+from kubeshim.view.true_values import ANNOTATION
 from tests.capture.offline import PODS, SECRETS, WIDGET, as_bytes, recording, records
 
 VALUE = "hunter2-hunter2"
@@ -39,6 +40,10 @@ def noted(url, field, value):
 
 def annotated(name, text):
     return {"url": WIDGET, "answer": {"metadata": {"annotations": {name: text}}}}
+
+
+def true_values(records):
+    return annotated(ANNOTATION, json.dumps(records))
 
 
 PLACES = {
@@ -84,6 +89,9 @@ PLACES = {
     "JSON annotation": annotated("copy", json.dumps(POD)),
     "YAML annotation": annotated("copy", f"kind: Secret\ndata:\n  key: {ENCODED}"),
     "base64 annotation": annotated("copy", base64.b64encode(as_bytes({"stringData": VALUE})).decode() + ENCODED),
+    "true value of a variable": true_values({"spec.containers[].env[].value": {"standIn": "a", "values": [VALUE]}}),
+    "hidden container": true_values({"spec.containers": {"hidden": [{"name": "app", "args": [VALUE]}]}}),
+    "hidden password": true_values({"spec.password": {"hidden": [VALUE]}}),
     "byte list": rejected(SECRETS, f"data: Invalid value: [{GO_BYTES}]"),
     "byte list elsewhere": rejected(WIDGET, f"spec: Invalid value: []byte{{{GO_LITERAL}}}"),
     "Go struct": rejected(PODS, f'spec: Invalid value: core.PodSpec{{Value:"{VALUE}"}}: field is immutable'),
@@ -143,6 +151,11 @@ def test_what_is_needed_for_debugging_is_kept(capture):
         "spec": {"containers": [{"image": "shop:1", "env": shown}]},
     }
     assert record["response"]["body"]["json"] == {"items": [{"data": {"colour": "blue"}}]}
+
+
+def test_true_values_that_are_no_secret_are_kept(capture):
+    call = true_values({"status.conditions": {"hidden": [{"type": "example.com/ready", "status": "True"}]}})
+    assert capture(**call)["response"]["body"]["json"] == call["answer"]
 
 
 def test_a_patch_of_a_secret_keeps_its_form(capture):

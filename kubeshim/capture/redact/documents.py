@@ -10,9 +10,11 @@ from typing import Literal
 
 from kubeshim.capture.redact import REDACTED
 from kubeshim.capture.redact.messages import Cleaner
-from kubeshim.kube.documents import FieldPath, Json, Object
+from kubeshim.config.rules import read_path
+from kubeshim.kube.documents import FieldPath, Json, Object, dig, parse
+from kubeshim.view.true_values import ANNOTATION
 
-Rule = Literal["env", "hide", "hide-scalar", "message", "value", "data", "items", "skip", "walk"]
+Rule = Literal["env", "hide", "hide-scalar", "message", "value", "data", "items", "ledger", "skip", "walk"]
 
 _RULES: dict[Rule, re.Pattern[str]] = {
     "env": re.compile(r"(?i)(.*(env|environment)_?(s|vars?|variables)?)"),
@@ -24,6 +26,7 @@ _RULES: dict[Rule, re.Pattern[str]] = {
     "value": re.compile("value"),
     "data": re.compile("data"),
     "items": re.compile("items"),
+    "ledger": re.compile(ANNOTATION),
     # Field names only, and half of a typical object.
     "skip": re.compile("fieldsV1"),
 }
@@ -93,6 +96,8 @@ class Redactor:
                 return self.document(value)
             case "hide":
                 return self._hide(value)
+            case "ledger" if not self._is_harmless_ledger(value):
+                return self._hide(value)
             case "env" if isinstance(value, list):
                 return [self._variable(entry) for entry in value]
             # The label `env: prod` is no variable.
@@ -111,6 +116,18 @@ class Redactor:
             case "message" if isinstance(value, str):
                 return self._cleaner.message(value, about=str(fields.get("field", "")))
         return self._walk(value)
+
+    def _is_harmless_ledger(self, text: Json) -> bool:
+        """A rule in the config file can move any field's value into kubeshim's annotation."""
+        records = parse(str(text))
+        if not isinstance(records, dict):
+            return False
+        moved = [
+            skeleton(read_path(path) or (path,), dig(record, part))
+            for path, record in records.items()
+            for part in ("hidden", "values")
+        ]
+        return bool(self._walk(moved) == moved)
 
     def _operation(self, fields: Object, whole: bool) -> Object:
         shown = {key: self._walk(value) if key in _OPERATION else None for key, value in fields.items()}

@@ -33,8 +33,8 @@ class Transcript:
         self._exchange = exchange
         self._write = write
         self._place = heads.place_of(exchange.request)
-        self._cleaner = Cleaner(strict=self._place is not Place.OBJECTS)
-        self._redactor = self._new_redactor(self._cleaner)
+        self._cleaner = Cleaner(strict=self._place not in (Place.OBJECTS, Place.CONFIG_MAPS))
+        self._redactor = Redactor(self._place, self._cleaner)
         self._changes: list[Change] = []
         self._kinds: dict[object, Change] = {}
         is_list = bool(exchange.target and not exchange.target.name and exchange.target.verb != "create")
@@ -71,7 +71,7 @@ class Transcript:
         for line in chunk.split(b"\n"):
             if line.startswith(b"{"):
                 # A cleaner of its own, or a long watch would collect values without end.
-                body = bodies.event(line, self._new_redactor(Cleaner(self._cleaner.strict)))
+                body = bodies.event(line, Redactor(self._place, Cleaner(self._cleaner.strict)))
                 self._write(Event(**self._head, seconds=self._seconds(), body=body, changes=self._take_changes()))
 
     def end(self, error: str) -> None:
@@ -100,9 +100,6 @@ class Transcript:
         target, response = self._exchange.target, self._exchange.response
         watch = target and target.verb == "watch" and self._answer.wanted
         return bool(watch and response and response.ok and response.media_type == JSON)
-
-    def _new_redactor(self, cleaner: Cleaner) -> Redactor:
-        return Redactor(self._place not in (Place.OBJECTS, Place.TOKENS), cleaner)
 
     def _seconds(self) -> float:
         return round(time.time() - self._exchange.started, 6)

@@ -19,6 +19,7 @@ GO_LITERAL = ", ".join(map(hex, VALUE.encode()))
 ENV = [{"name": "PASSWORD", "value": VALUE}]
 POD = {"metadata": {"name": "web"}, "spec": {"containers": [{"name": "app", "image": "shop:1", "env": ENV}]}}
 SECRET = {"metadata": {"name": "db"}, "data": {"key": ENCODED}}
+CONFIG_MAPS = "/api/v1/namespaces/shop/configmaps"
 ENV_PATH = ("spec", "containers", 0, "env")
 
 
@@ -92,6 +93,11 @@ PLACES = {
     "true value of a variable": true_values({"spec.containers[].env[].value": {"standIn": "a", "values": [VALUE]}}),
     "hidden container": true_values({"spec.containers": {"hidden": [{"name": "app", "args": [VALUE]}]}}),
     "hidden password": true_values({"spec.password": {"hidden": [VALUE]}}),
+    "probe header": sent(PODS, {"httpGet": {"httpHeaders": [{"name": "Authorization", "value": VALUE}]}}),
+    "password in a ConfigMap": sent(CONFIG_MAPS, {"data": {"db.password": VALUE}}),
+    "manifest in a ConfigMap": sent(CONFIG_MAPS, {"data": {"pod": f"env:\n- name: A\n  value: {VALUE}"}}),
+    "variables in a ConfigMap": sent(CONFIG_MAPS, {"data": {"values.yaml": f"env:\n  A: {VALUE}"}}),
+    "secret sent as a ConfigMap": sent(CONFIG_MAPS, {"kind": "Secret", **SECRET}),
     "byte list": rejected(SECRETS, f"data: Invalid value: [{GO_BYTES}]"),
     "byte list elsewhere": rejected(WIDGET, f"spec: Invalid value: []byte{{{GO_LITERAL}}}"),
     "Go struct": rejected(PODS, f'spec: Invalid value: core.PodSpec{{Value:"{VALUE}"}}: field is immutable'),
@@ -156,6 +162,33 @@ def test_what_is_needed_for_debugging_is_kept(capture):
 def test_true_values_that_are_no_secret_are_kept(capture):
     call = true_values({"status.conditions": {"hidden": [{"type": "example.com/ready", "status": "True"}]}})
     assert capture(**call)["response"]["body"]["json"] == call["answer"]
+
+
+SETTINGS = {
+    "ENVIRONMENT": "us east",
+    "app.env": "A=1",
+    "command": "run",
+    "message": "Hello {name}\nBye",
+    "name": "n",
+    "value": "v",
+    "app.yaml": "env: prod\nport: 80\n",
+    "run.sh": "#!/usr/bin/env bash\necho",
+}
+
+
+@pytest.mark.parametrize(
+    ("url", "body"),
+    [
+        (CONFIG_MAPS, {"data": SETTINGS}),
+        (CONFIG_MAPS, {"items": [{"data": SETTINGS}]}),
+        (CONFIG_MAPS, [{"op": "add", "path": f"/data/{key}", "value": value} for key, value in SETTINGS.items()]),
+        (WIDGET, {"spec": {"objects": [{"kind": "ConfigMap", "data": SETTINGS}]}}),
+        (WIDGET, {"spec": {"name": "n", "value": 2, "data": "text"}}),
+        (WIDGET, [{"op": "add", "path": "/spec/value", "value": 2}]),
+    ],
+)
+def test_settings_are_kept_though_their_keys_look_like_a_containers(capture, url, body):
+    assert capture(**sent(url, body))["request"]["body"]["json"] == body
 
 
 def test_a_patch_of_a_secret_keeps_its_form(capture):

@@ -9,12 +9,13 @@ from functools import lru_cache
 from typing import Literal
 
 from kubeshim.capture.redact import REDACTED
+from kubeshim.capture.redact.heads import Place
 from kubeshim.capture.redact.messages import Cleaner
 from kubeshim.config.rules import read_path
 from kubeshim.kube.documents import FieldPath, Json, Object, dig, parse
 from kubeshim.view.true_values import ANNOTATION
 
-Rule = Literal["env", "hide", "hide-scalar", "message", "value", "data", "items", "ledger", "skip", "walk"]
+Rule = Literal["env", "hide", "hide-scalar", "message", "data", "items", "ledger", "skip", "walk"]
 
 _RULES: dict[Rule, re.Pattern[str]] = {
     "env": re.compile(r"(?i)(.*(env|environment)_?(s|vars?|variables)?)"),
@@ -23,18 +24,16 @@ _RULES: dict[Rule, re.Pattern[str]] = {
         r"(?i).*(token|password|passwd|passphrase|(api|private|secret|access|client)_?(key|secret))"
     ),
     "message": re.compile("message|note|error"),
-    "value": re.compile("value"),
     "data": re.compile("data"),
     "items": re.compile("items"),
     "ledger": re.compile(ANNOTATION),
     # Field names only, and half of a typical object.
     "skip": re.compile("fieldsV1"),
 }
-# A manifest inside a string: as JSON or YAML, in base64 (a JWT too), gzipped or zipped. Or a key.
+# A manifest inside a string: as JSON or YAML, in base64 (a JWT too), gzipped or zipped. Or a key. Not `env: prod`.
 _EMBEDS = re.compile(
-    r"""[eE]nv[\\"']*\s*:|/env\b|kind[\\"']*\s*:[\s\\"']*Secret|stringData|eyJ[\w+/-]{12}|YXBpVmVyc2lvbj|H4sI|UEsDB"""
-    r"|PRIVATE KEY-"
-    r'|"value\\*":'
+    r"""[eE]nv[\\"']*\s*:(?![ \\"']*\w[\w.-]*[ \\"']*([,}\r\n]|$))|(?<!/bin)/env\b|"value\\*":"""
+    r"""|kind[\\"']*\s*:[\s\\"']*Secret|stringData|eyJ[\w+/-]{12}|YXBpVmVyc2lvbj|H4sI|UEsDB|PRIVATE KEY-"""
 )
 _SHORTEST_EMBEDDING = 16
 
@@ -48,8 +47,9 @@ _OPERATION = frozenset({"op", "path", "from"})
 class Redactor:
     """Makes redacted copies of one exchange's documents, and tells the cleaner of messages what it hid."""
 
-    def __init__(self, secrets: bool, cleaner: Cleaner) -> None:
-        self._secrets = secrets
+    def __init__(self, place: Place, cleaner: Cleaner) -> None:
+        self._secrets = place not in (Place.OBJECTS, Place.CONFIG_MAPS, Place.TOKENS)
+        self._config_maps = place is Place.CONFIG_MAPS
         self._cleaner = cleaner
 
     def document(self, value: Json) -> Json:
@@ -74,8 +74,13 @@ class Redactor:
         if type(value) is dict:
             return self._object(value)
         if type(value) is list:
-            return [self._walk(entry) for entry in value]
+            return [self._entry(entry) for entry in value]
         return value
+
+    def _entry(self, entry: Json) -> Json:
+        """Variables, headers and parameters are lists of name and value pairs. A path to a value leaves no name."""
+        is_pair = type(entry) is dict and "value" in entry and ("name" in entry or len(entry) == 1)
+        return self._walk(entry) | {"value": self._hide(entry["value"])} if is_pair else self._walk(entry)
 
     def _object(self, fields: Object, secret: bool = False, whole: bool = False) -> Object:
         if ("value" in fields or "op" in fields) and isinstance(fields.get("path"), str):
@@ -105,10 +110,12 @@ class Redactor:
                 return self._hide(value)
             case "hide-scalar" if not isinstance(value, dict | bool):
                 return self._hide(value)
-            case "value" if "name" in fields or len(fields) == 1:
-                return self._hide(value)
+            case "data" if isinstance(value, dict) and (
+                fields.get("kind") == "ConfigMap" or (whole and self._config_maps)
+            ):
+                return {name: self._setting(name, part) for name, part in value.items()}
             # A patch need not say that the nested object which it changes is a Secret.
-            case "data" if not whole and "kind" not in fields:
+            case "data" if isinstance(value, dict) and not whole and "kind" not in fields:
                 return self._hide(value)
             # A container's last words are taken from its log.
             case "message" if "exitCode" in fields:
@@ -149,6 +156,10 @@ class Redactor:
             }
         return self._walk(value) if key in _SHOWN_IN_SECRET else self._hide(value)
 
+    def _setting(self, name: str, value: Json) -> Json:
+        """A ConfigMap's keys are its author's: `command` or `env` there is no container's."""
+        return self._hide(value) if _rule(name) == "hide-scalar" else self._walk(value)
+
     def _variable(self, entry: Json) -> Json:
         if not isinstance(entry, dict):
             return self._hide(entry)
@@ -188,4 +199,5 @@ def _rule(key: str) -> Rule:
 
 def _steps(pointer: str) -> FieldPath:
     """Read a JSON pointer, or the dotted path that people write by mistake."""
-    return tuple(step.replace("~1", "/") for step in re.split(r"[/.\[\]]", pointer) if step)
+    separators = "/" if re.fullmatch("/data/[^/]+", pointer) else r"[/.\[\]]"
+    return tuple(step.replace("~1", "/") for step in re.split(separators, pointer) if step)

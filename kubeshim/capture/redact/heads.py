@@ -34,6 +34,7 @@ class Place(Enum):
     """What the bodies at a URL hold."""
 
     OBJECTS = auto()
+    CONFIG_MAPS = auto()
     # Secrets, and the reviews and requests that carry tokens.
     SECRETS = auto()
     TOKENS = auto()
@@ -55,6 +56,8 @@ def place_of(request: Request) -> Place:
         return Place.TOKENS
     if not _OBJECT_SUBRESOURCES.fullmatch(target.subresource):
         return Place.STREAM
+    if target.resource == "configmaps":
+        return Place.CONFIG_MAPS
     return Place.SECRETS if re.search("(secrets?|tokens)$", target.plural) else Place.OBJECTS
 
 

@@ -98,6 +98,7 @@ PLACES = {
     "manifest in a ConfigMap": sent(CONFIG_MAPS, {"data": {"pod": f"env:\n- name: A\n  value: {VALUE}"}}),
     "variables in a ConfigMap": sent(CONFIG_MAPS, {"data": {"values.yaml": f"env:\n  A: {VALUE}"}}),
     "secret sent as a ConfigMap": sent(CONFIG_MAPS, {"kind": "Secret", **SECRET}),
+    "variables as the whole patch": sent(PODS, ENV),
     "byte list": rejected(SECRETS, f"data: Invalid value: [{GO_BYTES}]"),
     "byte list elsewhere": rejected(WIDGET, f"spec: Invalid value: []byte{{{GO_LITERAL}}}"),
     "Go struct": rejected(PODS, f'spec: Invalid value: core.PodSpec{{Value:"{VALUE}"}}: field is immutable'),

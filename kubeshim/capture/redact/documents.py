@@ -59,7 +59,7 @@ class Redactor:
         if not isinstance(value, dict):
             return self._hide(value)
         is_status = value.get("kind") == "Status" and "data" not in value
-        return self._object(value, self._secrets and not is_status, whole=True)
+        return self._as_pair(value, self._object(value, self._secrets and not is_status, whole=True))
 
     def at(self, path: FieldPath, value: Json) -> Json:
         """Redact a value that stands at a path of the request's object."""
@@ -74,13 +74,13 @@ class Redactor:
         if type(value) is dict:
             return self._object(value)
         if type(value) is list:
-            return [self._entry(entry) for entry in value]
+            return [self._as_pair(entry, self._walk(entry)) for entry in value]
         return value
 
-    def _entry(self, entry: Json) -> Json:
+    def _as_pair(self, entry: Json, shown: Json) -> Json:
         """Variables, headers and parameters are lists of name and value pairs. A path to a value leaves no name."""
         is_pair = type(entry) is dict and "value" in entry and ("name" in entry or len(entry) == 1)
-        return self._walk(entry) | {"value": self._hide(entry["value"])} if is_pair else self._walk(entry)
+        return shown | {"value": self._hide(entry["value"])} if is_pair else shown
 
     def _object(self, fields: Object, secret: bool = False, whole: bool = False) -> Object:
         if ("value" in fields or "op" in fields) and isinstance(fields.get("path"), str):

@@ -33,7 +33,8 @@ class Transcript:
         self._exchange = exchange
         self._write = write
         self._place = heads.place_of(exchange.request)
-        self._cleaner = Cleaner(strict=self._place not in (Place.OBJECTS, Place.CONFIG_MAPS))
+        creates = bool(exchange.target and exchange.target.verb == "create" and not exchange.target.subresource)
+        self._cleaner = Cleaner(_may_quote_secrets(exchange, self._place), creates)
         self._redactor = Redactor(self._place, self._cleaner)
         self._changes: list[Change] = []
         self._kinds: dict[object, Change] = {}
@@ -143,6 +144,14 @@ class Transcript:
         for change in changes:
             change.detail = self._cleaner.own(_tidy(change.detail))
         return changes
+
+
+def _may_quote_secrets(exchange: Exchange, place: Place) -> bool:
+    """An error in reading a Secret or a log is about the request, which then holds no value."""
+    is_log = place is Place.STREAM and exchange.target is not None and exchange.target.subresource == "log"
+    if exchange.request.method == "GET" and (place is Place.SECRETS or is_log):
+        return False
+    return place not in (Place.OBJECTS, Place.CONFIG_MAPS)
 
 
 def _tidy(text: str) -> str:

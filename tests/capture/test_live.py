@@ -5,7 +5,7 @@ import resource
 import subprocess
 import sys
 
-from kubeshim.lab.api import MERGE, at
+from kubeshim.lab.api import APPLY, MERGE, at
 from kubeshim.lab.served import KUBESHIM
 from kubeshim.lab.waiting import wait_for
 from tests.capture.offline import findings, records, report
@@ -67,3 +67,36 @@ def test_a_disk_that_is_full_from_the_start_lets_the_command_run(cluster):
     result = subprocess.run([*run, "--", sys.executable, "-c", "print('ran')"], capture_output=True, text=True)
     assert (result.returncode, result.stdout) == (0, "ran\n")
     assert "No space left on device" in result.stderr
+
+
+def test_ordinary_errors_are_recorded_word_for_word(serve, direct, ns, tmp_path):
+    capture = tmp_path / "capture.jsonl"
+    shim = serve("--capture", capture)
+    deployments = at(ns, "deployments", "apps/v1")
+
+    def deployment(name, label="web", variable="PASSWORD", value="hunter2", **spec):
+        containers = [{"name": "app", "image": "shop:1", "env": [{"name": variable, "value": value}]}]
+        template = {"metadata": {"labels": {"app": label}}, "spec": {"containers": containers}}
+        spec |= {"selector": {"matchLabels": {"app": "web"}}, "template": template}
+        return {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name}, "spec": spec}
+
+    direct.create(deployments, deployment("web", replicas=1))
+    two = [{"name": name, "image": "shop:1"} for name in "ab"]
+    direct.create(at(ns, "pods"), {"metadata": {"name": "two"}, "spec": {"containers": two}})
+    calls = [
+        ("POST", deployments, deployment("test-env", replicas=-1)),
+        ("POST", deployments, deployment("env", label="other")),
+        ("POST", deployments, deployment("nameless", variable="")),
+        ("POST", deployments, deployment("typed", paused=1)),
+        ("PUT", f"{deployments}/web", deployment("dev-env")),
+        ("PATCH", f"{deployments}/web", {"spec": {"selector": {"matchLabels": {"app": "other"}}}}, MERGE),
+        ("PATCH", f"{deployments}/web?fieldManager=other", deployment("web", value="hunter3", replicas=2), APPLY),
+        ("GET", at(ns, "pods/two/log")),
+        ("GET", at(ns, "pods/two/log?container=a&tailLines=-1")),
+        ("GET", at(ns, "secrets?fieldSelector=odd%3D1")),
+        ("POST", at(ns, "secrets"), {"metadata": {"name": "Bad_Name"}}),
+        ("POST", at(ns, "secrets"), {"metadata": {"name": "tls"}, "type": "kubernetes.io/tls"}),
+    ]
+    messages = [shim.request(*call).json["message"] for call in calls]
+    wait_for(lambda: len(records(capture)) == len(calls), "the records")
+    assert [record["message"] for record in records(capture)] == messages

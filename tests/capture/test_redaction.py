@@ -99,6 +99,10 @@ PLACES = {
     "variables in a ConfigMap": sent(CONFIG_MAPS, {"data": {"values.yaml": f"env:\n  A: {VALUE}"}}),
     "secret sent as a ConfigMap": sent(CONFIG_MAPS, {"kind": "Secret", **SECRET}),
     "variables as the whole patch": sent(PODS, ENV),
+    "verdict on a create": rejected(PODS, f"denied request: {VALUE[:9]} is weak", POD) | {"method": "POST"},
+    "quotation after labels": rejected(PODS, f'[labels: Invalid value: {{"a":"b"}}, spec: Invalid value: {POD}]'),
+    "variable after a name": rejected(PODS, f'Pod "dev-env" is invalid: spec.env[0].value: Invalid value: "{VALUE}"'),
+    "number of the wrong type": rejected(PODS, f"json: cannot unmarshal number {GO_BYTES} into Go value of type int"),
     "byte list": rejected(SECRETS, f"data: Invalid value: [{GO_BYTES}]"),
     "byte list elsewhere": rejected(WIDGET, f"spec: Invalid value: []byte{{{GO_LITERAL}}}"),
     "Go struct": rejected(PODS, f'spec: Invalid value: core.PodSpec{{Value:"{VALUE}"}}: field is immutable'),
@@ -222,6 +226,11 @@ def test_a_patch_of_a_secret_keeps_its_form(capture):
 )
 def test_a_message_keeps_what_is_safe(capture, url, message, shown):
     assert capture(**rejected(url, message))["message"] == (shown or message)
+
+
+def test_a_verdict_is_kept_where_there_was_no_secret_to_quote(capture):
+    verdict = 'admission webhook "policy.test" denied the request: the image must be pinned'
+    assert capture(**rejected(PODS, verdict, {"spec": {}}) | {"method": "POST"})["message"] == verdict
 
 
 @pytest.mark.parametrize("key", ["items", "rows"])

@@ -28,6 +28,9 @@ _HARMLESS = re.compile(
     r"|the server (could not find the requested resource|rejected our request due to an error in our request"
     r"|does not allow this method on the requested resource)"
     r"|the body of the request was in an unknown format - accepted media types include: (application/[\w.+-]+(, )?)+"
+    rf"|{_NAMED} is invalid: \[?([\w.]+(\[[\w.-]+\])?: Required value(, )?)+\]?"
+    rf"|{_NAMED} is invalid: metadata\.name: Invalid value: \"[\w.-]*\": a (lowercase RFC |DNS-)1123 [^\"{{]*"
+    r"|a container name must be specified for pod [\w.-]+, choose one of: \[[\w -]+\]"
     r"|container [\w-]+ is not valid for pod [\w.-]+|pod [\w.-]+ does not have a host assigned"
     r"|too old resource version: \d+ \(\d+\)|Unauthorized|Upgrade request required"
 )
@@ -35,25 +38,37 @@ _HARMLESS_START = re.compile(
     rf"{_NAMED} is (forbidden|invalid)(: \[?[a-zA-Z.]+(\[[\w.-]+\])?(?=: [A-Z]))?"
     r'|\w+ in version "\w+" cannot be handled as a \w+|admission webhook "[\w.-]+" denied the request|'
 )
-_QUOTATION = re.compile(
-    r"\{|\n|\\n|\.\.\.\||map\[|\[\]byte|\[\d+ \d+|\byaml: |\bcannot unmarshal (number |\\*\")"
-    r"|(?i:env(vars?|ironment)?\b|\b(stringData|args|command)\b)"
-    # A policy's verdict is free text, written with the stored object at hand.
-    r"|(?<=denied the request)|(?<=denied request)|(?<=' with binding)"
+# What looks like the start of a quotation and is none: names, labels, and the paths and names of variables.
+_PASSED_OVER = (
+    rf"^{_NAMED}"
+    r"|(?i:labels|selector): Invalid value: [\w.\[\]]*\{(?:[^{}]|\{[^{}]*\})*\}"
+    r"|\benv\[\d+\](?:\.(?:name|valueFrom)[\w.]*(?=: )|[\w.]*: Required value|: hides previous definition)"
+    r'|\benv\[name="[\w.-]*"\]|\n- (?=\.\w)|\nconflicts with |(?<=[\])])\{\d+(?:,\d*)?\}|unmarshal number into'
 )
+_QUOTATION = re.compile(
+    rf"(?P<passed_over>{_PASSED_OVER})"
+    r"|\{|\n|\\n|\.\.\.\||map\[|\[\]byte|\[\d+ \d+|\byaml: |(?<=cannot )unmarshal (?:number |\\*\")"
+    r"|(?<![_-])(?i:env(?:vars?|ironment)?|\b(?:stringData|args|command))(?![\w-])"
+)
+# A policy's verdict is free text, written with the stored object at hand.
+_VERDICT = re.compile("denied (the )?request|' with binding")
 _STOCK_PHRASES = re.compile(
     r"(?<=[ .])env\[\d+\](\.[a-zA-Z]+)*(?=: [A-Z])|(Invalid|Required|Unsupported|Duplicate) value|field is immutable"
     r"|illegal base64 data at input byte \d+|strict decoding error|may not be specified when `value` is not empty"
-    r"|cannot unmarshal (number|string|bool|object|array)\b|into Go (struct field [\w.]+|value) of type [\w.\[\]]+"
+    r"|unmarshal (number|string|bool|object|array)\b|into Go (struct field [\w.]+|value) of type [\w.\[\]]+"
     r"|must have at most \d+ bytes|test failed"
 )
 
 
 class Cleaner:
-    """Cleans the messages of one exchange. Where it is `strict`, any word of the server's may be a secret."""
+    """Cleans the messages of one exchange.
 
-    def __init__(self, strict: bool) -> None:
+    Where it is `strict`, any word of the server's may be a secret. Where the request `creates`, nothing is stored yet.
+    """
+
+    def __init__(self, strict: bool, creates: bool = False) -> None:
         self.strict = strict
+        self._creates = creates
         self._spellings: set[str] = set()
 
     def seek(self, value: str) -> None:
@@ -79,8 +94,10 @@ class Cleaner:
         if len(text) < MOST_CHARACTERS and _HARMLESS.fullmatch(text):
             return text
         text = self._without_values(text)
-        cut = quotation.start() if (quotation := _QUOTATION.search(text)) else len(text)
-        if (self.strict or _QUOTATION.search(about)) and (start := _HARMLESS_START.match(text)):
+        cut = _unquoted_length(text)
+        if (self._spellings or not self._creates) and (verdict := _VERDICT.search(text, 0, cut)):
+            cut = verdict.end()
+        if (self.strict or _unquoted_length(f"{about}: ") < len(about)) and (start := _HARMLESS_START.match(text)):
             cut = start.end()
         if cut == len(text):
             return text[:MOST_CHARACTERS]
@@ -92,6 +109,10 @@ class Cleaner:
         for spelling in sorted(filter(text.__contains__, self._spellings), key=len, reverse=True):
             text = text.replace(spelling, REDACTED)
         return text
+
+
+def _unquoted_length(text: str) -> int:
+    return next((found.start() for found in _QUOTATION.finditer(text) if not found["passed_over"]), len(text))
 
 
 def _spellings(value: str) -> Iterator[str]:

@@ -14,6 +14,8 @@ from kubeshim.view.checks import Check
 
 # These come where the resource's own kind could, and are not converted. A Table's rows may hold objects that are.
 _OTHER_KINDS = ("Status", "Table", "PartialObjectMetadata", "PartialObjectMetadataList")
+# A custom resource may be called Table too.
+_THEIR_VERSIONS = ("v1", "meta.k8s.io/v1", "meta.k8s.io/v1beta1")
 _split = Decoder(list[Raw]).decode
 
 
@@ -38,7 +40,7 @@ class Viewer:
         return encode(document) if self._show(document) else body
 
     def envelope(self, part: Object) -> None:
-        if part.get("kind") not in _OTHER_KINDS:
+        if not _is_other_kind(part):
             for lens in self._lenses:
                 lens.show_envelope(part)
 
@@ -79,7 +81,7 @@ class Viewer:
         """Turn the document into its view, and say whether that changed it."""
         if not isinstance(document, dict):
             return False
-        if document.get("kind") in _OTHER_KINDS:
+        if _is_other_kind(document):
             changes = [self._show(dig(row, "object")) for row in document.get("rows") or ()]
             return any(changes)
         self._changed = self._check is None
@@ -90,6 +92,10 @@ class Viewer:
     def _note(self, note: Note) -> None:
         self._changed |= note.outcome == "repaired"
         self._report(note)
+
+
+def _is_other_kind(document: Object) -> bool:
+    return document.get("kind") in _OTHER_KINDS and document.get("apiVersion") in _THEIR_VERSIONS
 
 
 def _accepts(check: Decoder[Any], data: bytes | Raw) -> bool:

@@ -36,3 +36,12 @@ def test_the_link_is_not_stored_and_newer_clients_get_none(direct, shim, ns):
     assert view["metadata"]["selfLink"] == path
     shim.as_client("12.0.1").replace(path, view)
     assert direct.get(path) == shim.as_client("20.13.0").get(path) == before
+
+
+def test_a_custom_kind_named_table_is_an_object_like_any_other(direct, shim, ns):
+    direct.install_crd("Table")
+    tables = at(ns, "tables", "lab.test/v1")
+    direct.create(tables, {"apiVersion": "lab.test/v1", "kind": "Table", "metadata": {"name": "x"}, "rows": 5})
+    old = shim.as_client("11.0.0")
+    for view in (old.get(f"{tables}/x"), *old.get(tables)["items"]):
+        assert view["metadata"]["selfLink"] == f"{tables}/x"

@@ -3,10 +3,13 @@
 from copy import deepcopy
 
 from kubeshim.call import Write
-from kubeshim.kube.documents import Object, dig
-from kubeshim.versions.conversion import Conversion, entries, fill, inexpressible, move, part
-from kubeshim.versions.schemas import as_first_written, keeping_everything
+from kubeshim.kube.documents import Object, dig, encode, parse
+from kubeshim.versions.conversion import Conversion, annotate, entries, fill, inexpressible, move, part, take_annotation
+from kubeshim.versions.schemas import as_first_written, keeping_everything, own_marks
 
+# Says that the schemas were marked to keep everything, and lists for each version the marks that its author wrote.
+# Taking those off too would lose data as soon as the CRD came to prune.
+_MARKED = "kubeshim/preserve-unknown-fields"
 # The name of a field of the spec, and its name in a version.
 _SHARED = {
     "validation": "schema",
@@ -20,8 +23,9 @@ _WEBHOOK = {
 
 
 class Definition(Conversion):
-    entangled = tuple(
-        ("spec", name) for name in (*_SHARED, "version", "versions", "conversion", "preserveUnknownFields")
+    entangled = (
+        *(("spec", name) for name in (*_SHARED, "version", "versions", "conversion", "preserveUnknownFields")),
+        ("metadata", "annotations", _MARKED),
     )
     old_paths = {r"\.jsonPath": ".JSONPath"}  # noqa: RUF012
     stricter = {  # noqa: RUF012
@@ -36,7 +40,7 @@ class Definition(Conversion):
             return
         spec["version"] = versions[0].get("name")
         if not spec.get("preserveUnknownFields"):
-            spec["preserveUnknownFields"] = _unmark_schemas(versions)
+            spec["preserveUnknownFields"] = _unmark_schemas(live, versions)
         for column in _columns(versions):
             move(column, "jsonPath", "JSONPath")
         for shared, own in _SHARED.items():
@@ -66,11 +70,7 @@ class Definition(Conversion):
             # A CRD from before the upgrade may keep the switch, though v1 lets no other turn it on.
             spec["preserveUnknownFields"] = True
             return
-        for version in versions:
-            fill(version, schema={})
-            fill(part(version, "schema"), openAPIV3Schema={})
-            if isinstance(schema := dig(version, "schema", "openAPIV3Schema"), dict):
-                version["schema"]["openAPIV3Schema"] = keeping_everything(schema)
+        _mark_schemas(body, versions)
 
 
 def _spread_over_versions(spec: Object) -> None:
@@ -96,11 +96,28 @@ def _spread_over_versions(spec: Object) -> None:
             version[own] = deepcopy(value)
 
 
-def _unmark_schemas(versions: list[Object]) -> bool:
-    """If every schema is marked to keep everything, take the marks off and say so."""
-    schemas = [as_first_written(part(version, "schema", "openAPIV3Schema")) for version in versions]
+def _mark_schemas(body: Object, versions: list[Object]) -> None:
+    own = {}
+    for version in versions:
+        fill(version, schema={})
+        fill(part(version, "schema"), openAPIV3Schema={})
+        if isinstance(schema := dig(version, "schema", "openAPIV3Schema"), dict):
+            own[str(version.get("name"))] = dict.fromkeys(sorted(own_marks(schema)), True)
+            version["schema"]["openAPIV3Schema"] = keeping_everything(schema)
+    annotate(body, _MARKED, encode(own).decode())
+
+
+def _unmark_schemas(live: Object, versions: list[Object]) -> bool:
+    """If every schema is still as `_mark_schemas` left it, take the marks off and say so."""
+    own = parse(dig(live, "metadata", "annotations", _MARKED) or "")
+    if own is None:
+        return False
+    schemas = [
+        as_first_written(part(version, "schema", "openAPIV3Schema"), part(own, version["name"])) for version in versions
+    ]
     if None in schemas:
         return False
+    take_annotation(live, _MARKED)
     for version, schema in zip(versions, schemas, strict=True):
         version["schema"] = {"openAPIV3Schema": schema}
         if not schema:

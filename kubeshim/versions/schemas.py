@@ -4,7 +4,7 @@ Marking every object with x-kubernetes-preserve-unknown-fields also makes most l
 a node so marked needs no type.
 """
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from copy import deepcopy
 
 from kubeshim.kube.documents import Json, Object
@@ -20,7 +20,7 @@ _IMPLICIT = {"apiVersion": "string", "kind": "string", "metadata": "object"}
 def keeping_everything(schema: Object) -> Object:
     """Return a schema that validates as this one does and prunes nothing."""
     schema = deepcopy(schema)
-    for node in _nodes(schema, resource=True):
+    for _, node in _nodes(schema):
         if node is schema or node.get("x-kubernetes-embedded-resource"):
             _type_implicit_fields(node)
         _mark_int_or_string(node)
@@ -36,26 +36,38 @@ def keeping_everything(schema: Object) -> Object:
     return schema
 
 
-def as_first_written(schema: Object) -> Object | None:
+def own_marks(schema: Object) -> list[str]:
+    """Name the marks that a schema has already, which could not be told afterwards from those that it gains."""
+    return [name for name, _, _ in _marks(schema)]
+
+
+def as_first_written(schema: Object, own: Container[str]) -> Object | None:
     """Undo `keeping_everything`. Return None for a schema that it cannot have made."""
-    if not schema.get(_KEEP):
-        return None
     plain = deepcopy(schema)
-    for node in _nodes(plain, resource=True):
-        if node.pop(_KEEP, None) and not node.get("type"):
-            node.pop("nullable", None)
+    for name, node, mark in _marks(plain):
+        if name not in own:
+            del node[mark]
     return plain if keeping_everything(plain) == schema else None
 
 
-def _nodes(node: Json, resource: bool = False) -> Iterator[Object]:
+def _marks(schema: Object) -> Iterator[tuple[str, Object, str]]:
+    for path, node in _nodes(schema):
+        for mark in (_KEEP,) if node.get("type") else (_KEEP, "nullable"):
+            if node.get(mark):
+                yield f"{path}/{mark}", node, mark
+
+
+def _nodes(node: Json, path: str = "") -> Iterator[tuple[str, Object]]:
     """Walk the nodes that decide what is pruned. Each is read only after the caller has had it."""
     if not isinstance(node, dict):
         return
-    yield node
-    implicit = _IMPLICIT if resource or node.get("x-kubernetes-embedded-resource") else {}
-    named = [child for name, child in part(node, "properties").items() if name not in implicit]
-    for child in (*named, node.get("items"), node.get("additionalProperties")):
-        yield from _nodes(child)
+    yield path, node
+    implicit = _IMPLICIT if not path or node.get("x-kubernetes-embedded-resource") else {}
+    for name, child in part(node, "properties").items():
+        if name not in implicit:
+            yield from _nodes(child, f"{path}.{name}")
+    yield from _nodes(node.get("items"), f"{path}[]")
+    yield from _nodes(node.get("additionalProperties"), f"{path}{{}}")
 
 
 def _type_implicit_fields(resource: Object) -> None:

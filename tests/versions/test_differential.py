@@ -30,7 +30,7 @@ ADDED_LATER = (
 CHANGED = (
     r".* (Ingress|PriorityLevelConfiguration) 0 invalid create .*\.(message|group)",
     r".* CustomResourceDefinition .* stored after .*\.(preserveUnknownFields|x-kubernetes-preserve.*|nullable)",
-    r".* CustomResourceDefinition .* stored after .*\.versions\[\]\.schema",
+    r".* CustomResourceDefinition .* stored after .*\.(versions\[\]\.schema|metadata\.annotations(\.kubeshim/.*)?)",
     r".* HorizontalPodAutoscaler 2 (?!stored).*\.metadata\.annotations",
     r".* SelfSubjectRulesReview .*\.status\.(resourceRules|nonResourceRules).*",
     r"1\.21 PodDisruptionBudget 0 .*patch 2.*\.matchLabels\.queue",

@@ -13,7 +13,7 @@ from kubeshim.kube.documents import clone, dig
 from kubeshim.lab.api import JSON, MERGE, at
 from kubeshim.versions.applies import Applier
 from kubeshim.versions.conversion import Conversion
-from kubeshim.versions.schemas import as_first_written, keeping_everything
+from kubeshim.versions.schemas import as_first_written, keeping_everything, own_marks
 from tests.versions.samples import ROWS, collection, samples_of
 from tests.versions.transcript import Transcript
 from tests.view.objects import pod_specs
@@ -93,6 +93,7 @@ leaves = st.sampled_from(
         {},
         {"type": "string"},
         {"type": "object"},
+        {"type": "object", "x-kubernetes-preserve-unknown-fields": True},
         {"type": "array"},
         {"anyOf": [{"type": "string"}, {"type": "integer"}]},
     ]
@@ -114,8 +115,10 @@ schemas = st.recursive(
 @settings(max_examples=40)
 @given(schemas)
 def test_a_marked_schema_is_structural_and_can_be_unmarked(direct, spec):
-    marked = keeping_everything({"properties": {"spec": spec}})
-    assert keeping_everything(as_first_written(marked)) == marked
+    written = {"properties": {"spec": spec}}
+    marked = keeping_everything(written)
+    shown = as_first_written(marked, own_marks(written))
+    assert (keeping_everything(shown), own_marks(shown)) == (marked, own_marks(written))
     version = {"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": marked}}
     spec = {"group": "laws.lab.test", "scope": "Cluster", "names": {"plural": "xs", "kind": "X"}, "versions": [version]}
     definition = {"metadata": {"name": "xs.laws.lab.test"}, "spec": spec}

@@ -174,6 +174,23 @@ def test_a_beta_crd_without_a_schema_keeps_everything(shim, direct, tidy, ns):
     assert (stored["spec"], stored["status"]) == (thing["spec"], {"c": {"d": 2}})
 
 
+@pytest.mark.parametrize("prunes", [True, False])
+def test_a_crd_that_comes_to_prune_keeps_the_marks_of_its_author(shim, direct, tidy, ns, prunes):
+    free = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+    schema = free if prunes else {"type": "object", "properties": {"spec": free, "status": {"type": "object"}}}
+    body = definition(ns, schema)
+    body["spec"]["preserveUnknownFields"] = not prunes
+    made = shim.create(OLD_DEFINITIONS, body)
+    name = made["metadata"]["name"]
+    stored = tidy(f"{NEW_DEFINITIONS}/{name}")
+    assert made["spec"].items() >= {key: body["spec"][key] for key in ("validation", "preserveUnknownFields")}.items()
+
+    shim.patch(f"{OLD_DEFINITIONS}/{name}", {"metadata": {"annotations": None}})
+    shim.patch(f"{OLD_DEFINITIONS}/{name}", {"spec": {"preserveUnknownFields": False}})
+    assert direct.get(stored)["spec"]["versions"][0]["schema"]["openAPIV3Schema"] == schema
+    assert "annotations" not in direct.get(stored)["metadata"]
+
+
 def refusals(ns):
     yield WEBHOOKS.format("v1beta1"), {"webhooks": [webhook(sideEffects=None)]}, "webhooks[0].sideEffects"
     yield WEBHOOKS.format("v1beta1"), {"webhooks": [webhook(sideEffects="Some")]}, "webhooks[0].sideEffects"

@@ -11,6 +11,7 @@ from kubeshim.kube.documents import FieldPath, Json, Object, dig, spell
 from kubeshim.kube.http import Response
 from kubeshim.kube.schema import newest_minor, shape_of
 from kubeshim.kube.shapes import ANY, Shape
+from kubeshim.view.patches import names_a_version
 from kubeshim.view.shapes import lacks_fields, project
 
 NAME = "newer-fields"
@@ -43,6 +44,7 @@ class NewerFields(Lens):
     def __init__(self, model: Shape) -> None:
         self._model = model
         self._unseen: set[str | int] = set()
+        self._mangles_managers = False
 
     def need(self, write: Write) -> Need:
         return Need.WANTED
@@ -51,6 +53,13 @@ class NewerFields(Lens):
         # Models never write null, so a script that did has named that field itself.
         dropped = project(view, self._model, keep=_null_fields(write.body))
         self._unseen = {path[-1] for path in dropped if "managedFields" not in path}
+        self._mangles_managers = any("managedFields" in path for path in dropped)
+
+    def restore(self, body: Object, write: Write, live: Object | None) -> None:
+        """Without a resourceVersion, managedFields that differ from the live ones are just old, and not an edit."""
+        has_managers = dig(body, "metadata", "managedFields", 0, "manager")
+        if live and has_managers and self._mangles_managers and not names_a_version(write.body):
+            body["metadata"]["managedFields"] = live["metadata"]["managedFields"]
 
     def saved(self, paths: list[FieldPath], result: Object, note: Callable[[Note], None]) -> None:
         for path in paths:

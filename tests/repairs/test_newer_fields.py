@@ -156,3 +156,25 @@ def test_entries_that_still_have_their_newer_fields_are_not_ambiguous(direct, sh
     body["spec"]["replicas"] = 2
     shim.as_client("11.0.0").replace(path, body)
     assert direct.get(path)["spec"] == body["spec"]
+
+
+@pytest.mark.parametrize(("release", "verb"), [("11.0.0", "replace"), ("12.0.1", "replace"), ("12.0.1", "patch")])
+def test_a_forced_write_keeps_the_managers_that_came_since(direct, shim, client, ns, path, release, verb):
+    before = make_deployment(direct, ns, hostUsers=False)["spec"]
+    direct.patch(f"{path}/status?fieldManager=first", {"status": {"replicas": 1}})
+    direct.patch(f"{path}?fieldManager=second", {"metadata": {"labels": {"a": "1"}}})
+    body = client(release).run(shim, lambda k8s: k8s.client.AppsV1Api().read_namespaced_deployment("x", ns))
+    direct.patch(f"{path}/status?fieldManager=third", {"status": {"replicas": 2}})
+    direct.patch(f"{path}?fieldManager=fourth", {"metadata": {"labels": {"a": "2"}}})
+    del body["metadata"]["resourceVersion"]
+    body["spec"]["replicas"] = 2
+
+    client(release).run(
+        shim, lambda k8s: getattr(k8s.client.AppsV1Api(), f"{verb}_namespaced_deployment")("x", ns, body)
+    )
+
+    stored = direct.get(path)
+    assert stored["spec"] == {**before, "replicas": 2}
+    assert ("third", "status") in [
+        (each["manager"], each.get("subresource")) for each in stored["metadata"]["managedFields"]
+    ]

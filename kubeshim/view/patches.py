@@ -46,7 +46,7 @@ def pinned(live: Object, result: Object) -> Object:
 def resource_version(document: Json) -> str:
     """Return the version that a write insists on. To the server, "0" is none."""
     version = dig(document, "metadata", "resourceVersion")
-    return version if isinstance(version, str) and version != "0" else ""
+    return "" if version in (None, 0, "0") else str(version)
 
 
 def names_a_version(body: Json) -> bool:

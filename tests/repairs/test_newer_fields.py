@@ -178,3 +178,12 @@ def test_a_forced_write_keeps_the_managers_that_came_since(direct, shim, client,
     assert ("third", "status") in [
         (each["manager"], each.get("subresource")) for each in stored["metadata"]["managedFields"]
     ]
+
+
+def test_a_resource_version_given_as_an_integer_still_guards_the_write(direct, shim, client, ns, path):
+    make_deployment(direct, ns, hostUsers=False)
+    read_at = "body.metadata.resource_version = int(body.metadata.resource_version)"
+
+    assert client("11.0.0").fails(shim, edit, ns, f"{read_at} - 1; body.spec.replicas = 3").status == 409
+    client("11.0.0").run(shim, edit, ns, f"{read_at}; body.spec.replicas += 1")
+    assert direct.get(path)["spec"]["replicas"] == 2

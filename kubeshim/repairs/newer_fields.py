@@ -12,6 +12,7 @@ from kubeshim.kube.http import Response
 from kubeshim.kube.schema import newest_minor, shape_of
 from kubeshim.kube.shapes import ANY, Shape
 from kubeshim.view.patches import names_a_version
+from kubeshim.view.reach import written
 from kubeshim.view.shapes import lacks_fields, project
 
 NAME = "newer-fields"
@@ -24,10 +25,17 @@ async def repair(call: Call, send: Send) -> Response:
     asked, target, profile = call.asked, call.target, call.client.profile
     if asked and target and profile and asked.verb in ("update", "patch") and _MARKER.encode() in call.request.body:
         model = profile.object_shape(asked)
-        created = dig(call.request.json(), "metadata", "creationTimestamp")
-        if model and str(created).endswith(_MARKER) and await _may_have_newer_fields(call, model, shape_of(target)):
+        if model and _is_marked(call.request.json()) and await _may_have_newer_fields(call, model, shape_of(target)):
             call = call.with_lens(NewerFields(model))
     return await send(call)
+
+
+def _is_marked(body: Json) -> bool:
+    if isinstance(body, list):
+        write = Write("json", [operation for operation in body if dig(operation, "op") != "test"])
+    else:
+        write = Write("replace", body)
+    return any(str(created).endswith(_MARKER) for created in written(write, ("metadata", "creationTimestamp")))
 
 
 async def _may_have_newer_fields(call: Call, model: Shape, served: Shape) -> bool:

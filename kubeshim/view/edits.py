@@ -25,8 +25,7 @@ def carry_over(call: Call, target: Target, write: Write, live: Object) -> tuple[
     seen = clone(stages[-1])
     for lens in lenses:
         lens.forget(seen, write)
-    body = _respelt(clone(write.body), client_shape)
-    edited = _evaluate(write.form, seen, body, client_shape)
+    edited = _evaluate(write, seen, client_shape)
 
     version = resource_version(edited)
     if version and version != resource_version(live):
@@ -39,7 +38,7 @@ def carry_over(call: Call, target: Target, write: Write, live: Object) -> tuple[
         edited["status"] = {}
     result = carry(live, _without(seen, ignored), _without(edited, ignored), server_shape)
     try:
-        direct = _without(_evaluate(write.form, live, body, server_shape), ignored)
+        direct = _without(_evaluate(write, live, server_shape), ignored)
     except BadPatch:
         return result, False
     if client_shape is server_shape and same(_without(result, ignored), direct):
@@ -66,15 +65,16 @@ def _restored(body: Object, lenses: Sequence[Lens], write: Write, stages: list[J
     return body
 
 
-def _evaluate(form: str, document: Object, body: Json, shape: Shape) -> Object:
-    return clone(body) if form == "replace" else apply_patch(form, document, body, shape)
+def _evaluate(write: Write, document: Object, shape: Shape) -> Object:
+    result = clone(write.body) if write.form == "replace" else apply_patch(write.form, document, write.body, shape)
+    return _respelt(result, shape)
 
 
 def _without(document: Object, section: str) -> Object:
     return {key: value for key, value in document.items() if key != section}
 
 
-def _respelt(body: Json, shape: Shape) -> Json:
+def _respelt(body: Object, shape: Shape) -> Object:
     """Undo how Python respells the times and numbers that the client read, so that they compare equal."""
     for value, its_shape, path in walk(body, shape):
         if its_shape.form in ("time", "microtime") and isinstance(value, str) and value.endswith("+00:00"):

@@ -187,3 +187,18 @@ def test_a_resource_version_given_as_an_integer_still_guards_the_write(direct, s
     assert client("11.0.0").fails(shim, edit, ns, f"{read_at} - 1; body.spec.replicas = 3").status == 409
     client("11.0.0").run(shim, edit, ns, f"{read_at}; body.spec.replicas += 1")
     assert direct.get(path)["spec"]["replicas"] == 2
+
+
+@pytest.mark.parametrize("parts", [[""], ["metadata", "spec"]])
+def test_a_json_patch_that_sends_the_whole_object(direct, shim, client, ns, path, parts):
+    before = make_deployment(direct, ns, initContainers=SIDECAR, hostUsers=False)
+
+    def scale(k8s):
+        api = k8s.client.AppsV1Api()
+        body = api.read_namespaced_deployment("x", ns)
+        body.spec.replicas = 2
+        patch = [{"op": "replace", "path": part and f"/{part}", "value": getattr(body, part, body)} for part in parts]
+        api.patch_namespaced_deployment("x", ns, patch)
+
+    client("11.0.0").run(shim, scale)
+    assert direct.get(path)["spec"] == {**before["spec"], "replicas": 2}

@@ -34,6 +34,8 @@ _ONE_OF = {
     "MetricSpec": ("type",),
     "PodResourceClaim": ("name",),
 }
+# Newer lists that must start with the value of an older field. The server fills in one that is absent.
+_MIRRORS = {"PodStatus": {"hostIPs": "hostIP", "podIPs": "podIP"}}
 _KEY_DEFAULTS = {"protocol": "TCP"}
 _ABSENT: Any = object()
 
@@ -75,7 +77,11 @@ def _carry_fields(live: Object, seen: Object, edited: Object, shape: Shape, path
         value = carry(next(sides), next(sides), next(sides), shape.child(key), (*path, key))
         if value is not _ABSENT:
             result[key] = value
-    shared = _ONE_OF.get(shape.name.rpartition(".")[2])
+    name = shape.name.rpartition(".")[2]
+    for mirror, source in _MIRRORS.get(name, {}).items():
+        if mirror not in edited and edited.get(source) != seen.get(source):
+            result.pop(mirror, None)
+    shared = _ONE_OF.get(name)
     if shared is not None and any(key not in shared and key not in seen and edited[key] is not None for key in edited):
         return {key: value for key, value in result.items() if key in edited or key in shared}
     return result

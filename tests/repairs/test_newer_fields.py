@@ -3,7 +3,7 @@
 import pytest
 
 from kubeshim.lab.api import STRATEGIC, at
-from tests.view.objects import make_deployment
+from tests.view.objects import make_deployment, make_pod
 
 SIDECAR = [{"name": "proxy", "image": "proxy:1", "restartPolicy": "Always"}]
 CLAIM = {"spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}}
@@ -202,3 +202,19 @@ def test_a_json_patch_that_sends_the_whole_object(direct, shim, client, ns, path
 
     client("11.0.0").run(shim, scale)
     assert direct.get(path)["spec"] == {**before["spec"], "replicas": 2}
+
+
+@pytest.mark.parametrize(("field", "key", "value"), [("host_ip", "hostIP", "10.0.0.9"), ("pod_ip", "podIP", None)])
+def test_an_unseen_list_of_addresses_follows_the_address_that_was_edited(direct, shim, client, ns, field, key, value):
+    make_pod(direct, ns)
+    addresses = {"hostIP": "10.0.0.1", "hostIPs": [{"ip": "10.0.0.1"}], "podIP": "10.1.0.1"}
+    direct.patch(at(ns, "pods/x/status"), {"status": addresses})
+
+    def move(k8s):
+        api = k8s.client.CoreV1Api()
+        body = api.read_namespaced_pod("x", ns)
+        setattr(body.status, field, value)
+        api.replace_namespaced_pod_status("x", ns, body)
+
+    client("11.0.0").run(shim, move)
+    assert direct.get(at(ns, "pods/x"))["status"].get(key) == value

@@ -5,13 +5,14 @@ import fcntl
 import io
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
 import msgspec
 
 from kubeshim import __version__
-from kubeshim.capture.records import FORMAT, VERSION, Entry, Record, Start
+from kubeshim.capture.records import FORMAT, VERSION, Closed, Entry, Event, Record, Start
 from kubeshim.errors import UserError
 from kubeshim.kube.documents import encode
 
@@ -36,6 +37,7 @@ class Writer:
             existing = [part for part in _parts(self._path) if part.is_file()]
             # Rotation would overwrite whatever has these names, so each must be ours.
             self._part = max([_start_of(part).part for part in existing], default=1)
+            self._needed = _needed_up_to_end_of(existing[-1]) if existing else set()
             for part in existing:
                 part.chmod(_PRIVATE)
             self._open()
@@ -49,6 +51,7 @@ class Writer:
         if self._rotates and self._size + len(line) > self._part_bytes:
             self._rotate()
         self._append(line)
+        self._needed.update(_needed_in(record))
 
     def close(self) -> None:
         self._file.close()
@@ -62,7 +65,7 @@ class Writer:
                 self._lock()
             self._size = os.fstat(descriptor).st_size
             if not self._size:
-                self._append(encode(Start(FORMAT, VERSION, __version__, self._part)) + b"\n")
+                self._append(encode(Start(FORMAT, VERSION, __version__, self._part, sorted(self._needed))) + b"\n")
             elif os.pread(descriptor, 1, self._size - 1) != b"\n":
                 self._append(b"\n")
         except BaseException:
@@ -97,6 +100,8 @@ class Reader:
         self._path = path
         self._numbers: list[int] = []
         self._damaged: list[str] = []
+        # The repairs that were needed before the oldest part that is left.
+        self.needed_before: list[str] = []
 
     def __iter__(self) -> Iterator[Entry]:
         try:
@@ -116,6 +121,8 @@ class Reader:
         gaps = []
         if (lost := max(self._numbers) - len(self._numbers)) > 0:
             gaps.append(f"The capture was rotated, and {lost} of its {max(self._numbers)} parts are not here.")
+        if self.needed_before:
+            gaps.append(f"Repairs needed in the earlier parts: {', '.join(self.needed_before)}.")
         if self._damaged:
             lines = "1 line" if len(self._damaged) == 1 else f"{len(self._damaged):,} lines"
             gaps.append(f"Skipped as cut off or damaged: {lines}, first at {self._damaged[0]}.")
@@ -126,6 +133,8 @@ class Reader:
             for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES), b""), 1):
                 record = _start_in(line, part) if number == 1 else self._record_in(line, f"{part.name}:{number}")
                 if isinstance(record, Start):
+                    if not self._numbers:
+                        self.needed_before = record.needed_before
                     self._numbers.append(_supported(record, part).part)
                 elif record:
                     yield record
@@ -144,6 +153,21 @@ class Reader:
 def _parts(path: Path) -> list[Path]:
     """Return the names of all parts, oldest first."""
     return [*(Path(f"{path}.{age}") for age in range(PARTS - 1, 0, -1)), path]
+
+
+def _needed_in(record: Record | Entry) -> list[str]:
+    changes = record.changes if isinstance(record, Event | Closed) else []
+    return [change.repair for change in changes if change.is_needed]
+
+
+def _needed_up_to_end_of(part: Path) -> set[str]:
+    needed = set(_start_of(part).needed_before)
+    with part.open("rb") as file:
+        for line in file:
+            if b'"changes":' in line:
+                with suppress(*_UNREADABLE):
+                    needed.update(_needed_in(_decode(line)))
+    return needed
 
 
 def _start_of(part: Path) -> Start:

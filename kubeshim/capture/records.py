@@ -4,6 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, Raw, Struct
 
+from kubeshim.catalog import REPAIRS
 from kubeshim.kube.documents import FieldPath, Json
 
 FORMAT = "kubeshim-capture"
@@ -22,6 +23,8 @@ class Start(Struct, tag="capture"):
     kubeshim: str = ""
     # Counts up with each rotation, so that a reader can tell when older parts are gone.
     part: int = 1
+    # The repairs that were needed in those older parts.
+    needed_before: list[str] = []
 
 
 class Body(Struct, omit_defaults=True):
@@ -62,6 +65,11 @@ class Change(Struct, omit_defaults=True):
     before: Json = None
     after: Json = None
     fix: str = ""
+
+    @property
+    def is_needed(self) -> bool:
+        """Whether the client depends on kubeshim for this. A repair's refusal stops a write that would do harm."""
+        return self.outcome == "repaired" or (self.outcome == "refused" and self.repair in REPAIRS)
 
 
 class Client(Struct, frozen=True, omit_defaults=True):

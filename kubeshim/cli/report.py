@@ -42,8 +42,7 @@ def _render(reader: Reader, form: str) -> tuple[Findings, str]:
     stream = visits(reader, most_events={"html": page.MOST_EVENTS, "har": None}.get(form, 0))
     # The other formats show no single requests, and so need no memory for them.
     kept = sorted(stream, key=lambda visit: visit.record.started) if form in ("html", "har") else []
-    findings = findings_of(kept or stream)
-    findings.gaps = reader.gaps
+    findings = findings_of(kept or stream, reader)
     match form:
         case "html":
             return findings, page.render(findings, kept)

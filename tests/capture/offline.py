@@ -63,4 +63,4 @@ def report(*arguments):
 
 def findings(path):
     reader = Reader(path)
-    return json.loads(encode(findings_of(visits(reader, most_events=0)))) | {"gaps": reader.gaps}
+    return json.loads(encode(findings_of(visits(reader, most_events=0), reader)))

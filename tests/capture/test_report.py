@@ -79,6 +79,21 @@ def test_check_fails_only_where_kubeshim_was_needed(path):
     assert all(detail in result.stdout for detail in ("no verbs", "no route", "would lose a field"))
 
 
+@pytest.mark.parametrize(("outcome", "verdict"), [("repaired", 1), ("reported", 0)])
+@pytest.mark.parametrize("later_run", [False, True])
+def test_check_remembers_the_parts_that_were_rotated_away(path, outcome, verdict, later_run):
+    with recording(path, part_bytes=4000) as traffic:
+        traffic.call(PODS, notes=[Note("dry-run", "the first request", outcome)])
+        for _ in range(0 if later_run else 100):
+            traffic.call(PODS)
+    with recording(path, part_bytes=4000) as traffic:
+        for _ in range(100):
+            traffic.call(PODS)
+    result = report(path, "--check")
+    assert "the first request" not in result.stdout
+    assert (result.returncode, "dry-run" in result.stdout) == (verdict, bool(verdict))
+
+
 def test_mitmproxy_reads_the_har(real_capture, tmp_path):
     har = tmp_path / "capture.har"
     assert report(real_capture, "--format", "har", "--output", har).returncode == 0

@@ -5,9 +5,10 @@ from datetime import UTC, datetime
 
 from msgspec import Struct
 
+from kubeshim.capture.files import Reader
 from kubeshim.capture.records import Change, Client
 from kubeshim.capture.report.fixes import Remedy
-from kubeshim.capture.report.visits import Visit, is_needed
+from kubeshim.capture.report.visits import Visit
 from kubeshim.catalog import REPAIRS
 from kubeshim.kube.documents import Json, spell
 
@@ -65,7 +66,7 @@ class Findings(Struct):
     clients: list[ClientFindings] = []
 
 
-def findings_of(visits: Iterable[Visit]) -> Findings:
+def findings_of(visits: Iterable[Visit], source: Reader) -> Findings:
     findings = Findings()
     tallies: dict[Client, _Tally] = {}
     first, last = float("inf"), 0.0
@@ -76,11 +77,13 @@ def findings_of(visits: Iterable[Visit]) -> Findings:
         tallies[record.client].add(visit)
         findings.requests += 1
         findings.events += visit.event_count
-        findings.needs_kubeshim |= any(map(is_needed, visit.changes))
+        findings.needs_kubeshim |= any(change.is_needed for change in visit.changes)
         first, last = min(first, record.started), max(last, record.started + record.seconds)
     if findings.requests:
         findings.started, findings.ended = moment(first), moment(last)
     findings.clients = sorted((tally.result() for tally in tallies.values()), key=_urgency)
+    findings.gaps = source.gaps
+    findings.needs_kubeshim |= bool(source.needed_before)
     return findings
 
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from kubeshim.capture.records import Change, Closed, Entry, Event, Message
-from kubeshim.catalog import REPAIRS
 from kubeshim.kube.http import Headers, Request
 from kubeshim.kube.paths import Target, target_of
 
@@ -41,11 +40,6 @@ class Visit:
         if "repaired" in outcomes:
             return "repaired"
         return "passed" if self.finished else "open"
-
-
-def is_needed(change: Change) -> bool:
-    """Whether the client depends on kubeshim for this. A repair's refusal stops a write that would do harm."""
-    return change.outcome == "repaired" or (change.outcome == "refused" and change.repair in REPAIRS)
 
 
 def visits(records: Iterable[Entry], most_events: int | None) -> Iterator[Visit]:

@@ -4,13 +4,16 @@ import argparse
 import json
 import os
 import sys
+from collections.abc import Iterable
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from msgspec import to_builtins
 
 from kubeshim.capture.files import Reader
 from kubeshim.capture.report import har, page, text
 from kubeshim.capture.report.findings import Findings, findings_of
+from kubeshim.capture.report.spool import Spool
 from kubeshim.capture.report.visits import visits
 from kubeshim.errors import UserError
 from kubeshim.observe.log import printable
@@ -27,35 +30,30 @@ def execute(arguments: argparse.Namespace) -> int:
     reader = Reader(arguments.capture)
     if arguments.output and reader.reads(arguments.output):
         raise UserError(f"--output {arguments.output} would overwrite the capture")
-    findings, report = _render(reader, arguments.format)
-    if arguments.output:
-        _save(report, arguments.output)
-    else:
-        sys.stdout.buffer.write(report.encode())
+    try:
+        with TemporaryFile() as scratch:
+            findings, pieces = _render(reader, arguments.format, Spool(scratch))
+            _write(pieces, arguments.output)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise UserError(f"cannot write {error.filename or 'the report'}: {error.strerror}") from error
     if arguments.output or arguments.format != "text":
         for gap in findings.gaps:
             print(f"kubeshim: {printable(gap)}", file=sys.stderr)
     return int(arguments.check and findings.needs_kubeshim)
 
 
-def _render(reader: Reader, form: str) -> tuple[Findings, str]:
-    stream = visits(reader, most_events={"html": page.MOST_EVENTS, "har": None}.get(form, 0))
-    # The other formats show no single requests, and so need no memory for them.
-    kept = sorted(stream, key=lambda visit: visit.record.started) if form in ("html", "har") else []
-    findings = findings_of(kept or stream, reader)
-    match form:
-        case "html":
-            return findings, page.render(findings, kept)
-        case "har":
-            return findings, har.render(kept)
-        case "json":
-            return findings, json.dumps(to_builtins(findings), indent=2) + "\n"
-    return findings, text.render(findings)
+def _render(reader: Reader, form: str, spool: Spool) -> tuple[Findings, Iterable[str]]:
+    if form == "html":
+        findings = findings_of(spool.keep(visits(reader, page.MOST_EVENTS)), reader)
+        return findings, page.render(findings, spool)
+    if form == "har":
+        return findings_of(spool.keep(visits(reader, most_events=None)), reader), har.render(spool)
+    findings = findings_of(visits(reader, most_events=0), reader)
+    return findings, [json.dumps(to_builtins(findings), indent=2) + "\n" if form == "json" else text.render(findings)]
 
 
-def _save(report: str, path: Path) -> None:
-    try:
-        with open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            file.write(report.encode())
-    except OSError as error:
-        raise UserError(f"cannot write {path}: {error.strerror}") from error
+def _write(pieces: Iterable[str], path: Path | None) -> None:
+    with open(path or 1, "wb", closefd=bool(path), opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.writelines(map(str.encode, pieces))

@@ -1,14 +1,19 @@
 import json
 import re
 import stat
+import subprocess
+import tracemalloc
+from argparse import Namespace
 from pathlib import Path
 
 import pytest
 from mitmproxy.io import FlowReader
 
 from kubeshim.call import Note
+from kubeshim.cli.report import execute
 from kubeshim.errors import UserError
 from kubeshim.kube.status import status
+from kubeshim.lab.served import KUBESHIM
 from tests.capture.offline import PODS, findings, recording, records, report
 
 VERSION_1 = Path(__file__).with_name("version-1.jsonl")
@@ -168,3 +173,22 @@ def test_the_report_never_overwrites_the_capture(path):
     path.write_bytes(HEADER)
     result = report(path, "--output", path)
     assert (result.returncode, result.stderr.count("\n"), path.read_bytes()) == (2, 1, HEADER)
+
+
+@pytest.mark.parametrize("form", ["html", "har"])
+def test_memory_does_not_grow_with_the_bodies_in_a_capture(path, tmp_path, form):
+    with recording(path) as traffic:
+        for _ in range(500):
+            traffic.call(PODS, answer={"pad": "x" * 30_000})
+    output = tmp_path / "report"
+    tracemalloc.start()
+    execute(Namespace(capture=path, format=form, output=output, check=False))
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 3 << 20 < 14 << 20 < output.stat().st_size
+
+
+def test_a_report_that_cannot_be_written_gets_one_line():
+    with open("/dev/full", "wb") as full:
+        result = subprocess.run([*KUBESHIM, "report", VERSION_1], stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (result.returncode, result.stderr) == (2, "kubeshim: cannot write the report: No space left on device\n")

@@ -3,27 +3,26 @@
 import json
 import re
 import string
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from http.client import responses
 from urllib.parse import parse_qsl, quote
-
-from msgspec import Raw
 
 from kubeshim import __version__
 from kubeshim.capture.records import Body, Message
 from kubeshim.capture.report.findings import moment
 from kubeshim.capture.report.visits import Visit
-from kubeshim.kube.documents import Object, encode
+from kubeshim.kube.documents import Object
 
 # These describe the bytes that were sent, and a redacted body is other bytes.
 _FRAMING = ("content-encoding", "content-length", "transfer-encoding")
 
 
-def render(visits: Iterable[Visit]) -> str:
-    # Encoded one by one, the entries take a third of the memory.
-    entries = [Raw(json.dumps(_entry(visit))) for visit in visits]
-    log = {"version": "1.2", "creator": {"name": "kubeshim", "version": __version__}, "entries": entries}
-    return encode({"log": log}).decode()
+def render(visits: Iterable[Visit]) -> Iterator[str]:
+    creator = json.dumps({"name": "kubeshim", "version": __version__})
+    yield f'{{"log": {{"version": "1.2", "creator": {creator}, "entries": ['
+    for index, visit in enumerate(visits):
+        yield f"{',' if index else ''}\n{json.dumps(_entry(visit))}"
+    yield "\n]}}\n"
 
 
 def _entry(visit: Visit) -> Object:

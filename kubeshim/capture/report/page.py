@@ -2,17 +2,20 @@
 
 import re
 from base64 import b64encode
+from collections import Counter
+from collections.abc import Iterator
 from hashlib import sha256
 from importlib.resources import files
 from string import Template
 
-from msgspec import Raw, to_builtins
+from msgspec import to_builtins
 
 from kubeshim.capture.records import Body, Message
 from kubeshim.capture.report.findings import Findings
+from kubeshim.capture.report.spool import Spool
 from kubeshim.capture.report.text import verdict
 from kubeshim.capture.report.visits import Visit
-from kubeshim.kube.documents import Object, encode, spell
+from kubeshim.kube.documents import Json, Object, encode, spell
 
 MOST_EVENTS = 50
 MOST_CHANGES = 100
@@ -23,30 +26,32 @@ _SHARE_OF_NOTABLE = 8
 _UNSAFE = re.compile(r"[<\x7f-\x9f]")
 
 
-def render(findings: Findings, visits: list[Visit]) -> str:
-    allowance = _allowance(visits)
-    requests = [Raw(encode(_request(visit, allowance * _share(visit)))) for visit in visits]
-    data = {"findings": findings, "verdict": verdict(findings), "requests": requests}
+def render(findings: Findings, visits: Spool) -> Iterator[str]:
     page, style, script = (
         files(__package__).joinpath(f"page.{kind}").read_text("utf-8") for kind in ("html", "css", "js")
     )
-    return Template(page).substitute(
-        style=style,
-        script=script,
-        policy=f"default-src 'none'; style-src '{_digest(style)}'; script-src '{_digest(script)}'",
-        data=_UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", encode(data).decode()),
-    )
+    policy = f"default-src 'none'; style-src '{_digest(style)}'; script-src '{_digest(script)}'"
+    head, tail = (Template(half).substitute(style=style, script=script, policy=policy) for half in page.split("$data"))
+    allowance = _allowance(visits)
+    yield f'{head}{{"findings":{_embedded(findings)},"verdict":{_embedded(verdict(findings))},"requests":['
+    for index, visit in enumerate(visits):
+        yield f"{',' if index else ''}{_embedded(_request(visit, allowance * _share(visit)))}"
+    yield f"]}}{tail}"
+
+
+def _embedded(value: Json) -> str:
+    return _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", encode(value).decode())
 
 
 def _share(visit: Visit) -> int:
     return 1 if visit.outcome == "passed" else _SHARE_OF_NOTABLE
 
 
-def _allowance(visits: list[Visit]) -> int:
+def _allowance(visits: Spool) -> int:
     """Return the most characters for one share of a body that keep the page within its budget."""
-    sizes = [(len(body.json) + len(body.text), _share(visit)) for visit in visits for body in _bodies(visit)]
+    sizes = Counter((len(body.json) + len(body.text), _share(visit)) for visit in visits for body in _bodies(visit))
     allowance = 1 << 16
-    while allowance > 64 and sum(min(size, allowance * share) for size, share in sizes) > BODY_CHARACTERS:
+    while allowance > 64 and sum(min(size, allowance * share) for size, share in sizes.elements()) > BODY_CHARACTERS:
         allowance //= 2
     return allowance
 

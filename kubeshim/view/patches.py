@@ -1,11 +1,16 @@
 """Patches evaluated as the server evaluates them, and the patch that turns one object into another."""
 
+from collections.abc import Iterator
+
 from kubeshim.errors import Refusal
-from kubeshim.kube.documents import Json, Object, clone, dig, same
+from kubeshim.kube.documents import Json, Object, clone, decode, dig, encode, same
+from kubeshim.kube.go_json import encoded_as_go
 from kubeshim.kube.shapes import ANY, Shape
 from kubeshim.view.strategic import merge_strategically
 
 _PATHS_OVER_THE_VERSION = ("", "/metadata", "/metadata/resourceVersion")
+# Each copy can double the object.
+_MOST_COPIED_BYTES = 3 << 20
 
 
 class BadPatch(Refusal):
@@ -65,7 +70,7 @@ def pinned_patch(live: Object, result: Object) -> list[Object]:
     result = pinned(live, result)
     operations: list[Object] = []
     for key in {**live, **result}:
-        path = "/" + key.replace("~", "~0").replace("/", "~1")
+        path = _pointer_to(key)
         if key not in result:
             operations += [{"op": "add", "path": path, "value": {}}, {"op": "remove", "path": path}]
         elif key == "metadata" or key not in live or not same(live[key], result[key]):
@@ -78,6 +83,9 @@ def pointer_steps(pointer: Json) -> list[str]:
 
 
 def _merge(document: Json, patch: Json) -> Json:
+    if isinstance(patch, list):
+        # Unlike the RFC, the server drops null fields inside a list too.
+        return [_merge(None, entry) for entry in patch]
     if not isinstance(patch, dict):
         return patch
     if not isinstance(document, dict):
@@ -93,31 +101,55 @@ def _merge(document: Json, patch: Json) -> Json:
 def _operate(document: Json, operations: list[Json]) -> Json:
     import jsonpatch
 
+    copied = 0
     for number, operation in enumerate(operations):
         try:
-            document = jsonpatch.apply_patch(document, _as_rfc_6902(document, operation), in_place=True)
-        except (jsonpatch.JsonPatchException, jsonpatch.JsonPointerException, LookupError, TypeError):
+            for step in _as_rfc_6902(document, operation):
+                document = jsonpatch.apply_patch(document, [step], in_place=True)
+                copied += len(encode(step["value"])) if operation["op"] == "copy" else 0
+        except (jsonpatch.JsonPatchException, jsonpatch.JsonPointerException, LookupError, TypeError, ValueError):
             # The library's message quotes values, which may be secret.
             raise ValueError(f"operation {number} ({dig(operation, 'op')} {dig(operation, 'path')}) failed") from None
+        if copied > _MOST_COPIED_BYTES:
+            raise ValueError(f"its copy operations add more than the server's limit of {_MOST_COPIED_BYTES >> 20} MiB")
     return document
 
 
-def _as_rfc_6902(document: Json, operation: Object) -> list[Object]:
-    """Spell out where the server is more lenient than the RFC, and stricter than Python's ==."""
-    from jsonpointer import JsonPointer
+def _as_rfc_6902(document: Json, operation: Object) -> Iterator[Object]:
+    """Spell out where the server is more lenient than the RFC, and stricter than Python's ==.
 
-    steps = JsonPointer(operation["path"]).parts
-    parent = None
+    Each step must be applied before the next is asked for.
+    """
+    op, value = operation["op"], operation.get("value")
+    if op in ("copy", "move"):
+        source, _, found = _locate(document, operation["from"])
+        if op == "move":
+            yield {"op": "remove", "path": source}
+        op, value = "add", clone(found)
+    path, parent, present = _locate(document, operation["path"], inserts=op == "add")
+    if op != "test":
+        yield {"op": "add" if op == "replace" and isinstance(parent, dict) else op, "path": path, "value": value}
+    elif not same(present, decode(encoded_as_go(encode(value)))):
+        raise LookupError
+
+
+def _locate(document: Json, pointer: Json, inserts: bool = False) -> tuple[str, Json, Json]:
+    """Return a pointer as the RFC spells it, with the parent and the value that it leads to. A missing key has null."""
+    if pointer[:1] not in ("", "/"):
+        raise LookupError
+    steps, parent, value = pointer_steps(pointer), None, document
     for depth, step in enumerate(steps):
-        parent = JsonPointer.from_parts(steps[:depth]).resolve(document)
-        if isinstance(parent, list) and step.startswith("-") and step[1:].isdecimal():
-            inserts = operation["op"] == "add" and depth == len(steps) - 1
-            steps[depth] = str(len(parent) + int(step) + inserts)
-    pointer = JsonPointer.from_parts(steps)
-    if operation["op"] == "test":
-        if not same(pointer.resolve(document, None), operation.get("value")):
+        parent = value
+        if isinstance(parent, list):
+            places = range(len(parent) + (inserts and depth == len(steps) - 1))
+            index = len(parent) if step == "-" else places[int(step)]
+            steps[depth], value = str(places[index]), dig(parent, index)
+        elif isinstance(parent, dict):
+            value = parent.get(step)
+        else:
             raise LookupError
-        return []
-    if operation["op"] == "replace" and isinstance(parent, dict):
-        operation = {**operation, "op": "add"}
-    return [{"value": None, **operation, "path": pointer.path}]
+    return _pointer_to(*steps), parent, value
+
+
+def _pointer_to(*steps: str) -> str:
+    return "".join("/" + step.replace("~", "~0").replace("/", "~1") for step in steps)

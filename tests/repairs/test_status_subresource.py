@@ -91,6 +91,7 @@ CALLS = {
     "merge without status": patch({"spec": {"count": 9}}),
     "merge null": patch({"status": None}),
     "merge removes a key": patch({"status": {"phase": None, "new": {"a": None, "b": "<é>"}}}),
+    "merge nulls in a list": patch({"status": {"items": [{"a": None, "b": [{"c": None}]}, None]}}),
     "merge wrong type": patch({"status": {"phase": 5}}),
     "merge dry run": patch({"status": DONE}, "?dryRun=All"),
     "merge stale": patch({"status": DONE, "metadata": {"resourceVersion": "1"}}),
@@ -102,6 +103,7 @@ CALLS = {
     "json whole": patch([{"op": "add", "path": "/status", "value": DONE}]),
     "json remove": patch([{"op": "remove", "path": "/status"}]),
     "json move": patch([{"op": "move", "from": "/spec", "path": "/status"}]),
+    "json tilde": patch([{"op": "add", "path": "/status/a~b", "value": 1}]),
     "json empty": patch([]),
     "json test": patch(
         [{"op": "test", "path": "/spec/count", "value": 1}, {"op": "add", "path": "/status", "value": {}}]
@@ -269,3 +271,10 @@ def test_twenty_concurrent_writers_lose_no_update(shim, direct, make):
     status = direct.get(path)["status"]
     assert sorted(status.pop("items")) == list(range(20))
     assert status == {f"writer{number}": True for number in range(20)}
+
+
+def test_a_whole_number_passes_a_test_as_a_float(shim, make):
+    test = [{"op": "test", "path": "/spec/count", "value": 1.0}]
+    assert [shim.request("PATCH", f"{make(kind)}/status", test, JSON_PATCH).code for kind in ("Plain", "Twin")] == [
+        200
+    ] * 2

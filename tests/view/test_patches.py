@@ -60,6 +60,16 @@ ARGS = "/template/spec/containers/0/args"
         ("json", [{"op": "replace", "path": f"{ARGS}/5", "value": "3"}]),
         ("json", [{"op": "copy", "from": "/metadata/labels", "path": "/metadata/annotations"}]),
         ("json", [{"op": "move", "from": "/metadata/labels/a", "path": "/metadata/labels/x.io~1c"}]),
+        ("json", [{"op": "copy", "from": f"{ARGS}/-1", "path": f"{ARGS}/0"}]),
+        ("json", [{"op": "move", "from": f"{ARGS}/0", "path": f"{ARGS}/-"}]),
+        ("json", [{"op": "move", "from": f"{ARGS}/0", "path": f"{ARGS}/-1"}]),
+        ("json", [{"op": "move", "from": f"{ARGS}/-1", "path": f"{ARGS}/0"}]),
+        ("json", [{"op": "copy", "from": f"{ARGS}/2", "path": f"{ARGS}/0"}]),
+        ("json", [{"op": "copy", "from": "/metadata/annotations", "path": "/metadata/labels"}]),
+        ("json", [{"op": "replace", "path": f"{ARGS}/01", "value": "3"}]),
+        ("json", [{"op": "replace", "path": f"{ARGS}/-", "value": "3"}]),
+        ("json", [{"op": "test", "path": f"{ARGS}/0/0", "value": "1"}]),
+        ("json", [{"op": "add", "path": f"{ARGS}/0", "value": "~"}, {"op": "add", "path": "/a~b", "value": 1}]),
         ("json", [{"op": "mend", "path": "/metadata"}]),
         ("json", [7]),
         ("merge", {"metadata": {"labels": {"a": None, "c": "3"}, "annotations": {"x": None}}}),
@@ -100,3 +110,9 @@ def test_a_merged_list_has_the_servers_order(agree, order, deleted, only_ordered
     if only_ordered and kept:
         fields["$setElementOrder/env"] = [{"name": name} for name in kept]
     agree("strategic", on_container(**fields))
+
+
+def test_copies_that_double_the_object_stop_at_the_servers_limit():
+    doubling = [{"op": "copy", "from": "/spec", "path": f"/spec/{number}"} for number in range(60)]
+    with pytest.raises(BadPatch, match="3 MiB"):
+        apply_patch("json", {"spec": {"text": "x" * 1000}}, doubling)

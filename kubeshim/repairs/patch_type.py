@@ -12,7 +12,7 @@ from kubeshim.kube.json_patch import is_json_patch, tests_foreign_encoding
 from kubeshim.kube.patch_readings import directive_in, first_loss, lists_that_may_merge
 from kubeshim.kube.status import explained
 from kubeshim.view.patches import pinned, resource_version
-from kubeshim.view.retry import until_no_conflict
+from kubeshim.view.retry import read_then_write
 
 NAME = "patch-type"
 
@@ -99,10 +99,13 @@ async def _merge_if_nothing_is_lost(call: Call, send: Send, patch: Object, unsup
     is_status = call.target.subresource == "status"
     lists = list(lists_that_may_merge({"status": patch.get("status")} if is_status else patch))
 
-    async def attempt() -> Response:
+    async def read() -> Response:
         found = await call.look_up(call.request.path)
         if found.code == 404 and is_status:
-            found = await call.look_up(call.request.path.rpartition("/status")[0])
+            return await call.look_up(call.request.path.rpartition("/status")[0])
+        return found
+
+    async def write(found: Response) -> Response:
         if found.code == 403:
             cause = f"a merge patch would replace {spell(lists[0])}, which the caller may not read"
             return _no_strategic(call, unsupported, f"{cause}; allow get, or send it as {MERGE_PATCH}")
@@ -117,10 +120,10 @@ async def _merge_if_nothing_is_lost(call: Call, send: Send, patch: Object, unsup
         request = call.request if resource_version(patch) else call.request.with_json(pinned(live, patch))
         return await send(_typed(call.with_request(request), MERGE_PATCH))
 
-    if not lists:
-        answer = await send(_typed(call, MERGE_PATCH))
+    if lists:
+        answer = await read_then_write(read, write, retries=not resource_version(patch))
     else:
-        answer = await (attempt() if resource_version(patch) else until_no_conflict(attempt))
+        answer = await send(_typed(call, MERGE_PATCH))
     if answer.code != 415:
         _note_type(call, MERGE_PATCH)
     return answer

@@ -14,7 +14,7 @@ from kubeshim.kube.paths import Target
 from kubeshim.kube.schema import kind_of
 from kubeshim.kube.status import explained, failure, names_an_object
 from kubeshim.view.patches import apply_patch, names_a_version, pinned_patch
-from kubeshim.view.retry import until_no_conflict
+from kubeshim.view.retry import read_then_write
 
 NAME = "status-subresource"
 
@@ -55,10 +55,9 @@ class _Emulation:
             answer = await self._send(self._call.with_request(self._request))
             if answer.ok:
                 self._call.note(Note(NAME, f"{self._lack}: read from the object", fix=self._fix))
-        elif self._is_put or names_a_version(self._request.json()):
-            answer = await self._write()
         else:
-            answer = await until_no_conflict(self._write)
+            retries = not self._is_put and not names_a_version(self._request.json())
+            answer = await read_then_write(lambda: self._call.look_up(self._parent.path), self._write, retries)
         if answer.code == 403:
             verbs = " and ".join(sorted({"get", self._parent.verb}))
             return self._refuse(
@@ -66,8 +65,7 @@ class _Emulation:
             )
         return answer
 
-    async def _write(self) -> Response:
-        found = await self._call.look_up(self._parent.path)
+    async def _write(self, found: Response) -> Response:
         if not found.ok:
             return found
         live, written, media_type = found.json(), self._request.json(), self._request.media_type

@@ -12,7 +12,7 @@ from kubeshim.kube.shapes import ANY
 from kubeshim.kube.status import explained
 from kubeshim.view.edits import carry_over, convert
 from kubeshim.view.patches import BadPatch, names_a_version, pinned, pinned_patch, resource_version
-from kubeshim.view.retry import until_no_conflict
+from kubeshim.view.retry import read_then_write
 
 # The server refuses to replace these, and custom objects, without a resourceVersion. A pin must not get round that.
 _NEVER_UNCONDITIONAL = {
@@ -67,12 +67,10 @@ class WriteBack:
         return answer
 
     async def _with_live(self, fallback: _Fallback) -> Response:
-        if self._write.form == "apply" or names_a_version(self._write.body):
-            return await self._attempt(fallback)
-        return await until_no_conflict(lambda: self._attempt(fallback))
+        retries = self._write.form != "apply" and not names_a_version(self._write.body)
+        return await read_then_write(self._look_up, lambda found: self._attempt(found, fallback), retries)
 
-    async def _attempt(self, fallback: _Fallback) -> Response:
-        found = await self._look_up()
+    async def _attempt(self, found: Response, fallback: _Fallback) -> Response:
         live = found.json() if found.ok else None
         if not isinstance(live, dict):
             return await self._without_live(found, fallback)

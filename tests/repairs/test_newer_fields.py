@@ -218,3 +218,10 @@ def test_an_unseen_list_of_addresses_follows_the_address_that_was_edited(direct,
 
     client("11.0.0").run(shim, move)
     assert direct.get(at(ns, "pods/x"))["status"].get(key) == value
+
+
+def test_a_conflict_that_is_not_the_pins_is_not_retried(trace, direct, ns, path):
+    body = make_deployment(direct, ns, hostUsers=False)
+    body["metadata"] = {"name": "x", "uid": "of-an-earlier-object", "creationTimestamp": "2020-01-01T00:00:00+00:00"}
+    traced = trace("PUT", path, body, api=direct.as_client("11.0.0"))
+    assert (traced.code, [request.method for request in traced.sent]) == (409, ["GET", "PUT", "GET"])

@@ -4,10 +4,10 @@ A strategic patch obeys directives, and merges finalizers and lists of objects. 
 and replaces the lists.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
-from kubeshim.kube.documents import FieldPath, Json, dig, encode, same
+from kubeshim.kube.documents import FieldPath, Json, canonical, dig, encode, same
 
 _DIRECTIVES = ("$patch", "$retainKeys", "$setElementOrder", "$deleteFromPrimitiveList")
 _FINALIZERS = ("metadata", "finalizers")
@@ -45,10 +45,12 @@ def first_loss(live: Json, patch: Json, lists: Iterable[FieldPath]) -> FieldPath
 
 
 def _first_without_successor(entries: list[Json], replacements: list[Json]) -> int | None:
+    # Unchanged entries pair first: that takes no search, and a smaller entry cannot claim their successor.
+    unchanged = Counter(map(canonical, entries)) & Counter(map(canonical, replacements))
     unclaimed = defaultdict(list)
-    for replacement in replacements:
+    for _, replacement in _other_than(unchanged, replacements):
         unclaimed[_identity(replacement)].append(replacement)
-    for index, entry in enumerate(entries):
+    for index, entry in _other_than(unchanged, entries):
         identity = _identity(entry)
         candidates = unclaimed[identity]
         # Without a key, an entry with a changed value cannot be told from another entry.
@@ -59,6 +61,14 @@ def _first_without_successor(entries: list[Json], replacements: list[Json]) -> i
             return index
         del candidates[position]
     return None
+
+
+def _other_than(contents: Counter[bytes], entries: list[Json]) -> Iterator[tuple[int, Json]]:
+    left = contents.copy()
+    for index, entry in enumerate(entries):
+        left[content := canonical(entry)] -= 1
+        if left[content] < 0:
+            yield index, entry
 
 
 def _identity(entry: Json) -> tuple[tuple[str, bytes], ...]:

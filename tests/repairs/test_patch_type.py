@@ -267,4 +267,5 @@ def test_a_list_may_grow_and_never_shrink(live, more):
         return first_loss({"parts": old}, {"parts": new}, lists_that_may_merge({"parts": new}))
 
     assert loss(live, live + more) is None
+    assert loss(live, more + live[::-1]) is None
     assert (loss(live + more, live) is None) == (not more)

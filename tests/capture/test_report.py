@@ -67,7 +67,7 @@ def test_the_first_release_without_a_repair_comes_from_the_profiles(path, releas
         traffic.call(url, notes=[note], agent=f"OpenAPI-Generator/{release}/python")
     [need] = findings(path)["clients"][0]["repairs"]
     assert need["first_release"] == first
-    assert need["fixes"]
+    assert len(need["fixes"]) == 1
 
 
 def test_check_fails_only_where_kubeshim_was_needed(path):

@@ -58,9 +58,10 @@ class Remedy:
         if len(self._exact) > MOST_FIXES:
             fixes.append(f"{len(self._exact) - MOST_FIXES} more like these are in the capture.")
         if releases := " or ".join(f"{release.package} {release.version}" for release in self.first_releases):
-            fixes.insert(0, f"Upgrade to {releases}, the first release that does not need it.")
-        # No release brings selfLink back: a later one is only no longer given it.
-        if self._repair in REPAIRS and (not fixes or self._repair == "self-link"):
+            # No release brings selfLink back: a later one is only no longer given it.
+            advice = "Do not read metadata.self_link, and upgrade" if self._repair == self_link.NAME else "Upgrade"
+            fixes.insert(0, f"{advice} to {releases}, the first release that does not need it.")
+        if self._repair in REPAIRS and not fixes:
             fixes.append(REPAIRS[self._repair].lasting_fix)
         return fixes
 

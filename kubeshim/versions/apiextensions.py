@@ -10,6 +10,10 @@ from kubeshim.versions.schemas import as_first_written, keeping_everything, own_
 # Says that the schemas were marked to keep everything, and lists for each version the marks that its author wrote.
 # Taking those off too would lose data as soon as the CRD came to prune.
 _MARKED = "kubeshim/preserve-unknown-fields"
+# v1 insists that a CRD in one of Kubernetes' own groups says whether it was approved.
+_APPROVAL = "api-approved.kubernetes.io"
+_UNAPPROVED = "unapproved, written through apiextensions.k8s.io/v1beta1"
+_PROTECTED_GROUPS = (".k8s.io", ".kubernetes.io")
 # The name of a field of the spec, and its name in a version.
 _SHARED = {
     "validation": "schema",
@@ -25,7 +29,7 @@ _WEBHOOK = {
 class Definition(Conversion):
     entangled = (
         *(("spec", name) for name in (*_SHARED, "version", "versions", "conversion", "preserveUnknownFields")),
-        ("metadata", "annotations", _MARKED),
+        *(("metadata", "annotations", name) for name in (_MARKED, _APPROVAL)),
     )
     old_paths = {r"\.jsonPath": ".JSONPath"}  # noqa: RUF012
     stricter = {  # noqa: RUF012
@@ -39,6 +43,8 @@ class Definition(Conversion):
         if not versions:
             return
         spec["version"] = versions[0].get("name")
+        if dig(live, "metadata", "annotations", _APPROVAL) == _UNAPPROVED:
+            take_annotation(live, _APPROVAL)
         if not spec.get("preserveUnknownFields"):
             spec["preserveUnknownFields"] = _unmark_schemas(live, versions)
         for column in _columns(versions):
@@ -58,6 +64,9 @@ class Definition(Conversion):
 
     def to_new(self, body: Object, write: Write, live: Object | None) -> None:
         spec = part(body, "spec")
+        protected = f".{spec.get('group')}".endswith(_PROTECTED_GROUPS)
+        if protected and not dig(body, "metadata", "annotations", _APPROVAL):
+            annotate(body, _APPROVAL, _approval(write, live))
         _spread_over_versions(spec)
         versions = entries(spec, "versions")
         for column in _columns(versions):
@@ -71,6 +80,11 @@ class Definition(Conversion):
             spec["preserveUnknownFields"] = True
             return
         _mark_schemas(body, versions)
+
+
+def _approval(write: Write, live: Object | None) -> str:
+    """An apply that says nothing of an approval must not contest one."""
+    return (write.form == "apply" and dig(live, "metadata", "annotations", _APPROVAL)) or _UNAPPROVED
 
 
 def _spread_over_versions(spec: Object) -> None:

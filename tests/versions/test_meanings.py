@@ -191,6 +191,19 @@ def test_a_crd_that_comes_to_prune_keeps_the_marks_of_its_author(shim, direct, t
     assert "annotations" not in direct.get(stored)["metadata"]
 
 
+def test_a_crd_in_a_protected_group_needs_no_approval(shim, direct, tidy, ns):
+    body = definition(ns, {"type": "object"})
+    name = body["metadata"]["name"] = f"things.{ns}.k8s.io"
+    body["spec"]["group"] = f"{ns}.k8s.io"
+    stored = tidy(f"{NEW_DEFINITIONS}/{name}")
+    assert "annotations" not in shim.create(OLD_DEFINITIONS, body)["metadata"]
+    assert direct.get(stored)["metadata"]["annotations"]["api-approved.kubernetes.io"].startswith("unapproved")
+    approval = {"api-approved.kubernetes.io": "https://lab.test/review"}
+    shim.patch(f"{OLD_DEFINITIONS}/{name}", {"metadata": {"annotations": approval}})
+    body |= {"apiVersion": "apiextensions.k8s.io/v1beta1", "kind": "CustomResourceDefinition"}
+    assert shim.patch(f"{OLD_DEFINITIONS}/{name}?fieldManager=m", body, APPLY)["metadata"]["annotations"] == approval
+
+
 def refusals(ns):
     yield WEBHOOKS.format("v1beta1"), {"webhooks": [webhook(sideEffects=None)]}, "webhooks[0].sideEffects"
     yield WEBHOOKS.format("v1beta1"), {"webhooks": [webhook(sideEffects="Some")]}, "webhooks[0].sideEffects"

@@ -15,6 +15,9 @@ _INT_OR_STRING = "x-kubernetes-int-or-string"
 _BOTH_TYPES = [{"type": "integer"}, {"type": "string"}]
 # The server knows these fields of a resource, and is particular about what a schema says of them.
 _IMPLICIT = {"apiVersion": "string", "kind": "string", "metadata": "object"}
+_NAMES = ("name", "generateName")
+# With these alone, a schema for a field of metadata asks nothing that the server does not ask anyway.
+_DESCRIBING = {"type", "description", "format", "properties", "additionalProperties", "items", "required"}
 
 
 def keeping_everything(schema: Object) -> Object:
@@ -75,8 +78,21 @@ def _type_implicit_fields(resource: Object) -> None:
         fill(part(resource, "properties", name), type=kind)
     metadata = part(resource, "properties", "metadata")
     metadata.pop("description", None)
-    for name in ("name", "generateName"):
-        fill(part(metadata, "properties", name), type="string")
+    fields = part(metadata, "properties")
+    for name in list(fields):
+        if name in _NAMES:
+            fill(part(fields, name), type="string")
+        elif _only_describes(fields[name], is_map=name in ("labels", "annotations")):
+            # Generators spelt out all of ObjectMeta, where v1 lets a schema speak only of the names.
+            del fields[name]
+
+
+def _only_describes(field: Json, is_map: bool) -> bool:
+    describing = _DESCRIBING - {"required", "properties", "format"} if is_map else _DESCRIBING
+    return all(
+        node.keys() <= describing and node.get("additionalProperties") is not False
+        for _, node in _nodes(field, "field")
+    )
 
 
 def _mark_int_or_string(node: Object) -> None:

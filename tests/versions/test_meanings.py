@@ -146,7 +146,13 @@ def test_a_beta_crd_prunes_nothing_and_still_validates(shim, direct, tidy, ns):
         "open": {"type": "object", "additionalProperties": True},
         "anything": {},
     }
-    metadata = {"type": "object", "description": "The usual metadata."}
+    owner = {"type": "object", "required": ["uid"], "properties": {"uid": {"type": "string"}}}
+    generated = {
+        "name": {"type": "string", "maxLength": 1},
+        "labels": {"type": "object", "additionalProperties": {"type": "string"}},
+        "ownerReferences": {"type": "array", "description": "Its owners.", "items": owner},
+    }
+    metadata = {"type": "object", "description": "The usual metadata.", "properties": generated}
     schema = {"properties": {"kind": {"description": "Thing"}, "metadata": metadata, "spec": {"properties": fields}}}
     made = shim.create(OLD_DEFINITIONS, definition(ns, schema))
     tidy(f"{NEW_DEFINITIONS}/{made['metadata']['name']}")
@@ -160,6 +166,7 @@ def test_a_beta_crd_prunes_nothing_and_still_validates(shim, direct, tidy, ns):
     stored = direct.create(things, thing | {"metadata": {"name": "x"}})
     assert {key: stored[key] for key in thing} == thing
     assert direct.request("POST", things, thing | {"metadata": {"name": "y"}, "spec": {"size": 0}}).code == 422
+    assert direct.request("POST", things, thing | {"metadata": {"name": "long"}}).code == 422
 
 
 def test_a_beta_crd_without_a_schema_keeps_everything(shim, direct, tidy, ns):
@@ -216,6 +223,8 @@ def refusals(ns):
     yield slices, {"addressType": "IPv4", "endpoints": endpoints}, "endpoints[0].topology"
     either = {"oneOf": [{"type": "array"}, {"type": "boolean"}]}
     yield OLD_DEFINITIONS, definition(ns, {"properties": {"spec": either}}), "structural schema"
+    labelled = {"properties": {"labels": {"type": "object", "required": ["team"]}}}
+    yield OLD_DEFINITIONS, definition(ns, {"properties": {"metadata": labelled}}), "structural schema"
 
 
 def test_what_the_successor_cannot_express_is_refused(shim, ns):

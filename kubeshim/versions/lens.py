@@ -78,7 +78,8 @@ class Translation(Lens):
 
     def restore(self, body: Object, write: Write, live: Object | None) -> None:
         if body.get("apiVersion"):
-            if body["apiVersion"] != self._old_version:
+            # Old servers let a patch name another version, and scripts patch with whatever manifest they have.
+            if body["apiVersion"] != self._old_version and write.form not in ("merge", "strategic"):
                 cause = f"apiVersion: the body's is not the URL's, {self._old_version}; give both the same version"
                 raise Refusal(REPAIR, cause, 400)
             body["apiVersion"] = self._new_version

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from kubeshim.lab.api import APPLY, JSON_PATCH, MERGE, at
+from kubeshim.lab.api import APPLY, JSON_PATCH, MERGE, STRATEGIC, at
 from kubeshim.lab.cluster import Cluster
 from kubeshim.lab.waiting import wait_for
 from tests.versions.samples import template
@@ -101,6 +101,13 @@ def test_a_yaml_body_is_converted(shim, direct, ns):
     shim.patch(at(ns, "ingresses/x?fieldManager=m", "extensions/v1beta1"), manifest, APPLY)
     stored = direct.get(at(ns, "ingresses/x", "networking.k8s.io/v1"))
     assert stored["spec"] == {"defaultBackend": {"service": {"name": "a", "port": {"number": 1}}}}
+
+
+@pytest.mark.parametrize("content_type", [MERGE, STRATEGIC])
+def test_a_patch_may_name_another_version(shim, ns, content_type):
+    shim.create(old(ns), cron_job())
+    patched = shim.patch(old(ns, "/x"), {"apiVersion": "batch/v1", "spec": {"suspend": True}}, content_type)
+    assert (patched["apiVersion"], patched["spec"]["suspend"]) == ("batch/v1beta1", True)
 
 
 def test_a_body_of_another_version_is_refused(shim, ns):

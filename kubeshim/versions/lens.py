@@ -50,7 +50,7 @@ class Translation(Lens):
                 return Need.NONE
             # Roles often grant only `update` on a subresource, and a status is its writer's to state in full.
             return Need.WANTED if self._old.subresource else Need.REQUIRED
-        if any(touches(write, path) for path in self._conversion.entangled):
+        if any(touches(write, path, self._shape) for path in self._conversion.entangled):
             return Need.REQUIRED
         hidden = [(*parent, name) for parent, names in self._gap.hidden.items() for name in names]
         touched = any(touches(write, path, self._shape) for path in (*self._conversion.differs, *hidden))

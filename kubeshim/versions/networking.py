@@ -1,12 +1,16 @@
 """The beta Ingress, of both extensions and networking.k8s.io."""
 
 from kubeshim.call import Write
+from kubeshim.config.rules import EACH
 from kubeshim.kube.documents import Object
 from kubeshim.versions.conversion import Conversion, entries, fill, move, part
 
 
 class Ingress(Conversion):
-    differs = (("spec", "backend"), ("spec", "rules"))
+    differs = (
+        ("spec", "backend"),
+        *(("spec", "rules", EACH, "http", "paths", EACH, name) for name in ("backend", "pathType")),
+    )
     converts = frozenset({"defaultBackend", "service"})
     old_paths = {  # noqa: RUF012
         r"spec\.defaultBackend": "spec.backend",

@@ -13,6 +13,7 @@ from kubeshim.lab.api import at
 from kubeshim.versions.table import REMOVED
 
 ROWS = [row for row in REMOVED if row.successor]
+WEBHOOKS = "/apis/admissionregistration.k8s.io/{}/validatingwebhookconfigurations"
 NAMESPACED = {
     *("Deployment", "DaemonSet", "ReplicaSet", "StatefulSet", "ControllerRevision", "NetworkPolicy", "Ingress"),
     *("LocalSubjectAccessReview", "Lease", "Role", "RoleBinding", "CSIStorageCapacity", "CronJob", "Event"),

@@ -4,11 +4,10 @@ import pytest
 
 from kubeshim.lab.api import APPLY, JSON_PATCH, MERGE, at
 from kubeshim.lab.waiting import wait_for
-from tests.versions.samples import signing_request, template, webhook
+from tests.versions.samples import WEBHOOKS, signing_request, template, webhook
 
 OLD_DEFINITIONS = "/apis/apiextensions.k8s.io/v1beta1/customresourcedefinitions"
 NEW_DEFINITIONS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
-WEBHOOKS = "/apis/admissionregistration.k8s.io/{}/validatingwebhookconfigurations"
 SELECTOR = {"matchLabels": {"app": "x"}}
 
 

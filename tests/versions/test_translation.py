@@ -7,7 +7,7 @@ import pytest
 from kubeshim.lab.api import APPLY, JSON_PATCH, MERGE, STRATEGIC, at
 from kubeshim.lab.cluster import Cluster
 from kubeshim.lab.waiting import wait_for
-from tests.versions.samples import template
+from tests.versions.samples import WEBHOOKS, template, webhook
 
 PROTOBUF = "application/vnd.kubernetes.protobuf"
 TABLE = "application/json;as=Table;v=v1;g=meta.k8s.io"
@@ -140,6 +140,22 @@ def test_only_writes_that_differ_cost_a_look_up(shim, audit, ns):
     with audit.requests() as seen:
         shim.get(new(ns, "/x"))
     assert [event["requestURI"] for event in seen if event["userAgent"] == shim.user_agent] == [new(ns, "/x")]
+
+
+def test_a_patch_beside_what_differs_costs_no_look_up(shim, audit, tidy, ns):
+    hooks, ingresses = WEBHOOKS.format("v1beta1"), at(ns, "ingresses", "extensions/v1beta1")
+    tidy(f"{WEBHOOKS.format('v1')}/{ns}")
+    shim.create(hooks, {"metadata": {"name": ns}, "webhooks": [webhook()]})
+    shim.create(ingresses, {"metadata": {"name": "x"}, "spec": {"rules": [{"host": "a.test"}]}})
+    with audit.requests() as seen:
+        bundle = {"webhooks": [{"name": webhook()["name"], "clientConfig": {"caBundle": "YQ=="}}]}
+        shim.patch(f"{hooks}/{ns}", bundle, STRATEGIC)
+        shim.patch(f"{hooks}/{ns}", [{"op": "remove", "path": "/webhooks/0/clientConfig/caBundle"}], JSON_PATCH)
+        shim.patch(f"{ingresses}/x", [{"op": "add", "path": "/spec/rules/0/host", "value": "b.test"}], JSON_PATCH)
+    assert [event["verb"] for event in seen if ns in event["requestURI"]] == ["patch"] * 3
+    unstated = {key: value for key, value in webhook("b.lab.test").items() if key != "sideEffects"}
+    refused = shim.request("PATCH", f"{hooks}/{ns}", {"webhooks": [unstated]}, STRATEGIC)
+    assert (refused.code, "neither Some nor Unknown" in refused.json["message"]) == (422, True)
 
 
 def test_callers_keep_their_own_rights(shim, direct, cluster, ns):

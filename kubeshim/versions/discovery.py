@@ -2,7 +2,7 @@
 
 from kubeshim.call import Write
 from kubeshim.kube.documents import Object
-from kubeshim.versions.conversion import Conversion, entries, fill, inexpressible, part
+from kubeshim.versions.conversion import Conversion, entries, inexpressible, part
 
 _ZONE = "topology.kubernetes.io/zone"
 _HOSTNAME = "kubernetes.io/hostname"
@@ -23,14 +23,18 @@ class EndpointSlice(Conversion):
 
     def to_new(self, body: Object, write: Write, live: Object | None) -> None:
         stored = [endpoint.get("deprecatedTopology") for endpoint in entries(live, "endpoints")]
+        nodes = {str(endpoint.get("addresses")): endpoint.get("nodeName") for endpoint in entries(live, "endpoints")}
         for index, endpoint in enumerate(entries(body, "endpoints")):
             topology = part(endpoint, "topology")
             endpoint.pop("topology", None)
             if _ZONE in topology:
                 endpoint["zone"] = topology.pop(_ZONE)
             if _HOSTNAME in topology and topology not in stored:
-                fill(endpoint, nodeName=topology[_HOSTNAME])
-                if endpoint["nodeName"] == topology[_HOSTNAME]:
+                # A read shows the node in both places, and a writer may change just one of them.
+                before = nodes.get(str(endpoint.get("addresses")))
+                if endpoint.get("nodeName") in (None, "", before):
+                    endpoint["nodeName"] = topology[_HOSTNAME]
+                if topology[_HOSTNAME] in (endpoint["nodeName"], before):
                     del topology[_HOSTNAME]
             if topology and topology not in stored:
                 raise inexpressible(

@@ -130,6 +130,15 @@ def test_a_priority_level_keeps_zero_shares(shim, direct, tidy, ns):
         assert "annotations" not in stored["metadata"]
 
 
+@pytest.mark.parametrize("field", ["nodeName", "topology/kubernetes.io~1hostname"])
+def test_an_endpoint_moves_by_either_name_of_its_node(shim, direct, ns, field):
+    old, new = (at(ns, "endpointslices", f"discovery.k8s.io/{version}") for version in ("v1beta1", "v1"))
+    endpoint = {"addresses": ["10.0.0.1"], "topology": {"kubernetes.io/hostname": "a"}}
+    shim.create(old, {"metadata": {"name": "x"}, "addressType": "IPv4", "endpoints": [endpoint]})
+    shim.patch(f"{old}/x", [{"op": "replace", "path": f"/endpoints/0/{field}", "value": "b"}], JSON_PATCH)
+    assert direct.get(f"{new}/x")["endpoints"] == [{"addresses": ["10.0.0.1"], "conditions": {}, "nodeName": "b"}]
+
+
 def definition(ns, schema):
     spec = {"group": f"{ns}.lab.test", "version": "v1", "names": {"plural": "things", "kind": "Thing"}}
     return {"metadata": {"name": f"things.{ns}.lab.test"}, "spec": spec | {"validation": {"openAPIV3Schema": schema}}}

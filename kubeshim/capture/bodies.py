@@ -7,7 +7,6 @@ from msgspec import Raw
 
 from kubeshim.capture.records import Body
 from kubeshim.capture.redact.documents import Redactor
-from kubeshim.errors import UserError
 from kubeshim.kube.documents import Json, Object, decode, encode, parse
 from kubeshim.kube.http import Request
 from kubeshim.view.lists import ListFilter
@@ -65,6 +64,8 @@ def request(sent: Request, redactor: Redactor, wanted: bool) -> Body | None:
             return encode(redactor.document(inner)).decode()
         return redactor.document(document)
 
+    if sent.media_type.endswith("yaml") and size > YAML_BYTES and parse(sent.body) is None:
+        return Body(size, cut=True, omitted=_TOO_LARGE)
     return _body(size, lambda: _json_or_yaml(sent), redact)
 
 
@@ -120,13 +121,9 @@ def _beginning(start: bytes) -> Object | None:
 
 
 def _json_or_yaml(sent: Request) -> Json:
-    document = parse(sent.body)
-    if document is not None or not sent.media_type.endswith("yaml") or len(sent.body) > YAML_BYTES:
+    document = sent.json()
+    if document is not None:
         return document
-    from kubeshim.kube.yaml_files import load
-
-    try:
-        documents = load(sent.body.decode(), "the body")
-    except (UserError, UnicodeError):
-        return None
-    return documents[0] if len(documents) == 1 and isinstance(documents[0], dict) else None
+    # Any text is a YAML scalar, and in one nothing could be redacted.
+    document = sent.document()
+    return document if isinstance(document, dict) else None

@@ -8,9 +8,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 from multidict import CIMultiDict
 
+from kubeshim.errors import UserError
 from kubeshim.kube.documents import Json, encode, parse
 
 JSON = "application/json"
+YAML = "application/yaml"
 JSON_PATCH = "application/json-patch+json"
 MERGE_PATCH = "application/merge-patch+json"
 STRATEGIC_PATCH = "application/strategic-merge-patch+json"
@@ -63,6 +65,22 @@ class Request(Message, frozen=True, kw_only=True):
     method: str
     path: str
     query: str = ""
+
+    def document(self) -> Json:
+        """Return a fresh copy of the JSON or YAML in the body, or None. Of several documents the server reads one."""
+        document = self.json()
+        if document is not None or not self.media_type.endswith("yaml"):
+            return document
+        from kubeshim.kube.yaml_files import load
+
+        try:
+            return next(iter(load(self.body.decode(), "the body")), None)
+        except (UserError, UnicodeError):
+            return None
+
+    def with_document(self, document: Json) -> Self:
+        request = self.with_json(document)
+        return request.with_header("Content-Type", JSON) if self.media_type == YAML else request
 
     def param(self, name: str) -> str | None:
         """Return the first value of a query parameter, which is the one that the server reads."""

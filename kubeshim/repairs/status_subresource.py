@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from kubeshim.call import Call, Note, Send
 from kubeshim.errors import Refusal
 from kubeshim.kube.documents import Json, Object, dig, same
-from kubeshim.kube.http import APPLY_PATCH, JSON, JSON_PATCH, MERGE_PATCH, Request, Response
+from kubeshim.kube.http import APPLY_PATCH, JSON_PATCH, MERGE_PATCH, Request, Response
 from kubeshim.kube.paths import Target
 from kubeshim.kube.schema import kind_of
 from kubeshim.kube.status import explained, failure, names_an_object
@@ -68,13 +68,13 @@ class _Emulation:
     async def _write(self, found: Response) -> Response:
         if not found.ok:
             return found
-        live, written, media_type = found.json(), self._request.json(), self._request.media_type
+        live, written, media_type = found.json(), self._request.document(), self._request.media_type
         if not self._is_put and media_type not in _FORMS:
             if media_type.startswith(APPLY_PATCH.removesuffix("yaml")):
                 return self._refuse(self._not_found, "an apply to the object itself could delete its spec")
             return failure(415, f"a custom resource takes {JSON_PATCH} or {MERGE_PATCH}")
         if not isinstance(written, list if media_type == JSON_PATCH and not self._is_put else dict):
-            raise Refusal(NAME, f"{self._lack}, and the body is not the JSON that this write needs", 400)
+            raise Refusal(NAME, f"{self._lack}, and the body is not the JSON or YAML that this write needs", 400)
         if not self._is_put:
             written = apply_patch(_FORMS[media_type], live, written)
         if _observes_generation(written.get("status")):
@@ -89,7 +89,7 @@ class _Emulation:
         wanted = _taking(live, written, ("status", *(("apiVersion", "kind") if self._is_put else ())))
         wanted["metadata"] = _taking(live["metadata"], written.get("metadata"), checked)
         if self._is_put:
-            return self._request.with_json(wanted).with_header("Content-Type", JSON)
+            return self._request.with_document(wanted)
         return self._request.with_json(pinned_patch(live, wanted)).with_header("Content-Type", JSON_PATCH)
 
     async def _confirm(self, answer: Response, live: Object, status: Json) -> Response:

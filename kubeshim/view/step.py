@@ -3,9 +3,9 @@
 from msgspec.structs import replace
 
 from kubeshim.call import Call, Need, Send, Write
-from kubeshim.errors import Refusal, UserError
+from kubeshim.errors import Refusal
 from kubeshim.kube.documents import Json
-from kubeshim.kube.http import APPLY_PATCH, JSON, JSON_PATCH, MERGE_PATCH, STRATEGIC_PATCH, Request, Response
+from kubeshim.kube.http import APPLY_PATCH, JSON, JSON_PATCH, MERGE_PATCH, STRATEGIC_PATCH, Response
 from kubeshim.kube.paths import Target
 from kubeshim.kube.schema import shape_of
 from kubeshim.kube.shapes import ANY
@@ -65,7 +65,7 @@ def _read_write(call: Call, target: Target) -> Write | None:
     form = _FORMS.get(request.media_type if target.verb == "patch" else target.verb)
     if form is None or (form != "create" and not target.name) or (form == "strategic" and shape_of(target) is ANY):
         return None
-    body = _parse(request)
+    body = request.document()
     if isinstance(body, list if form == "json" else dict):
         return Write(form, body)
     if body is None and request.body:
@@ -76,15 +76,3 @@ def _read_write(call: Call, target: Target) -> Write | None:
                 cause = "the body must be read to be converted, and it is not valid JSON in UTF-8; send it as such"
                 raise Refusal(lens.repair, cause, 415 if "protobuf" in request.media_type else 400)
     return None
-
-
-def _parse(request: Request) -> Json:
-    body = request.json()
-    if body is not None or not request.media_type.endswith("yaml"):
-        return body
-    from kubeshim.kube.yaml_files import load
-
-    try:
-        return next(iter(load(request.body.decode(), "the body")), None)
-    except (UserError, UnicodeError):
-        return None

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from kubeshim.call import Call, Need, NeedsLive, Note, Send, Write
 from kubeshim.errors import Refusal
 from kubeshim.kube.documents import Json, Object, same
-from kubeshim.kube.http import JSON, JSON_PATCH, Response
+from kubeshim.kube.http import JSON_PATCH, Response
 from kubeshim.kube.paths import WHOLE_OBJECT_SUBRESOURCES, Target
 from kubeshim.kube.schema import shape_of
 from kubeshim.kube.shapes import ANY
@@ -120,9 +120,5 @@ class WriteBack:
         return self._with_body(convert(self._call.lenses, self._write, live))
 
     def _with_body(self, body: Json) -> Call:
-        if same(body, self._write.body):
-            return self._call
-        request = self._call.request.with_json(body)
-        if self._write.form in ("create", "replace"):
-            request = request.with_header("Content-Type", JSON)
-        return self._call.with_request(request)
+        call = self._call
+        return call if same(body, self._write.body) else call.with_request(call.request.with_document(body))

@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import yaml
 
 from kubeshim.lab.api import APPLY, JSON, JSON_PATCH, MERGE, at
 from kubeshim.lab.waiting import wait_for
@@ -86,6 +87,8 @@ CALLS = {
     "put without name": put(status=DONE, metadata={"name": GONE}),
     "put without kind": put(status=DONE, kind=GONE),
     "put other version": put(status=DONE, apiVersion=f"{GROUP}/v2"),
+    "put yaml": lambda live: ("PUT", "", yaml.safe_dump(live | {"status": DONE}).encode(), "application/yaml"),
+    "put text": lambda live: ("PUT", "", live | {"status": DONE}, "text/plain"),
     "merge": patch({"status": DONE}),
     "merge ignores the rest": patch({"status": DONE, "spec": None, "metadata": {"finalizers": ["a.test/a"]}}),
     "merge without status": patch({"spec": {"count": 9}}),

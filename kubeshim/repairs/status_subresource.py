@@ -13,7 +13,7 @@ from kubeshim.kube.http import APPLY_PATCH, JSON_PATCH, MERGE_PATCH, Request, Re
 from kubeshim.kube.paths import Target
 from kubeshim.kube.schema import kind_of
 from kubeshim.kube.status import explained, failure, names_an_object
-from kubeshim.view.patches import apply_patch, names_a_version, pinned_patch
+from kubeshim.view.patches import apply_patch, names_a_version, pinned_patch, resource_version
 from kubeshim.view.retry import read_then_write
 
 NAME = "status-subresource"
@@ -86,11 +86,16 @@ class _Emulation:
     def _write_to_parent(self, live: Object, written: Object) -> Request:
         """Keep what the server checks as the client wrote it, so that the errors are those of a real subresource."""
         checked = ("name", "namespace", "resourceVersion", *(("uid",) if self._is_put else ()))
-        wanted = _taking(live, written, ("status", *(("apiVersion", "kind") if self._is_put else ())))
+        wanted = _taking(live, written, ("status", *(("apiVersion",) if self._is_put else ())))
         wanted["metadata"] = _taking(live["metadata"], written.get("metadata"), checked)
+        if not written.get("kind"):
+            del wanted["kind"]
         if self._is_put:
             return self._request.with_document(wanted)
-        return self._request.with_json(pinned_patch(live, wanted)).with_header("Content-Type", JSON_PATCH)
+        patch = pinned_patch(live, wanted)
+        if not resource_version(wanted):
+            patch.append({"op": "remove", "path": "/metadata/resourceVersion"})
+        return self._request.with_json(patch).with_header("Content-Type", JSON_PATCH)
 
     async def _confirm(self, answer: Response, live: Object, status: Json) -> Response:
         """A write to the parent succeeds even where the server drops the status."""

@@ -18,7 +18,16 @@ from kubeshim.kube.schema import shape_of
 from kubeshim.view.checks import Check
 from kubeshim.view.demands import Constraint, Demands, constraints, demands_of
 from kubeshim.view.reach import find, ignored_section, touches, written
-from kubeshim.view.true_values import ANNOTATION, Ledger, StandIns, entry_name, pattern_of, put_back, take_annotation
+from kubeshim.view.true_values import (
+    ANNOTATION,
+    Ledger,
+    StandIns,
+    entry_name,
+    mentions_annotation,
+    pattern_of,
+    put_back,
+    take_annotation,
+)
 
 NAME = "unknown-enums"
 
@@ -26,7 +35,6 @@ _GATES = ("readinessGates", EACH, "conditionType")
 # As a gate it is always true, and so nobody uses it.
 _GATE_STAND_IN = "PodScheduled"
 _PODS = Target("", "", "v1", "pods")
-_MARK = ANNOTATION.partition("/")[2].encode()
 
 
 async def repair(call: Call, send: Send) -> Response:
@@ -34,7 +42,7 @@ async def repair(call: Call, send: Send) -> Response:
     if call.asked:
         body = call.request.body
         lens = _lens(demands_of(call, call.asked)) if NAME in call.enabled else _ANNOTATION_ONLY
-        if lens.rules or _MARK in body or (lens.sees_gate_stand_ins and b'"conditionType"' in body):
+        if lens.rules or mentions_annotation(body) or (lens.sees_gate_stand_ins and b'"conditionType"' in body):
             call = call.with_lens(lens)
     return await send(call)
 
@@ -118,7 +126,8 @@ class UnknownEnums(Lens):
     def _quotes_the_view(self, patch: Write) -> bool:
         text = encode(patch.body)
         gate = self.sees_gate_stand_ins and b"conditionType" in text and _GATE_STAND_IN.encode() in text
-        return gate or _MARK in text or any(rule.stand_in in written(patch, rule.path) for rule in self._standing_in)
+        stand_in = any(rule.stand_in in written(patch, rule.path) for rule in self._standing_in)
+        return gate or stand_in or mentions_annotation(text)
 
 
 def _rules(demands: Demands) -> list[EnumRule]:

@@ -2,7 +2,8 @@
 
 from msgspec.structs import replace
 
-from kubeshim.call import Call, Need, Send, Write
+from kubeshim.call import Call, Lens, Send, Write
+from kubeshim.config.rules import EnumRule
 from kubeshim.errors import Refusal
 from kubeshim.kube.documents import Json
 from kubeshim.kube.http import APPLY_PATCH, JSON, JSON_PATCH, MERGE_PATCH, STRATEGIC_PATCH, Response
@@ -10,7 +11,9 @@ from kubeshim.kube.paths import Target
 from kubeshim.kube.schema import shape_of
 from kubeshim.kube.shapes import ANY
 from kubeshim.view.lists import ListFilter
+from kubeshim.view.reach import ignored_section
 from kubeshim.view.reads import Viewer
+from kubeshim.view.true_values import mentions_annotation
 from kubeshim.view.watches import WatchFilter
 from kubeshim.view.writes import WriteBack
 
@@ -70,9 +73,17 @@ def _read_write(call: Call, target: Target) -> Write | None:
         return Write(form, body)
     if body is None and request.body:
         # The server reads more than kubeshim can: protobuf, and JSON with broken characters.
-        blind = Write("replace", {})
         for lens in call.lenses:
-            if lens.rules is None or lens.need(blind) is Need.REQUIRED or "protobuf" in request.media_type:
+            if _may_lean_on(lens, form, request.body, ignored_section(target)):
                 cause = "the body must be read to be converted, and it is not valid JSON in UTF-8; send it as such"
                 raise Refusal(lens.repair, cause, 415 if "protobuf" in request.media_type else 400)
     return None
+
+
+def _may_lean_on(lens: Lens, form: str, unreadable: bytes, ignored: str) -> bool:
+    """Whether a body could store a stand-in or the annotation, or drop what was hidden."""
+    if lens.rules is None or mentions_annotation(unreadable):
+        return True
+    rules = [rule for rule in lens.rules if isinstance(rule, EnumRule)]
+    hides = form != "create" and any(rule.otherwise == "hide" and rule.path[0] != ignored for rule in rules)
+    return hides or any(rule.stand_in and rule.stand_in.encode() in unreadable for rule in rules)

@@ -8,6 +8,7 @@ It stands on the metadata nearest to the field, and its value is a JSON object w
 Where the stand-ins are in entries that have names, "entries" lists those, so that a change of order does no harm.
 """
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
@@ -20,6 +21,10 @@ from kubeshim.kube.documents import FieldPath, Json, Object, dig, encode, parse
 
 ANNOTATION = "kubeshim/true-values"
 
+_AS_TEXT = re.compile(rb"kubeshim(/|\\/|~1)true-values")
+_PROTOBUF_PREFIX = b"k8s\0"
+# A map's key stands between its length and the tag of its value.
+_AS_PROTOBUF_KEY = b"%c%s\x12" % (len(ANNOTATION), ANNOTATION.encode())
 _NAMING_FIELDS = ("name", "key", "type")
 _spell_path = lru_cache(maxsize=1024)(spell_path)
 
@@ -61,6 +66,10 @@ class Ledger:
                 scope, depth = here, number
         records = self._scopes.setdefault(path[:depth], (scope, {}))[1]
         return records.setdefault(_spell_path(pattern_of(path[depth:])), {}), scope, path[depth:]
+
+
+def mentions_annotation(body: bytes) -> bool:
+    return _AS_PROTOBUF_KEY in body if body.startswith(_PROTOBUF_PREFIX) else bool(_AS_TEXT.search(body))
 
 
 def take_annotation(scope: Object) -> Iterator[tuple[tuple[str, ...], StandIns]]:

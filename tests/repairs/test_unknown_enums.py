@@ -20,6 +20,7 @@ from tests.view.objects import (
 )
 
 OTHER = "other.example.com/up"
+PROTOBUF = "application/vnd.kubernetes.protobuf"
 STAND_IN = gates("PodScheduled")
 CLAIM = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
 
@@ -375,3 +376,22 @@ class TestWritesOfHiddenConditions:
         with ThreadPoolExecutor(20) as pool:
             list(pool.map(append, range(20)))
         assert len(set(self.stored())) == 23
+
+
+def test_protobuf_is_refused_only_where_the_view_may_be_in_it(direct, shim, serve, kubectl, ns, tmp_path):
+    kubectl(shim, "-n", ns, "create", "configmap", "x", f"--from-literal=note=see {ANNOTATION}")
+    rule = {"client": "*", "resource": "configmaps", "path": "data.mode", "allowed": ["a", "other"]}
+    rules = [rule | {"standIn": "other"}, rule | {"path": "data.tier", "otherwise": "hide"}]
+    config = tmp_path / "kubeshim.json"
+    config.write_text(json.dumps({"version": 1, "rules": rules}))
+    strict = serve("--config", str(config))
+
+    def create(name, mode):
+        return kubectl(strict, "-n", ns, "create", "configmap", name, f"--from-literal=mode={mode}", check=False).stderr
+
+    assert create("plain", "a") == ""
+    assert "kubeshim: the body must be read" in create("stand-in", "other")
+    direct.patch(at(ns, "configmaps/plain"), {"metadata": {"annotations": {ANNOTATION: "{}"}}})
+    for api, path in ((strict, at(ns, "configmaps/x")), (shim, at(ns, "configmaps/plain"))):
+        body = direct.request("GET", path, headers={"Accept": PROTOBUF}).body
+        assert [via.request("PUT", path, body, PROTOBUF).code for via in (api, direct)] == [415, 200]

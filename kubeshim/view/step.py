@@ -8,8 +8,6 @@ from kubeshim.errors import Refusal
 from kubeshim.kube.documents import Json
 from kubeshim.kube.http import APPLY_PATCH, JSON, JSON_PATCH, MERGE_PATCH, STRATEGIC_PATCH, Response
 from kubeshim.kube.paths import Target
-from kubeshim.kube.schema import shape_of
-from kubeshim.kube.shapes import ANY
 from kubeshim.view.lists import ListFilter
 from kubeshim.view.reach import ignored_section
 from kubeshim.view.reads import Viewer
@@ -66,7 +64,7 @@ def _read_write(call: Call, target: Target) -> Write | None:
     """Return None for a request that writes no object, or that the server is sure to turn down."""
     request = call.request
     form = _FORMS.get(request.media_type if target.verb == "patch" else target.verb)
-    if form is None or (form != "create" and not target.name) or (form == "strategic" and shape_of(target) is ANY):
+    if form is None or (form != "create" and not target.name):
         return None
     body = request.document()
     if isinstance(body, list if form == "json" else dict):

@@ -9,7 +9,7 @@ from kubeshim.kube.http import JSON_PATCH, Response
 from kubeshim.kube.paths import WHOLE_OBJECT_SUBRESOURCES, Target
 from kubeshim.kube.schema import shape_of
 from kubeshim.kube.shapes import ANY
-from kubeshim.kube.status import explained
+from kubeshim.kube.status import explained, failure
 from kubeshim.view.edits import carry_over, convert
 from kubeshim.view.patches import BadPatch, names_a_version, pinned, pinned_patch, resource_version
 from kubeshim.view.retry import read_then_write
@@ -44,11 +44,15 @@ class WriteBack:
         self._target = target
         self._write = write
         self._send = send
+        # Without a schema a strategic patch cannot be evaluated. An aggregated API may take it all the same.
+        self._is_opaque = write.form == "strategic" and shape_of(target) is ANY
+        self._is_carried = write.form not in ("create", "apply") and not self._is_opaque
 
     async def run(self) -> Response:
-        write = self._write
-        carried = write.form not in ("create", "apply")
-        need, repair = max((lens.need(write) if carried else Need.NONE, lens.repair) for lens in self._call.lenses)
+        write, lenses = self._write, self._call.lenses
+        if self._is_opaque and any(lens.need(write) is Need.REQUIRED for lens in lenses):
+            return failure(415, "this strategic patch could drop what the client cannot see; send a merge patch")
+        need, repair = max((lens.need(write) if self._is_carried else Need.NONE, lens.repair) for lens in lenses)
         if need is Need.REQUIRED:
             cause = "to lose nothing, this write must be compared with the live object; let the caller get that object"
             return await self._with_live(Refusal(repair, cause))
@@ -67,14 +71,14 @@ class WriteBack:
         return answer
 
     async def _with_live(self, fallback: _Fallback) -> Response:
-        retries = self._write.form != "apply" and not names_a_version(self._write.body)
+        retries = self._is_carried and not names_a_version(self._write.body)
         return await read_then_write(self._look_up, lambda found: self._attempt(found, fallback), retries)
 
     async def _attempt(self, found: Response, fallback: _Fallback) -> Response:
         live = found.json() if found.ok else None
         if not isinstance(live, dict):
             return await self._without_live(found, fallback)
-        if self._write.form == "apply":
+        if not self._is_carried:
             return await self._send(self._converted(live))
         try:
             result, as_sent = carry_over(self._call, self._target, self._write, live)

@@ -5,6 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from kubeshim.config.rules import EACH, EnumRule
+from kubeshim.config.settings import Entry, Settings
 from kubeshim.lab.api import APPLY, JSON_PATCH, MERGE, STRATEGIC, at
 from tests.versions.samples import signing_request
 from tests.view.objects import (
@@ -395,3 +397,17 @@ def test_protobuf_is_refused_only_where_the_view_may_be_in_it(direct, shim, serv
     for api, path in ((strict, at(ns, "configmaps/x")), (shim, at(ns, "configmaps/plain"))):
         body = direct.request("GET", path, headers={"Accept": PROTOBUF}).body
         assert [via.request("PUT", path, body, PROTOBUF).code for via in (api, direct)] == [415, 200]
+
+
+def test_a_strategic_patch_of_an_unknown_kind_never_carries_the_view(trace, direct, as_old, widget, ns):
+    """A custom resource turns it down, but an aggregated API would store it."""
+    true_template = make_deployment(direct, ns, readinessGates=gates(GATE))["spec"]["template"]
+    copied = as_old.get(at(ns, "deployments/x", "apps/v1"))["spec"]["template"]
+    path = widget(spec={"modes": [{"mode": "new"}]})
+
+    traced = trace("PATCH", path, {"spec": {"template": copied}}, STRATEGIC)
+    assert [request.json()["spec"] for request in traced.sent if request.body] == [{"template": true_template}] * 2
+
+    hiding = Settings(rules=[Entry(EnumRule(("spec", "modes", EACH, "mode"), frozenset({"old"}), "hide"))])
+    traced = trace("PATCH", path, {"spec": {"modes": [{"mode": "old"}]}}, STRATEGIC, settings=hiding)
+    assert (traced.code, [request.method for request in traced.sent]) == (415, ["GET"])

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kubeshim.call import Note
-from kubeshim.capture.bodies import KEPT_BYTES, LIST_BYTES, OBJECT_BYTES
+from kubeshim.capture.bodies import KEPT_BYTES, LIST_BYTES, OBJECT_BYTES, YAML_BYTES
 from kubeshim.kube.http import APPLY_PATCH
 from kubeshim.kube.status import status
 from kubeshim.view.true_values import ANNOTATION
@@ -247,6 +247,12 @@ def test_a_cut_through_a_value_shows_none_of_it(capture):
     shown = capture(**sent(PODS, {"pad": "x" * (KEPT_BYTES - 49), "env": ENV}))["request"]["body"]
     assert shown["cut"]
     assert shown["text"].endswith('"value":"[red')
+
+
+def test_yaml_that_is_too_large_to_redact_is_marked_as_cut(capture):
+    body = f"pad: {'x' * YAML_BYTES}".encode()
+    shown = capture(**sent(PODS, body, headers={"Content-Type": APPLY_PATCH}))["request"]["body"]
+    assert shown == {"size": len(body), "cut": True, "omitted": "too large to redact"}
 
 
 @settings(max_examples=60)

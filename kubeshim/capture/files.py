@@ -33,7 +33,7 @@ class Writer:
         try:
             # A pipe or a device is written as it is, and never rotated.
             self._rotates = path.is_file() or not path.exists()
-            self._path = path.resolve() if self._rotates else path
+            self._path = _real(path) if self._rotates else path
             existing = [part for part in _parts(self._path) if part.is_file()]
             # Rotation would overwrite whatever has these names, so each must be ours.
             self._part = max([_start_of(part).part for part in existing], default=1)
@@ -105,7 +105,7 @@ class Reader:
 
     def __iter__(self) -> Iterator[Entry]:
         try:
-            older = [part for part in _parts(self._path.resolve())[:-1] if part.is_file()]
+            older = [part for part in _parts(_real(self._path))[:-1] if part.is_file()]
             for part in (*older, self._path):
                 yield from self._read(part)
         except OSError as error:
@@ -114,7 +114,7 @@ class Reader:
             raise UserError(f"{self._path} is empty; record a capture with `kubeshim run --capture FILE -- COMMAND`")
 
     def reads(self, path: Path) -> bool:
-        return path.resolve() in _parts(self._path.resolve())
+        return _real(path) in _parts(_real(self._path))
 
     @property
     def gaps(self) -> list[str]:
@@ -148,6 +148,11 @@ class Reader:
             if line.strip() and not from_later_release:
                 self._damaged.append(place)
             return None
+
+
+def _real(path: Path) -> Path:
+    """Path.resolve raises RuntimeError on a loop of links. This leaves that for `open` to report."""
+    return Path(os.path.realpath(path))
 
 
 def _parts(path: Path) -> list[Path]:

@@ -49,6 +49,14 @@ def test_a_file_that_cannot_be_used_is_refused(path):
         pass
 
 
+def test_a_loop_of_links_is_refused(path):
+    path.symlink_to(path)
+    with pytest.raises(UserError, match="symbolic links"), recording(path):
+        pass
+    with pytest.raises(UserError, match="symbolic links"):
+        findings(path)
+
+
 def test_rotation_is_bounded_and_the_report_reads_every_part(path):
     with recording(path, part_bytes=4000) as traffic:
         for _ in range(15):

@@ -28,7 +28,8 @@ REPAIRS = {
     ),
     "required-fields": Repair(
         "empty fields that the client requires filled in",
-        "Upgrade to a client release in which the field is optional.",
+        "Upgrade to a client release in which the field is optional. If there is none, pass _preload_content=False "
+        "and read the JSON yourself.",
     ),
     "newer-fields": Repair(
         "fields newer than the client kept through its write",

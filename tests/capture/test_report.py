@@ -70,6 +70,15 @@ def test_the_first_release_without_a_repair_comes_from_the_profiles(path, releas
     assert len(need["fixes"]) == 1
 
 
+def test_a_field_that_every_release_requires_has_a_fix_other_than_an_upgrade(path):
+    with recording(path) as traffic:
+        note = Note("required-fields", "", field=("eventTime",))
+        traffic.call("/apis/events.k8s.io/v1/events", notes=[note], agent="OpenAPI-Generator/23.3.0/python")
+    [need] = findings(path)["clients"][0]["repairs"]
+    assert need["first_release"] is None
+    assert "_preload_content=False" in need["fixes"][0]
+
+
 def test_check_fails_only_where_kubeshim_was_needed(path):
     with recording(path) as traffic:
         traffic.call(

@@ -34,6 +34,10 @@ NAME = "unknown-enums"
 _GATES = ("readinessGates", EACH, "conditionType")
 # As a gate it is always true, and so nobody uses it.
 _GATE_STAND_IN = "PodScheduled"
+_HOW_TO_HIDE = (
+    "To hide it, though a copy of the object would then lose it, pass --config a file with the lines `version: 1` and "
+    "`rules:`, and below them"
+)
 _PODS = Target("", "", "v1", "pods")
 
 
@@ -84,9 +88,7 @@ class UnknownEnums(Lens):
                 for path, value in _unknown(live, rule):
                     detail = f"{spell_path(rule.path)} has a value that the client rejects, and no safe stand-in"
                     line = as_yaml(rule, self._demands.client, self._demands.resource)
-                    fix = (
-                        f"To hide it, though a copy of the object would then lose it, add to the config's rules: {line}"
-                    )
+                    fix = f"{_HOW_TO_HIDE}: {line}"
                     note(Note(NAME, detail, "reported", path, value, value, fix))
 
     def need(self, write: Write) -> Need:

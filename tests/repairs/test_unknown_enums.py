@@ -1,6 +1,7 @@
 """Client 23.3.0 rejects enum values that a current cluster is full of."""
 
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -173,7 +174,7 @@ def test_other_spec_entries_stay_until_the_logged_rule_hides_them(direct, serve,
     assert old.fails(plain, write_back).type == "ValueError"
     rule = next(line for line in plain.log.splitlines() if "- {client" in line)
     config = tmp_path / "kubeshim.yaml"
-    config.write_text(f"version: 1\nrules:\n{rule[rule.index('- {client') :]}\n")
+    config.write_text("\n".join([*re.findall("`(.+?)`", rule), rule[rule.index("- {client") :]]))
 
     old.run(serve("--config", str(config)), write_back)
     assert direct.get(path) == before

@@ -21,7 +21,6 @@ _NEVER_UNCONDITIONAL = {
     "csinodes",
     "csistoragecapacities",
     "customresourcedefinitions",
-    "ingressclasses",
     "leases",
     "mutatingwebhookconfigurations",
     "poddisruptionbudgets",

@@ -225,3 +225,11 @@ def test_a_conflict_that_is_not_the_pins_is_not_retried(trace, direct, ns, path)
     body["metadata"] = {"name": "x", "uid": "of-an-earlier-object", "creationTimestamp": "2020-01-01T00:00:00+00:00"}
     traced = trace("PUT", path, body, api=direct.as_client("11.0.0"))
     assert (traced.code, [request.method for request in traced.sent]) == (409, ["GET", "PUT", "GET"])
+
+
+def test_a_replace_of_an_ingress_class_is_pinned(trace, direct, ns):
+    classes = "/apis/networking.k8s.io/v1/ingressclasses"
+    live = direct.create(classes, {"metadata": {"name": ns}, "spec": {"controller": "a.io/b"}})
+    body = live | {"metadata": {"name": ns, "creationTimestamp": "2020-01-01T00:00:00+00:00"}}
+    traced = trace("PUT", f"{classes}/{ns}", body, api=direct.as_client("20.13.0"))
+    assert traced.sent[-1].json()["metadata"]["resourceVersion"] == live["metadata"]["resourceVersion"]

@@ -103,9 +103,11 @@ class UnknownEnums(Lens):
         for at, scope in _objects(body):
             for pattern, truth in take_annotation(scope):
                 sites = [path for path, value in find(scope, pattern) if value == truth.stand_in]
-                if not put_back(scope, sites, truth):
-                    raise Refusal(NAME, _unresolved((*pattern_of(at), *pattern), truth.stand_in))
-                resolved.update((*at, *site) for site in sites)
+                path = (*pattern_of(at), *pattern)
+                if put_back(scope, sites, truth):
+                    resolved.update((*at, *site) for site in sites)
+                elif path not in rules or rules[path].stand_in != truth.stand_in:
+                    raise Refusal(NAME, _unresolved(path, truth.stand_in))
             if self.sees_gate_stand_ins and _GATES[0] in scope:
                 pattern = (*pattern_of(at), *_GATES)
                 shown_as_they_are = frozenset(str(value) for _, value in find(live, pattern))

@@ -248,6 +248,13 @@ class TestEditsOfAGatedDeployment:
         as_old.replace(self.path, self.view)
         assert self.stored_gates() == [GATE, OTHER]
 
+    def test_so_do_annotations_from_a_template_whose_gates_do_not_fit(self, direct, as_old, ns):
+        make_deployment(direct, ns, "canary", readinessGates=gates("a.io/1"))
+        canary = as_old.get(at(ns, "deployments/canary", "apps/v1"))["spec"]["template"]
+        self.template["metadata"]["annotations"] = canary["metadata"]["annotations"]
+        as_old.replace(self.path, self.view)
+        assert self.stored_gates() == [GATE, OTHER]
+
     def test_a_rollback_takes_the_gates_of_the_template_that_it_copies(self, direct, as_old, ns):
         make_deployment(direct, ns, "earlier", readinessGates=gates("a.io/1", "a.io/2"))
         earlier = as_old.get(at(ns, "deployments/earlier", "apps/v1"))["spec"]["template"]

@@ -103,6 +103,8 @@ PLACES = {
     "quotation after labels": rejected(PODS, f'[labels: Invalid value: {{"a":"b"}}, spec: Invalid value: {POD}]'),
     "variable after a name": rejected(PODS, f'Pod "dev-env" is invalid: spec.env[0].value: Invalid value: "{VALUE}"'),
     "number of the wrong type": rejected(PODS, f"json: cannot unmarshal number {GO_BYTES} into Go value of type int"),
+    "command like a name": rejected(PODS, f'command "{VALUE}" not allowed'),
+    "flag": rejected(PODS, f"cannot start with --env A={VALUE}"),
     "byte list": rejected(SECRETS, f"data: Invalid value: [{GO_BYTES}]"),
     "byte list elsewhere": rejected(WIDGET, f"spec: Invalid value: []byte{{{GO_LITERAL}}}"),
     "Go struct": rejected(PODS, f'spec: Invalid value: core.PodSpec{{Value:"{VALUE}"}}: field is immutable'),

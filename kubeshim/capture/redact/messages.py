@@ -40,7 +40,7 @@ _HARMLESS_START = re.compile(
 )
 # What looks like the start of a quotation and is none: names, labels, and the paths and names of variables.
 _PASSED_OVER = (
-    rf"^{_NAMED}"
+    rf"^{_NAMED} is (?:invalid|forbidden)"
     r"|(?i:labels|selector): Invalid value: [\w.\[\]]*\{(?:[^{}]|\{[^{}]*\})*\}"
     r"|\benv\[\d+\](?:\.(?:name|valueFrom)[\w.]*(?=: )|[\w.]*: Required value|: hides previous definition)"
     r'|\benv\[name="[\w.-]*"\]|\n- (?=\.\w)|\nconflicts with |(?<=[\])])\{\d+(?:,\d*)?\}|unmarshal number into'
@@ -48,7 +48,7 @@ _PASSED_OVER = (
 _QUOTATION = re.compile(
     rf"(?P<passed_over>{_PASSED_OVER})"
     r"|\{|\n|\\n|\.\.\.\||map\[|\[\]byte|\[\d+ \d+|\byaml: |(?<=cannot )unmarshal (?:number |\\*\")"
-    r"|(?<![_-])(?i:env(?:vars?|ironment)?|\b(?:stringData|args|command))(?![\w-])"
+    r"|(?<!\w[_-])(?i:env(?:vars?|ironment)?|\b(?:stringData|args|command))(?![\w-])"
 )
 # A policy's verdict is free text, written with the stored object at hand.
 _VERDICT = re.compile("denied (the )?request|' with binding")
@@ -56,7 +56,7 @@ _STOCK_PHRASES = re.compile(
     r"(?<=[ .])env\[\d+\](\.[a-zA-Z]+)*(?=: [A-Z])|(Invalid|Required|Unsupported|Duplicate) value|field is immutable"
     r"|illegal base64 data at input byte \d+|strict decoding error|may not be specified when `value` is not empty"
     r"|unmarshal (number|string|bool|object|array)\b|into Go (struct field [\w.]+|value) of type [\w.\[\]]+"
-    r"|must have at most \d+ bytes|test failed"
+    r"|must have at most \d+ bytes|test failed|does not contain declared merge key: \w+"
 )
 
 

@@ -5,8 +5,10 @@ import os
 import subprocess
 import sys
 from base64 import b64encode
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from urllib.parse import quote
 
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding
@@ -43,14 +45,19 @@ def credentials_of(config: Kubeconfig, cluster: Cluster) -> Credentials:
         certificate, key = (str(issued.get(f"client{part}Data") or "").encode() for part in ("Certificate", "Key"))
         source = " from the credential plugin"
     headers = [("Authorization", authorization)] if authorization else []
-    for name, header in _IMPERSONATION.items():
-        headers += [(header, str(value)) for value in _listed(user.get(name))]
+    headers += [(header, str(value)) for header, values in _impersonation(user) for value in _listed(values)]
     if not all(value.isprintable() for _, value in headers):
         raise UserError("the user's token or impersonated name holds a line break or another control character")
     kinds = ["a client certificate"] if certificate else []
     if authorization:
         kinds.append("a token" if authorization.startswith("Bearer") else "a password")
     return Credentials(" and ".join(kinds) + source, tuple(headers), _pair(certificate, key) if certificate else None)
+
+
+def _impersonation(user: Object) -> Iterator[tuple[str, Json]]:
+    yield from ((header, user.get(name)) for name, header in _IMPERSONATION.items())
+    if isinstance(extra := user.get("as-user-extra"), dict):
+        yield from ((f"Impersonate-Extra-{quote(key, safe='')}", values) for key, values in extra.items())
 
 
 def _authorization(user: Object) -> str:

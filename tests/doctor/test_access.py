@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from kubeshim.lab.certificates import Authority
-from kubeshim.lab.waiting import free_port
+from kubeshim.lab.waiting import free_port, wait_for
 from tests.support.servers import Handler, listening
 
 NEED_THE_CLUSTER = ("discovery", "custom-resources")
@@ -70,6 +70,20 @@ def test_bad_credentials_are_named_and_what_needs_them_is_not_checked(doctor, wa
     assert report.statuses("connection") == report.statuses("version") == {"ok"}
     assert all(report.statuses(check) == {"not checked"} for check in NEED_THE_CLUSTER)
     assert "s3cret" not in json.dumps(report.findings)
+
+
+def test_the_extra_fields_of_an_impersonated_user_are_sent(doctor, ward):
+    rbac, metadata = "/apis/rbac.authorization.k8s.io/v1", {"name": "be-ada"}
+    rule = {"apiGroups": [""], "resources": ["users"], "resourceNames": ["ada"], "verbs": ["impersonate"]}
+    ward.api.create(f"{rbac}/clusterroles", {"metadata": metadata, "rules": [rule]})
+    grant = {"roleRef": {"kind": "ClusterRole", **metadata}, "subjects": [{"kind": "User", "name": "viewer"}]}
+    ward.api.create(f"{rbac}/clusterrolebindings", {"metadata": metadata, **grant})
+    viewer = ward.api.as_user(ward.viewer_token)
+    wait_for(lambda: viewer.request("GET", "/api", headers={"Impersonate-User": "ada"}).code == 200, "the role")
+
+    user = {"as": "ada", "as-user-extra": {"example.com/scopes": ["read"]}}
+    report = doctor(ward.write_kubeconfig(ward.viewer_token, user=user))
+    assert "userextras/example.com/scopes" in report.text("credentials", "problem")
 
 
 def test_an_unreachable_server_leaves_the_client_to_check(doctor, ward, client):

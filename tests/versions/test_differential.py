@@ -19,19 +19,26 @@ BROKEN_APPLY = {("1.17", "APIService"), ("1.17", "CertificateSigningRequest")}
 BROKEN_PATCH = {("1.17", "ControllerRevision")}
 
 # docs/removed-versions.md explains these. Each is a pattern for "<server> <kind> <step> <path>".
-ADDED_LATER = (
+ONLY_THROUGH_KUBESHIM = (
     r"1\.17 Ingress .*\.pathType",
     r"1\.17 CertificateSigningRequest .*\.(signerName|conditions\[\]\.(status|lastTransitionTime))",
     r"1\.17 PriorityClass .*\.preemptionPolicy",
     r"1\.17 CSIDriver .*\.(storageCapacity|fsGroupPolicy|requiresRepublish)",
     r"1\.17 EndpointSlice .*\.nodeName",
-    r".* stored after .*\.(maxSurge|persistentVolumeClaimRetentionPolicy|availableReplicas|seLinuxMount)",
+    r".* DaemonSet . stored after .*\.maxSurge",
+    r".* StatefulSet . stored after .*\.(persistentVolumeClaimRetentionPolicy|availableReplicas)",
+    r".* CSIDriver . stored after .*\.seLinuxMount",
+    # Sample 2 asks for pruning, and must be stored as it was.
+    r".* CustomResourceDefinition [01] stored after .*\.(x-kubernetes-preserve-unknown-fields|nullable|schema)",
+    r".* CustomResourceDefinition [01] stored after .*\.metadata\.annotations(\.kubeshim/preserve-unknown-fields)?",
+)
+ONLY_ON_THE_OLD_SERVER = (
+    r".* CustomResourceDefinition [01] stored after .*\.spec\.preserveUnknownFields",
+    r".* HorizontalPodAutoscaler 2 (?!stored).*\.metadata\.annotations",
 )
 CHANGED = (
+    r"1\.(17|21) (CronJob|EndpointSlice|NetworkPolicy) .*\.metadata\.generation",
     r".* (Ingress|PriorityLevelConfiguration) 0 invalid create .*\.(message|group)",
-    r".* CustomResourceDefinition .* stored after .*\.(preserveUnknownFields|x-kubernetes-preserve.*|nullable)",
-    r".* CustomResourceDefinition .* stored after .*\.(versions\[\]\.schema|metadata\.annotations(\.kubeshim/.*)?)",
-    r".* HorizontalPodAutoscaler 2 (?!stored).*\.metadata\.annotations",
     r".* SelfSubjectRulesReview .*\.status\.(resourceRules|nonResourceRules).*",
     r"1\.21 PodDisruptionBudget 0 .*patch 2.*\.matchLabels\.queue",
 )
@@ -69,8 +76,8 @@ def serves(api, api_version, plural):
     return answer.code == 200 and any(entry["name"] == plural for entry in answer.json["resources"])
 
 
-def is_documented(where, old):
-    patterns = CHANGED + (ADDED_LATER if old is None else ())
+def is_documented(where, old, new):
+    patterns = CHANGED + (ONLY_THROUGH_KUBESHIM if old is None else ONLY_ON_THE_OLD_SERVER if new is None else ())
     return any(re.fullmatch(pattern, where) for pattern in patterns)
 
 
@@ -93,7 +100,7 @@ def test_answers_and_stored_objects_agree(old_servers, shim, direct, ns, server,
         (step, path, before, after)
         for step in expected.steps
         for path, before, after in differences(expected.steps[step], actual.steps[step])
-        if not is_documented(f"{server} {row.kind} {step} {path}", before)
+        if not is_documented(f"{server} {row.kind} {step} {path}", before, after)
     ]
     assert found == []
     for step, theirs in expected.warnings.items():

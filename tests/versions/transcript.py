@@ -14,7 +14,7 @@ SETTLES = {
     "APIService": ("Available", "True"),
     "FlowSchema": ("Dangling", "False"),
 }
-SERVER_SET = {"uid", "resourceVersion", "selfLink", "managedFields", "continue", "remainingItemCount", "generation"}
+SERVER_SET = {"uid", "resourceVersion", "selfLink", "managedFields"}
 TIMES = {"creationTimestamp", "deletionTimestamp", "lastTransitionTime", "lastUpdateTime"}
 
 
@@ -183,15 +183,17 @@ class Transcript:
         self.steps[f"{self._own_name.rpartition('-')[2]} {step}"] = {"code": code, "body": comparable(document)}
 
 
-def comparable(value):
+def comparable(value, parent=None):
     """Leave out server-set metadata, and nulls, which Go writes for some absent fields."""
     if isinstance(value, list):
         # Only a beta CRD could be stored with a schema that is not structural.
         return [comparable(entry) for entry in value if dig(entry, "type") != "NonStructuralSchema"]
     if not isinstance(value, dict):
         return value
-    kept = {key: each for key, each in value.items() if each is not None and key not in SERVER_SET}
-    return {key: "a time" if key in TIMES else comparable(each) for key, each in kept.items()}
+    # A Status names the deleted object in its details.
+    left_out = SERVER_SET if parent in ("metadata", "details") else ()
+    kept = {key: each for key, each in value.items() if each is not None and key not in left_out}
+    return {key: "a time" if key in TIMES else comparable(each, key) for key, each in kept.items()}
 
 
 def differences(old, new, path=""):

@@ -1,5 +1,6 @@
 """The same calls go to a real apiserver that served the version, and through kubeshim to the current one."""
 
+import json
 import os
 import re
 from contextlib import ExitStack
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from kubeshim.lab.api import at
 from kubeshim.lab.cluster import Cluster
 from tests.versions.samples import ROWS, samples_of
 from tests.versions.transcript import Transcript, differences
@@ -57,16 +59,19 @@ CASES = [
 
 
 @pytest.fixture(scope="module")
-def old_servers():
-    """One at a time: the cases come server by server."""
-    running = {}
+def old_servers(cluster_of):
+    """Other tests need 1.17 too. The rest run one at a time: the cases come server by server."""
+    running = None
     with ExitStack() as stack:
 
         def start(server):
-            if server not in running:
+            nonlocal running
+            if server == "1.17":
+                return cluster_of(server)
+            if running is None or running.version != server:
                 stack.close()
-                running[server] = stack.enter_context(Cluster(server, FLAGS.get(server, ()))).api
-            return running[server]
+                running = stack.enter_context(Cluster(server, FLAGS.get(server, ())))
+            return running
 
         yield start
 
@@ -83,7 +88,7 @@ def is_documented(where, old, new):
 
 @pytest.mark.parametrize(("server", "row"), CASES)
 def test_answers_and_stored_objects_agree(old_servers, shim, direct, ns, server, row):
-    old = old_servers(server)
+    old = old_servers(server).api
     assert serves(old, row.api_version, row.plural)
     assert not serves(direct, row.api_version, row.plural)
     old.create("/api/v1/namespaces", {"metadata": {"name": ns}})
@@ -108,6 +113,24 @@ def test_answers_and_stored_objects_agree(old_servers, shim, direct, ns, server,
             warning for warning in actual.warnings[step] if f"unavailable in v1.{row.life.gone}+" in warning
         )
         assert all(deprecation.startswith(re.split(r'; use|"$', each)[0]) for each in theirs if "unavailable" in each)
+
+
+def test_only_what_the_server_lacks_is_translated_and_an_upgrade_is_followed(old_servers, serve):
+    """It comes after the comparisons, so as to upgrade the server that they are done with."""
+    upgraded = old_servers("1.24")
+    jobs = at("default", "cronjobs", "batch/v1beta1")
+    (sample,) = samples_of(next(row for row in ROWS if row.kind == "CronJob"))
+    listing, watching = (serve(kubeconfig=upgraded.kubeconfig) for _ in range(2))
+    listing.create(jobs, {"metadata": {"name": "x"}, **sample.fields})
+    assert watching.get(f"{jobs}/x")["metadata"]["managedFields"][0]["apiVersion"] == "batch/v1beta1"
+    assert listing.get("/apis/extensions/v1beta1/ingresses")["apiVersion"] == "extensions/v1beta1"
+    assert listing.get("/apis/policy/v1beta1/podsecuritypolicies")["items"] == []
+    upgraded.version = "1.34"
+    upgraded.restart_apiserver()
+    assert upgraded.api.request("GET", jobs).code == 404
+    assert listing.get(f"{jobs}/x")["apiVersion"] == "batch/v1beta1"
+    with watching.stream(f"{jobs}?watch=1") as lines:
+        assert json.loads(lines.readline())["object"]["apiVersion"] == "batch/v1beta1"
 
 
 def test_the_five_servers_cover_every_row():

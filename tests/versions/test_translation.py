@@ -5,7 +5,6 @@ import json
 import pytest
 
 from kubeshim.lab.api import APPLY, JSON_PATCH, MERGE, STRATEGIC, at
-from kubeshim.lab.cluster import Cluster
 from kubeshim.lab.waiting import wait_for
 from tests.versions.samples import WEBHOOKS, template, webhook
 
@@ -188,18 +187,3 @@ def test_a_loose_event_needs_rights_on_core_events(shim, direct, cluster, ns):
     answer = shim.as_user(token=cluster.viewer_token).request("POST", at(ns, "events", "events.k8s.io/v1beta1"), event)
     assert answer.code == 422
     assert "let the caller write core v1 events" in answer.json["message"]
-
-
-def test_only_what_the_server_lacks_is_translated_and_an_upgrade_is_followed(serve):
-    with Cluster("1.24") as upgraded:
-        listing, watching = (serve(kubeconfig=upgraded.kubeconfig) for _ in range(2))
-        listing.create(old("default"), cron_job())
-        assert watching.get(old("default", "/x"))["metadata"]["managedFields"][0]["apiVersion"] == "batch/v1beta1"
-        assert listing.get("/apis/extensions/v1beta1/ingresses")["apiVersion"] == "extensions/v1beta1"
-        assert listing.get("/apis/policy/v1beta1/podsecuritypolicies")["items"] == []
-        upgraded.version = "1.34"
-        upgraded.restart_apiserver()
-        assert upgraded.api.request("GET", old("default")).code == 404
-        assert listing.get(old("default", "/x"))["apiVersion"] == "batch/v1beta1"
-        with watching.stream(old("default", "?watch=1")) as lines:
-            assert json.loads(lines.readline())["object"]["apiVersion"] == "batch/v1beta1"

@@ -20,10 +20,13 @@ FLAGS = {"1.29": ["--runtime-config=api/beta=true"]}
 BROKEN_APPLY = {("1.17", "APIService"), ("1.17", "CertificateSigningRequest")}
 BROKEN_PATCH = {("1.17", "ControllerRevision")}
 
-# docs/removed-versions.md explains these. Each is a pattern for "<server> <kind> <step> <path>".
+# docs/removed-versions.md explains these. Each is a pattern for "<server> <kind> <step> <path>", to which "=<value>"
+# may be added where kubeshim chooses the value.
 ONLY_THROUGH_KUBESHIM = (
-    r"1\.17 Ingress .*\.pathType",
-    r"1\.17 CertificateSigningRequest .*\.(signerName|conditions\[\]\.(status|lastTransitionTime))",
+    r"1\.17 Ingress .*\.pathType=ImplementationSpecific",
+    r"1\.17 CertificateSigningRequest 0 .*\.(signerName=lab\.test/signer|status=True|lastTransitionTime)",
+    r"1\.17 CertificateSigningRequest 1 .*\.signerName=kubernetes\.io/kube-apiserver-client-kubelet",
+    r"1\.17 CertificateSigningRequest 2 .*\.signerName=kubernetes\.io/kubelet-serving",
     r"1\.17 PriorityClass .*\.preemptionPolicy",
     r"1\.17 CSIDriver .*\.(storageCapacity|fsGroupPolicy|requiresRepublish)",
     r"1\.17 EndpointSlice .*\.nodeName",
@@ -83,7 +86,7 @@ def serves(api, api_version, plural):
 
 def is_documented(where, old, new):
     patterns = CHANGED + (ONLY_THROUGH_KUBESHIM if old is None else ONLY_ON_THE_OLD_SERVER if new is None else ())
-    return any(re.fullmatch(pattern, where) for pattern in patterns)
+    return any(re.fullmatch(pattern, f"{where}={new}" if "=" in pattern else where) for pattern in patterns)
 
 
 @pytest.mark.parametrize(("server", "row"), CASES)

@@ -13,10 +13,10 @@ def orphaning(request: Request) -> Request:
         if any(request.param(name) is not None for name in _POLICIES):
             return request
         return request.with_params({"propagationPolicy": "Orphan"})
-    options = {} if request.body.strip() == b"null" else request.json()
+    options = {} if request.body.strip() == b"null" else request.document()
     if not isinstance(options, dict):
         cause = "the delete options must be read to keep this version's policy, Orphan; send them as a JSON object"
-        raise Refusal(REPAIR, cause, 400 if "json" in request.media_type else 415)
+        raise Refusal(REPAIR, cause, 415 if "protobuf" in request.media_type else 400)
     if any(options.get(name) is not None for name in _POLICIES):
         return request
-    return request.with_json(options | {"propagationPolicy": "Orphan"})
+    return request.with_document(options | {"propagationPolicy": "Orphan"})

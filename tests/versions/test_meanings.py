@@ -39,6 +39,12 @@ def test_a_delete_orphans_unless_the_server_reads_a_policy(shim, direct, ns, que
     assert direct.request("GET", at(ns, "deployments/x", "apps/v1")).json["metadata"].get("finalizers") == finalizers
 
 
+def test_delete_options_may_be_yaml(shim, direct, ns):
+    shim.create(old_deployments(ns), deployment())
+    shim.request("DELETE", old_deployments(ns, "/x"), b"gracePeriodSeconds: 0\n", "application/yaml").ok()
+    assert direct.get(at(ns, "deployments/x", "apps/v1"))["metadata"]["finalizers"] == ["orphan"]
+
+
 def test_a_replace_keeps_the_selector(shim, ns):
     shim.create(old_deployments(ns), deployment())
     relabelled = deployment()

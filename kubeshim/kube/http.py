@@ -82,6 +82,12 @@ class Request(Message, frozen=True, kw_only=True):
         request = self.with_json(document)
         return request.with_header("Content-Type", JSON) if self.media_type == YAML else request
 
+    def accepting_only_json(self) -> Self | None:
+        """Drop the other media types from Accept. Return None if that leaves nothing."""
+        choices = (self.headers.get("Accept") or JSON).split(",")
+        kept = [choice for choice in choices if JSON in choice or "*/*" in choice]
+        return self.with_header("Accept", ",".join(kept)) if kept else None
+
     def param(self, name: str) -> str | None:
         """Return the first value of a query parameter, which is the one that the server reads."""
         if not self.query:

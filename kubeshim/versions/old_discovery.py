@@ -31,19 +31,14 @@ async def repair(call: Call, send: Send) -> Response:
         and row.successor
         and row.known_to(call.client.kubernetes_minor)
     ]
-    accepted = [
-        choice
-        for choice in (call.request.headers.get("Accept") or JSON).split(",")
-        if JSON in choice or "*/*" in choice
-    ]
-    if not rows or not accepted:
+    request = call.request.accepting_only_json()
+    if not rows or request is None:
         return await send(call)
 
     # The server's ETag stands for the document without these versions.
-    headers = call.request.headers.copy()
+    headers = request.headers.copy()
     cached = headers.popall("If-None-Match", [])
-    headers["Accept"] = ",".join(accepted)
-    answer = await send(call.with_request(replace(call.request, headers=headers)).buffered())
+    answer = await send(call.with_request(replace(request, headers=headers)).buffered())
     document: Json = _empty(names) if answer.code == 404 and names else answer.json() if answer.ok else None
     match dig(document, "kind"):
         case "APIGroupDiscoveryList":

@@ -1,7 +1,6 @@
 """The step that sends a call for a removed version to its successor, if this server's discovery says that it must."""
 
 import math
-import re
 from functools import partial
 
 from msgspec.structs import replace
@@ -26,7 +25,6 @@ NAME = REPAIR
 # A 404 brings discovery up to date at once. This bounds only how long a version that has come back is still translated.
 DISCOVERY_SECONDS = 10
 
-_ALLOWS_JSON = re.compile(r"application/(json|\*)|\*/\*")
 _SCALE = Scale()
 _CORE_EVENT = CoreEvent()
 
@@ -72,11 +70,9 @@ async def _resources(call: Call, api_version: str, max_age: float) -> dict[str, 
 
 async def _translated(call: Call, send: Send, row: Removed, old: Target, successor: str) -> Response:
     name = f"{row.api_version} {row.kind}"
-    request = call.request
-    accepted = [choice for choice in (request.headers.get("Accept") or JSON).split(",") if _ALLOWS_JSON.search(choice)]
-    if not accepted:
+    request = call.request.accepting_only_json()
+    if request is None:
         raise Refusal(REPAIR, f"{name} is translated only as JSON; accept {JSON}, or use {successor}", 406)
-    request = request.with_header("Accept", ",".join(accepted))
     if row.orphans and request.method == "DELETE":
         request = orphaning(request)
     call = call.with_request(request)

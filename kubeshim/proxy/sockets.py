@@ -75,7 +75,8 @@ class Link(asyncio.Protocol):
     def flush(self) -> None:
         data = b"".join(self.unsent)
         self.unsent.clear()
-        if not self.transport.is_closing():
+        # After a half-close, asyncio takes even an empty write for a fatal error, and drops what it still holds.
+        if self.connection.state & ConnectionState.CAN_WRITE and not self.transport.is_closing():
             self.transport.write(data)
 
     def close(self, half: bool = False) -> None:

@@ -47,7 +47,7 @@ def test_plain_http_to_another_host_streams_untouched(wire, start_stub):
     assert wire.witness.exchanges == []
 
 
-def test_a_tunnel_lets_the_server_speak_first_and_each_side_end_alone(wire):
+def test_a_tunnel_lets_the_server_speak_first_and_each_side_end_alone(wire, loop, caplog):
     with (
         socket.create_server(("127.0.0.1", 0)) as listener,
         tunnel_to(wire, listener.getsockname()[1]) as tunnel,
@@ -62,6 +62,8 @@ def test_a_tunnel_lets_the_server_speak_first_and_each_side_end_alone(wire):
         server.sendall(b"answer")
         server.close()
         assert received.read() == b"answer"
+    loop.run(wire.server.stop())
+    assert caplog.text == ""
 
 
 def test_another_hosts_upgraded_connection_is_relayed_and_not_kept(wire, start_stub):

@@ -32,11 +32,11 @@ class Handshakes:
         self._relays = relays
         self._leaf_for = leaf_for
         self._contexts: dict[x509.Certificate, SSL.Context] = {}
-        self._proved: dict[int, bytes] = {}
+        self._proved: dict[str, bytes] = {}
 
     def proved_by(self, client: Client) -> bytes:
         """Return the DER of the certificate whose key this connection has shown that it holds, if any."""
-        return self._proved.get(id(client), b"")
+        return self._proved.get(client.id, b"")
 
     def tls_start_client(self, data: TlsData) -> None:
         address = data.context.server.address
@@ -53,7 +53,7 @@ class Handshakes:
     def tls_established_client(self, data: TlsData) -> None:
         # Not from certificate_list: mitmproxy drops a leaf that it cannot parse, and the next one, unproved, moves up.
         if data.ssl_conn and (certificate := data.ssl_conn.get_peer_certificate()):
-            self._proved[id(data.conn)] = crypto.dump_certificate(crypto.FILETYPE_ASN1, certificate)
+            self._proved[data.conn.id] = crypto.dump_certificate(crypto.FILETYPE_ASN1, certificate)
 
     def tls_start_server(self, data: TlsData) -> None:
         relay = self._relays.of_client(data.context.client)
@@ -78,7 +78,7 @@ class Handshakes:
                 relay.failure = unknown_certificate()
 
     def client_disconnected(self, client: Client) -> None:
-        self._proved.pop(id(client), None)
+        self._proved.pop(client.id, None)
 
 
 def dial_company_proxy(host: str) -> SSL.Connection:

@@ -2,12 +2,16 @@
 
 import shutil
 import ssl
+from types import SimpleNamespace
 
 import pytest
+from mitmproxy.connection import Client
+from OpenSSL import crypto
 
 from kubeshim.kube.keyring import Keyring
 from kubeshim.lab.api import at
 from kubeshim.lab.certificates import Authority, Certificate
+from kubeshim.proxy.handshakes import Handshakes
 from tests.wire.rig import THINGS, looked_up, who
 
 
@@ -108,3 +112,14 @@ def test_a_client_that_tries_to_resume_its_session_proves_its_certificate_again(
             session = connection.sock.session
             assert not connection.sock.session_reused
     assert [seen.user for seen in stub.seen] == ["alice", "alice"]
+
+
+def test_a_proof_does_not_pass_to_a_later_client_at_the_same_place_in_memory(pki):
+    """Stock mitmproxy runs hooks as tasks, so another addon can hold this one up until its client has left."""
+    handshakes, client = Handshakes(None, None, None), Client(peername=("", 0), sockname=("", 0))
+    certificate = crypto.load_certificate(crypto.FILETYPE_PEM, pki.issue("admin").cert.read_bytes())
+    tls = SimpleNamespace(get_peer_certificate=lambda: certificate)
+    handshakes.tls_established_client(SimpleNamespace(conn=client, ssl_conn=tls))
+    assert handshakes.proved_by(client)
+    client.__init__(peername=("", 0), sockname=("", 0))
+    assert not handshakes.proved_by(client)

@@ -221,3 +221,10 @@ def settled(measure):
         before = now
         time.sleep(0.1)
     return now
+
+
+def test_trailers_are_dropped_and_their_body_arrives(wire, stub):
+    body = b"2\r\n{}\r\n0\r\nChecksum: 1\r\n\r\n"
+    stub.reply = lambda handler: (handler.head(200, {"Transfer-Encoding": "chunked"}), handler.wfile.write(body))
+    assert wire.request("POST", THINGS, body, headers={"Transfer-Encoding": "chunked"}).body == b"{}"
+    assert stub.seen[0].body == b"{}"

@@ -1,3 +1,4 @@
+# An old script that lists pods every night. `kubeshim inject` turns example.yaml into example-injected.yaml.
 apiVersion: v1
 kind: ServiceAccount
 metadata:

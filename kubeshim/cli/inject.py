@@ -1,7 +1,6 @@
 """kubeshim inject [--image I] FILE|-"""
 
 import argparse
-import json
 import sys
 
 from kubeshim.cli import options
@@ -35,9 +34,5 @@ def execute(arguments: argparse.Namespace) -> int:
             raise UserError(f"{name}: {workload}: {error}") from error
     for warning in warnings:
         print(f"kubeshim: {printable(warning)}", file=sys.stderr)
-    if yaml_files.json_documents(text):
-        output = "".join(json.dumps(document, indent=2) + "\n" for document in documents)
-    else:
-        output = "---\n".join(map(yaml_files.dump, documents))
-    sys.stdout.buffer.write(output.encode())
+    sys.stdout.buffer.write(yaml_files.rewrite(text, name, documents).encode())
     return 0

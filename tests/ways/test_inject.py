@@ -155,3 +155,15 @@ def test_on_the_host_s_network_nothing_listens_beyond_loopback():
 def test_what_cannot_be_injected_is_explained(spec, cause):
     with pytest.raises(UserError, match=cause):
         inject(spec, None)
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("start", ["---\n# Source: pod.yaml\n", "--- ", "---\n  "])
+def test_a_document_that_does_not_change_keeps_its_text(tmp_path, start, newline):
+    untouched = "# Größe 😀\nkind: ConfigMap\ndata: {a: &one '1', b: *one}  # why\n"
+    pod = '{kind: Pod, spec: {containers: [{name: a}]}, note: "two\\nlines\\n"}    # gone\n'
+    once = injected(f"{untouched}{start}{pod}--- null\n---\n{untouched}".replace("\n", newline), tmp_path)
+    assert once.startswith(untouched + "---\n" + "# Source: pod.yaml\n" * ("#" in start) + "kind: Pod\n")
+    assert once.endswith(untouched)
+    _, changed, _ = yaml.safe_load_all(once)
+    assert (served(changed["spec"]), changed["note"]) == (["a"], "two\nlines\n")

@@ -21,8 +21,10 @@ from kubeshim.config.load import load_settings
 from kubeshim.errors import UserError
 from kubeshim.kube.cluster import Cluster
 from kubeshim.kube.keyring import KeyPair, Keyring
-from kubeshim.kube.kubeconfig import Kubeconfig, locate
+from kubeshim.kube.kubeconfig import Kubeconfig
+from kubeshim.kube.paths import Target
 from kubeshim.kube.proxies import proxy_for
+from kubeshim.kube.schema import kind_of
 from kubeshim.proxy.addon import Kubeshim
 from kubeshim.proxy.chaining import Address, host_and_port
 from kubeshim.proxy.layers import ApiLayer
@@ -40,7 +42,8 @@ _OPTIONS = {
 _OF_THE_CLUSTERS = {"mode", "ssl_insecure", "ssl_verify_upstream_trusted_ca"}
 
 _HTTP_1 = re.compile(rb"[A-Z]+ ")
-_KUBERNETES_PATH = re.compile(r"/+(api/v1/(namespaces|nodes|pods)\b|apis/[^/]+/v\d+((alpha|beta)\d+)?/)")
+_CORE_PATH = re.compile(r"/+api/v1/(?:watch/)?([^/?]+)")
+_GROUP_PATH = re.compile(r"/+apis/[^/]+/v\d+((alpha|beta)\d+)?/")
 _A_CENTURY = 100 * 365 * 24 * 3600
 
 
@@ -61,6 +64,7 @@ class Stock:
     def configure(self, updated: set[str]) -> None:
         try:
             _check_options()
+            _create_authority()
             if updated & (_OPTIONS.keys() | _OF_THE_CLUSTERS):
                 self._read_settings()
                 self._read_clusters()
@@ -89,7 +93,7 @@ class Stock:
     def requestheaders(self, flow: http.HTTPFlow) -> None:
         request = flow.request
         address = request.host, request.port
-        if self._is_guessing and _KUBERNETES_PATH.match(request.path) and not self._routes.apiservers_at(address):
+        if self._is_guessing and not self._routes.apiservers_at(address) and _is_kubernetes_path(request.path):
             logger.info("kubeshim: there is no kubeconfig; taking %s for an apiserver", host_and_port(address))
             self._add(_cluster_at(request.scheme, address, Keyring()))
 
@@ -109,9 +113,7 @@ class Stock:
         self._kubeshim.relays.shim = Shim(settings)
 
     def _read_clusters(self) -> None:
-        paths = ctx.options.kubeshim_kubeconfig
-        has_kubeconfig = paths or any(file.is_file() for file in locate(None, os.environ))
-        config = Kubeconfig.load(paths, os.environ) if has_kubeconfig else None
+        config = _kubeconfig()
         self._routes.forget_apiservers()
         for cluster in config.clusters().values() if config else ():
             self._add(cluster)
@@ -141,6 +143,30 @@ def _check_options() -> None:
     if ctx.options.connection_strategy != "lazy":
         # Which certificate to show upstream is known only once the client has shown its own.
         ctx.options.connection_strategy = "lazy"
+
+
+def _create_authority() -> None:
+    """mitmproxy 11 does so only after it has begun to listen: too late for an early client, and for a kubeconfig."""
+    if (tls := ctx.master.addons.get("tlsconfig")).certstore is None:
+        tls.running()
+
+
+def _kubeconfig() -> Kubeconfig | None:
+    """One that merely lies about, such as that of a deleted cluster, must not keep mitmproxy from starting."""
+    if paths := ctx.options.kubeshim_kubeconfig:
+        return Kubeconfig.load(paths, os.environ)
+    try:
+        return Kubeconfig.load(None, os.environ)
+    except UserError as error:
+        logger.warning("kubeshim: going on without a kubeconfig: %s", error)
+        return None
+
+
+def _is_kubernetes_path(path: str) -> bool:
+    """Many other APIs have an /api/v1, so there the resource has to be known."""
+    if core := _CORE_PATH.match(path):
+        return bool(kind_of(Target("get", "", "v1", core[1])))
+    return bool(_GROUP_PATH.match(path))
 
 
 def _reverse_targets() -> list[ReverseMode]:

@@ -170,3 +170,21 @@ def test_client_certs_is_refused(cluster, home):
     assert result.returncode != 0
     assert "client_certs would lend one identity" in result.stdout + result.stderr
     assert "Traceback" not in result.stdout + result.stderr
+
+
+def test_a_first_start_finds_the_authority_that_the_scripts_kubeconfig_names(cluster, direct, tmp_path):
+    port, ca = free_port(), tmp_path / "mitmproxy-ca-cert.pem"
+    copy = cluster.write_kubeconfig(certificate=cluster.admin_certificate, cluster={"certificate-authority": str(ca)})
+    with running("mitmdump", tmp_path, [port], f"-p{port}", "--ssl-insecure", KUBECONFIG=str(copy)):
+        admin = {"certificate": cluster.admin_certificate}
+        assert who(Proxied(cluster.url, ca, proxy_port=port, **admin)) == who(direct.as_user(**admin))
+
+
+def test_a_leftover_kubeconfig_counts_as_none_and_any_core_resource_reveals_an_apiserver(home, stub, tmp_path):
+    (tmp_path / "config").write_text("apiVersion: v1\nkind: Config\n")
+    port = free_port()
+    with running("mitmdump", home, [port], f"-p{port}", "--ssl-insecure", KUBECONFIG=str(tmp_path / "config")):
+        api = Proxied(f"https://127.0.0.1:{stub.port}", home / "mitmproxy-ca-cert.pem", proxy_port=port)
+        for plural in "invoices", "persistentvolumes":
+            api.patch(f"/api/v1/{plural}/a", JSON_PATCH, MERGE)
+    assert [seen.headers["Content-Type"] for seen in stub.seen] == [MERGE, "application/json-patch+json"]

@@ -1,19 +1,22 @@
 """kubectl, and every form of answer, give through kubeshim what they give directly."""
 
 import gzip
+import http.client
 import json
 import os
 import resource
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import psutil
 import pytest
 
 from kubeshim.lab import programs
-from kubeshim.lab.api import at
+from kubeshim.lab.api import MERGE, at
+from kubeshim.lab.cluster import Cluster
 from kubeshim.lab.processes import clean_environment, tethered
+from kubeshim.lab.waiting import wait_for
 
 DEPLOYMENT = """
 apiVersion: apps/v1
@@ -124,3 +127,30 @@ def test_bodies_that_the_apiserver_finds_too_large_or_kubeshim_too_deep(shim, ns
     assert (large.code, large.json["message"].startswith("kubeshim")) == (413, False)
     deep = shim.request("PATCH", at(ns, "configmaps/a"), b'{"a":' * 200_000 + b"1" + b"}" * 200_000)
     assert (deep.code, "nested too deeply" in deep.json["message"]) == (400, True)
+
+
+def test_a_restart_of_the_apiserver_is_survived_on_the_same_connections(serve):
+    gadgets = at("default", "gadgets", "lab.test/v1")
+    with Cluster() as own, ExitStack() as stack:
+        own.api.install_crd("Gadget")
+        own.api.create(gadgets, {"apiVersion": "lab.test/v1", "kind": "Gadget", "metadata": {"name": "g"}})
+        served = serve(kubeconfig=own.kubeconfig)
+        api = served.as_client("23.3.0")
+        idle, busy = (stack.enter_context(closing(api.connect())) for _ in range(2))
+
+        def set_status(connection, step):
+            """Without the subresource, this takes look-ups and a resend, on pooled connections."""
+            answer = api.send(connection, "PATCH", f"{gadgets}/g/status", {"status": {"step": step}}, MERGE)
+            return answer.status, json.loads(answer.read())["kind"]
+
+        assert [set_status(idle, 1), set_status(busy, 2)] == [(200, "Gadget")] * 2
+        watch = stack.enter_context(api.stream(at("default", "pods?watch=1&resourceVersion=0")))
+        own.stop_apiserver()
+        with pytest.raises(http.client.IncompleteRead):
+            watch.read()
+        assert set_status(busy, 3) == (503, "Status")
+        own.start_apiserver()
+        wait_for(lambda: own.api.request("GET", f"{gadgets}/g").code == 200, "the custom resource")
+        assert [set_status(idle, 4), set_status(busy, 5)] == [(200, "Gadget")] * 2
+        assert own.api.get(f"{gadgets}/g")["status"] == {"step": 5}
+    assert " error " not in served.log

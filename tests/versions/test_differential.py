@@ -24,7 +24,7 @@ BROKEN_PATCH = {("1.17", "ControllerRevision")}
 # may be added where kubeshim chooses the value.
 ONLY_THROUGH_KUBESHIM = (
     r"1\.17 Ingress .*\.pathType=ImplementationSpecific",
-    r"1\.17 CertificateSigningRequest 0 .*\.(signerName=lab\.test/signer|status=True|lastTransitionTime)",
+    r"1\.17 CertificateSigningRequest 0 .*\.(signerName=lab\.test/signer|status=True|lastTransitionTime=.*)",
     r"1\.17 CertificateSigningRequest 1 .*\.signerName=kubernetes\.io/kube-apiserver-client-kubelet",
     r"1\.17 CertificateSigningRequest 2 .*\.signerName=kubernetes\.io/kubelet-serving",
     r"1\.17 PriorityClass .*\.preemptionPolicy",

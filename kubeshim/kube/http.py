@@ -86,6 +86,8 @@ class Request(Message, frozen=True, kw_only=True):
         """Drop the other media types from Accept. Return None if that leaves nothing."""
         choices = (self.headers.get("Accept") or JSON).split(",")
         kept = [choice for choice in choices if JSON in choice or "*/*" in choice]
+        if kept == choices:
+            return self
         return self.with_header("Accept", ",".join(kept)) if kept else None
 
     def param(self, name: str) -> str | None:

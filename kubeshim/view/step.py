@@ -32,12 +32,9 @@ async def apply_lenses(call: Call, send: Send) -> Response:
         answer = await send(call)
         return answer.through(WatchFilter()) if verb == "watch" and _holds_json(answer) else answer
 
-    accepted = call.request.headers.get("Accept", JSON).split(",")
-    readable = [choice for choice in accepted if JSON in choice or "*/*" in choice]
-    if readable and readable != accepted:
-        call = call.with_request(call.request.with_header("Accept", ",".join(readable)))
+    call = replace(call, request=call.request.accepting_only_json() or call.request)
     streams = verb in ("list", "watch", "deletecollection")
-    if verb == "list" and readable and "as=Table" in readable[0]:
+    if verb == "list" and "as=Table" in call.request.headers.get("Accept", "").partition(",")[0]:
         if call.request.param("includeObject") != "Object":
             return await send(call)
         streams = False

@@ -5,8 +5,10 @@ such as Ctrl-C, therefore reaches it already, and only a signal to kubeshim alon
 """
 
 import asyncio
+import errno
 import os
 import resource
+import shutil
 import signal
 import subprocess
 import sys
@@ -45,6 +47,8 @@ class Command:
         self._witness = _Witness()
         self._restore_limits = partial(resource.setrlimit, resource.RLIMIT_NOFILE, allow_many_connections())
         self.interrupted_by = 0
+        # Were this inherited as ignored, the system would throw the command's exit status away.
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         # A signal that is ignored, as under nohup, has to be so still when the command inherits it.
         self._catch([number for number in _PASSED_ON if signal.getsignal(number) != signal.SIG_IGN])
 
@@ -52,14 +56,22 @@ class Command:
         """Return the exit status, or minus the signal that killed the command."""
         with self._witness:
             try:
-                # Descriptors that kubeshim inherited are the command's. Python's own close by themselves.
-                self._process = subprocess.Popen(
-                    self._arguments, env=environment, close_fds=False, preexec_fn=self._restore_limits
-                )
+                self._process = self._start(environment)
             except OSError as error:
                 raise CannotRun(self._arguments[0], error) from error
             self._catch(_PASSED_ON)
             return await asyncio.to_thread(self._process.wait)
+
+    def _start(self, environment: Mapping[str, str]) -> subprocess.Popen[bytes]:
+        # Descriptors that kubeshim inherited are the command's. Python's own close by themselves.
+        start = partial(subprocess.Popen, env=environment, close_fds=False, preexec_fn=self._restore_limits)
+        try:
+            return start(self._arguments)
+        except OSError as error:
+            if error.errno != errno.ENOEXEC or not (script := shutil.which(self._arguments[0])):
+                raise
+            # To a shell, and to env, a file with no #! line is a shell script.
+            return start(["/bin/sh", script, *self._arguments[1:]])
 
     def _catch(self, numbers: Sequence[int]) -> None:
         for number in numbers:

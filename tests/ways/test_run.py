@@ -125,6 +125,20 @@ def test_variables_set_options(cluster, client, widget):
     assert (result.stdout, result.stderr, widget.keys) == ("400\n", "", set())
 
 
+def test_the_status_is_kept_under_a_parent_that_ignores_its_children(cluster):
+    ignoring = python(
+        "import os, signal, sys; signal.signal(signal.SIGCHLD, signal.SIG_IGN); os.execv(sys.argv[1], sys.argv[1:])"
+    )
+    words = [*ignoring, *KUBESHIM, "run", "--kubeconfig", cluster.kubeconfig, "--", "sh", "-c", "exit 3"]
+    assert subprocess.run(words, env=clean_environment()).returncode == 3
+
+
+def test_a_script_without_an_interpreter_line_runs_as_in_a_shell(cluster, tmp_path):
+    (tmp_path / "old").write_text('echo "$1"')
+    (tmp_path / "old").chmod(0o700)
+    assert run(cluster.kubeconfig, tmp_path / "old", "a b").stdout == "a b\n"
+
+
 def test_version():
     assert kubeshim("run", "--version").stdout == f"kubeshim {__version__}\n"
 

@@ -1,21 +1,12 @@
-"""Where a stream is cut on its way to the client. A body's bytes never change."""
+"""Where a stream is cut on its way to the client. The bytes never change."""
 
 from collections.abc import Iterator
 from typing import Any
 
 import h11
-from h11._readers import ChunkedReader
 
 # Values of a WebSocket frame's short length that announce a longer one, and the bytes that it takes.
 _LONG_LENGTHS = {126: 2, 127: 8}
-
-
-class TrailerDropper(ChunkedReader):
-    """HTTP lets a proxy drop the headers that follow a chunked body. mitmproxy would crash on them."""
-
-    def __call__(self, buffer: Any) -> h11.Data | h11.EndOfMessage | None:
-        event = super().__call__(buffer)
-        return h11.EndOfMessage() if isinstance(event, h11.EndOfMessage) else event
 
 
 class ChunkJoiner:

@@ -15,10 +15,10 @@ from mitmproxy.proxy import commands, events, layers
 from mitmproxy.proxy.context import Context
 from mitmproxy.proxy.layer import CommandGenerator, Layer
 from mitmproxy.proxy.layers import http
-from mitmproxy.proxy.layers.http import _http1
 
 from kubeshim.kube.documents import MAX_OBJECT_BYTES, MAX_REQUEST_BYTES, object_too_large
-from kubeshim.proxy.cuts import ChunkJoiner, FrameCutter, TrailerDropper
+from kubeshim.proxy import extras
+from kubeshim.proxy.cuts import ChunkJoiner, FrameCutter
 from kubeshim.proxy.refusals import request_too_large, unreachable
 from kubeshim.proxy.relay import Relay, Relays, Stage
 
@@ -29,7 +29,7 @@ _MOST_KEPT_BYTES = 1 << 20
 # Set until the addon has seen a flow. It must leave alone those that go by mitmproxy's own layer, such as replays.
 ON_API_LAYER = "kubeshim"
 
-_http1.ChunkedReader = TrailerDropper  # type: ignore[misc]
+extras.drop()
 
 
 @dataclass

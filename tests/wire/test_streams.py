@@ -228,3 +228,8 @@ def test_trailers_are_dropped_and_their_body_arrives(wire, stub):
     stub.reply = lambda handler: (handler.head(200, {"Transfer-Encoding": "chunked"}), handler.wfile.write(body))
     assert wire.request("POST", THINGS, body, headers={"Transfer-Encoding": "chunked"}).body == b"{}"
     assert stub.seen[0].body == b"{}"
+
+
+def test_interim_answers_are_dropped_and_the_real_one_arrives(wire, stub):
+    stub.reply = lambda handler: (handler.head(100, {}), handler.head(103, {"Link": "</a>"}), handler.whole(b"{}"))
+    assert wire.get(THINGS) == {}

@@ -116,7 +116,9 @@ class Gateway:
             if known != cluster:
                 self.server.update(known, cluster)
         else:
-            url = (await self._bind(purpose, partial(self.server.listen, cluster), wanted)).url("https")
+            address = await self._bind(purpose, partial(self.server.listen, cluster), wanted)
+            # kubectl sends its credentials, or asks for some, only where the scheme is https.
+            url = address.url("https" if cluster.tls else "http")
         self._endpoints[purpose] = cluster, url
         return url
 

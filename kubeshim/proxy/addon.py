@@ -38,8 +38,9 @@ class Kubeshim:
     def next_layer(self, data: NextLayer) -> None:
         """A connection or a tunnel has begun. Take it if it leads to an apiserver."""
         address = data.context.server.address if data.context.client.transport_protocol == "tcp" else None
-        if not data.layer and address and self.routes.apiservers_at(address):
-            tls = data.data_client().startswith(_TLS_HANDSHAKE) or self.routes.is_own(address)
+        if not data.layer and address and (apiservers := self.routes.apiservers_at(address)):
+            is_tls_only = self.routes.is_own(address) and apiservers[0].cluster.tls
+            tls = is_tls_only or data.data_client().startswith(_TLS_HANDSHAKE)
             data.layer = api_layers(data.context, tls, self.relays)
 
     async def requestheaders(self, flow: http.HTTPFlow) -> None:

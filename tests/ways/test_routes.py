@@ -13,6 +13,7 @@ import yaml
 
 from kubeshim.lab import programs
 from kubeshim.lab.processes import clean_environment
+from tests.support.servers import Handler, listening
 from tests.ways import network
 from tests.ways.support import NEW, entry_of, output, run, script, user_of, write_kubeconfig
 
@@ -219,3 +220,19 @@ def test_a_script_that_sets_its_proxy_from_the_variable(through, cluster, client
         through([client("11.0.0").python, "-c", source, widget.namespace], env)
     assert widget.keys == {"a"}
     assert set(asked) == {f"kubernetes.default:{cluster.port}"}
+
+
+def test_a_plain_http_server_gets_the_credentials_that_it_would_get_directly(through, cluster, client):
+    class Echo(Handler):
+        def answer(self):
+            self.whole(self.headers.get("Authorization", "nobody").encode())
+
+    source = script("config.load_kube_config(); print(client.CoreV1Api().read_namespaced_pod_log('p', 'default'))")
+    with listening(Echo) as port:
+        plain = cluster.write_kubeconfig("secret", cluster={"server": f"http://127.0.0.1:{port}"})
+        env = {"KUBECONFIG": str(plain)}
+        for command, seen in [
+            ([programs.kubectl(), "get", "--raw=/who"], "nobody"),
+            ([client("34.1.0").python, "-c", source], "Bearer secret"),
+        ]:
+            assert through(command, env).strip() == output(command, env=clean_environment(**env)).strip() == seen

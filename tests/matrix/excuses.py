@@ -22,11 +22,6 @@ EXCUSES = (
         "The client requires `spec.service`, which a local APIService lacks. kubeshim never invents a reference.",
     ),
     Excuse(
-        r"v1beta1 Ingress get resource-backend",
-        r"`service_(name|port)`, must not be `None`",
-        "The client requires a service, and this backend is a resource. kubeshim never invents a reference.",
-    ),
-    Excuse(
         r"LimitRange get custom-type|ResourceQuota get new-scope",
         r"must be one of",
         "The client rejects a limit type or quota scope. No value is a neutral stand-in, and a copy would lose a "
@@ -49,6 +44,11 @@ EXCUSES = (
         r"^changed metadata.generation, metadata.managedFields$",
         "No value changes, but the server counts the spaces that Python puts in `opaque.parameters` as an edit and "
         "raises `generation`. The call works, so kubeshim relays it as it is.",
+    ),
+    Excuse(
+        r" watch$",
+        r"^AttributeError: 'ClientResponse' object has no attribute 'getheader'$",
+        "These releases cannot watch anything: they raise AttributeError on any streamed answer, before they read it.",
     ),
     Excuse(
         r"^resource.k8s.io/v1 ResourceClaim watch",

@@ -50,7 +50,7 @@ def _excused(results):
                     for column, value in enumerate((call, cell.api_version, server, release)):
                         found[excuse][column].add(value)
     rows = [
-        [*(", ".join(sorted(columns[column])) for column in range(3)), _spans(columns[3], results), excuse.reason]
+        [*(_few(columns[column]) for column in range(3)), _spans(columns[3], results), excuse.reason]
         for excuse in EXCUSES
         if (columns := found.get(excuse))
     ]
@@ -58,6 +58,11 @@ def _excused(results):
     return (
         f"## What is not repaired\n\n{note}\n\n{_table(['Calls', 'Versions', 'Servers', 'Releases', 'Reason'], rows)}"
     )
+
+
+def _few(names):
+    first, *others = sorted(names)
+    return ", ".join([first, *others]) if len(others) < 4 else f"{first} and {len(others)} more"
 
 
 def _tally(faults):

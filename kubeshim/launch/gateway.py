@@ -103,6 +103,8 @@ class Gateway:
         for name, cluster in config.clusters().items():
             urls[name] = await self._url_of(cluster, ANY_PORT if urls else first)
             routes[urls[name]] = generated.route(config, cluster)
+        if current := config.current_cluster():
+            self.server.prefer(current)
         self._state.routes = routes
         self._state.write(self._folder)
         self._config, self._written = config, generated.generate(config, urls, self._ca, self._folder)

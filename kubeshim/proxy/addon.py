@@ -125,14 +125,14 @@ class Kubeshim:
         return relay.identity.apiserver.proxy if relay else None
 
     def _identify(self, flow: http.HTTPFlow) -> Identity | None:
-        """Several clusters can share one address. The path decides, and then who knows the caller's certificate."""
-        address = flow.request.host, flow.request.port
-        proved = self.handshakes.proved_by(flow.client_conn)
+        request, client = flow.request, flow.client_conn
+        address = request.host, request.port
         apiservers = self.routes.apiservers_at(address)
         if not self.routes.is_own(address):
-            apiservers = [each if each.holds(flow.request.path) else each.root for each in apiservers]
-        candidates = [Identity.of(apiserver, proved) for apiserver in apiservers]
-        return max(candidates, key=lambda each: (len(each.apiserver.prefix), not each.is_stranger), default=None)
+            # Several clusters can share one address. The path decides, and then the name in the handshake.
+            apiservers = [each if each.holds(request.path) else each.root for each in apiservers]
+            apiservers.sort(key=lambda each: (-len(each.prefix), each.tls_name != (client.sni or request.host)))
+        return Identity.of(apiservers[0], self.handshakes.proved_by(client)) if apiservers else None
 
     def _prefix_in(self, request: http.Request, apiserver: Apiserver) -> str:
         """kubeshim's endpoint has the API at its root, but `kubectl get --raw` may still spell the prefix out."""

@@ -63,7 +63,7 @@ class Handshakes:
         if data.conn.address != cluster.address:
             data.ssl_conn = dial_company_proxy(data.conn.address[0])
             return
-        data.conn.sni = cluster.tls_server_name or cluster.address[0]
+        data.conn.sni = relay.identity.apiserver.tls_name
         try:
             data.ssl_conn = _dial(_towards_apiserver(relay.identity), data.conn.sni)
         except (ValueError, TypeError, SSL.Error):

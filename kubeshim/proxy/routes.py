@@ -24,6 +24,7 @@ class Apiserver:
         self.discovery = Discovery()
         self.address = cluster.address
         self.prefix = cluster.prefix
+        self.tls_name = cluster.tls_server_name or self.address[0]
         self.scheme = "https" if cluster.tls else "http"
         self.authority = urlsplit(cluster.server).netloc.rpartition("@")[2]
 
@@ -50,6 +51,10 @@ class Routes:
     def add(self, apiserver: Apiserver) -> None:
         # The newest comes first: a kubeconfig that was read again may have brought a new authority.
         self._real.setdefault(apiserver.address, []).insert(0, apiserver)
+
+    def prefer(self, cluster: Cluster) -> None:
+        """Let this be the one that its address means, where other clusters have the same."""
+        self._real.get(cluster.address, []).sort(key=lambda each: each.cluster != cluster)
 
     def update(self, old: Cluster, new: Cluster) -> None:
         successor = Apiserver(new, self)

@@ -84,6 +84,9 @@ class Server:
         """Let an endpoint keep its port when its cluster gets a new authority, say."""
         self._routes.update(old, new)
 
+    def prefer(self, cluster: Cluster) -> None:
+        self._routes.prefer(cluster)
+
     async def listen_as_proxy(self, host: str = "127.0.0.1", port: int = 0, tunnel_real: bool = False) -> int:
         """Open an HTTP proxy for all the clusters, and return its port.
 

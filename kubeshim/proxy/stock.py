@@ -115,7 +115,8 @@ class Stock:
     def _read_clusters(self) -> None:
         config = _kubeconfig()
         self._routes.forget_apiservers()
-        for cluster in config.clusters().values() if config else ():
+        # The current one is added last, and so wins an address that others share.
+        for cluster in reversed(config.clusters().values()) if config else ():
             self._add(cluster)
         for mode in _reverse_targets():
             if not self._routes.apiservers_at(mode.address):

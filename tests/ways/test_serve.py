@@ -1,11 +1,14 @@
 """`kubeshim serve` as a service: its exports, its folder, its admin listener, its log and its end."""
 
+import http.client
 import json
 import signal
+import ssl
 import subprocess
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -14,7 +17,8 @@ from kubeshim.lab.api import MERGE, Api, at
 from kubeshim.lab.processes import clean_environment, tethered
 from kubeshim.lab.served import KUBESHIM, api_of
 from kubeshim.lab.waiting import free_port, wait_for
-from tests.ways.support import NEW, OLD, kubeshim, output, script, whoami
+from tests.ways import network
+from tests.ways.support import NEW, OLD, entry_of, kubeshim, output, script, whoami, write_kubeconfig
 
 
 def test_exports_suit_a_shell_and_a_restart_in_that_shell_changes_nothing(serve, cluster, tmp_path):
@@ -127,3 +131,22 @@ def test_a_log_that_nobody_reads_does_not_stop_the_traffic(cluster, tmp_path):
                 assert (answer.status, bool(answer.read())) == (404, True)
         process.terminate()
         assert process.wait() == 0
+
+
+def test_clusters_that_share_an_address_are_told_apart_by_name_and_else_the_current_one_is_meant(
+    serve, cluster, tmp_path
+):
+    with network.company_proxy() as (first, asked_first), network.company_proxy() as (second, asked_second):
+        clusters = {
+            "before": entry_of(cluster, **{"proxy-url": f"http://127.0.0.1:{free_port()}"}),
+            "current": entry_of(cluster, **{"proxy-url": first}),
+            "named": entry_of(cluster, **{"proxy-url": second, "tls-server-name": "kubernetes.default"}),
+        }
+        served = serve(kubeconfig=write_kubeconfig(tmp_path / "config", clusters, {}, current="current"))
+        proxy, tls = urlsplit(served.proxy_url), ssl.create_default_context(cafile=served.ca)
+        for name, asked in ("127.0.0.1", asked_first), ("kubernetes.default", asked_second):
+            with closing(http.client.HTTPConnection(proxy.hostname, proxy.port)) as connection:
+                connection.set_tunnel("127.0.0.1", cluster.port)
+                connection.connect()
+                connection.sock = tls.wrap_socket(connection.sock, server_hostname=name)
+                assert (served.send(connection, "GET", "/livez").read(), len(asked)) == (b"ok", 1)

@@ -82,7 +82,7 @@ def rewrite(text: str, name: str, documents: list[Json]) -> str:
     """Return the text with what `load` gave, since edited. A document that is unchanged keeps its comments."""
     if json_documents(text):
         return "".join(json.dumps(document, indent=2) + "\n" for document in documents)
-    text = text.replace("\r\n", "\n")
+    text = re.sub("\r\n?", "\n", text)
     parts, end = [], 0
     for node, document in zip(compose(text, name), documents, strict=True):
         start = node.start_mark

@@ -157,7 +157,7 @@ def test_what_cannot_be_injected_is_explained(spec, cause):
         inject(spec, None)
 
 
-@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize("start", ["---\n# Source: pod.yaml\n", "--- ", "---\n  "])
 def test_a_document_that_does_not_change_keeps_its_text(tmp_path, start, newline):
     untouched = "# Größe 😀\nkind: ConfigMap\ndata: {a: &one '1', b: *one}  # why\n"

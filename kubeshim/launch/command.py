@@ -63,8 +63,10 @@ class Command:
             return await asyncio.to_thread(self._process.wait)
 
     def _start(self, environment: Mapping[str, str]) -> subprocess.Popen[bytes]:
-        # Descriptors that kubeshim inherited are the command's. Python's own close by themselves.
-        start = partial(subprocess.Popen, env=environment, close_fds=False, preexec_fn=self._restore_limits)
+        def start(words: Sequence[str]) -> subprocess.Popen[bytes]:
+            # Descriptors that kubeshim inherited are the command's. Python's own close by themselves.
+            return subprocess.Popen(words, env=environment, close_fds=False, preexec_fn=self._restore_limits)
+
         try:
             return start(self._arguments)
         except OSError as error:
@@ -100,7 +102,9 @@ class _Witness:
         # Without a cat, as in some containers, every signal is passed on.
         self._cat = None
         with suppress(OSError):
-            self._cat = subprocess.Popen(["cat"], bufsize=0, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+            self._cat = subprocess.Popen(
+                ["cat"], bufsize=0, stdin=subprocess.PIPE, stdout=subprocess.PIPE, preexec_fn=_ignore_no_signal
+            )
             if sys.platform == "linux":
                 resource.prlimit(self._cat.pid, resource.RLIMIT_CORE, (0, 0))
 
@@ -118,6 +122,12 @@ class _Witness:
             return False
         self._unclaimed.remove(number)
         return True
+
+
+def _ignore_no_signal() -> None:
+    """A shell script's background job inherits SIGINT as ignored, and the command may still handle it."""
+    for number in _PASSED_ON:
+        signal.signal(number, signal.SIG_DFL)
 
 
 def _echoes(cat: subprocess.Popen[bytes]) -> bool:

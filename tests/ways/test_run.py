@@ -64,11 +64,13 @@ def test_streams_arguments_and_status_pass_through_and_files_are_private(cluster
     assert not os.path.exists(os.path.dirname(path))
 
 
-def test_each_signal_arrives_once_and_a_fatal_one_ends_kubeshim_too(cluster, tmp_path):
+@pytest.mark.parametrize("inherited", [signal.SIG_DFL, signal.SIG_IGN], ids=["foreground", "background"])
+def test_each_signal_arrives_once_and_a_fatal_one_ends_kubeshim_too(cluster, tmp_path, inherited):
     keyboard, terminal = pty.openpty()
 
     def take_the_terminal():
         fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+        signal.signal(signal.SIGINT, inherited)
 
     with started(cluster, COUNTER, tmp_path, stdin=terminal, preexec_fn=take_the_terminal) as process:
         assert process.stdout.readline() == b"ready\n"

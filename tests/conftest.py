@@ -2,6 +2,7 @@
 
 import functools
 import secrets
+import signal
 import subprocess
 from contextlib import ExitStack
 
@@ -18,6 +19,11 @@ from tests.support.kubelet import running_kubelet
 
 settings.register_profile("repeatable", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow])
 settings.load_profile("repeatable")
+
+# A background job or nohup ignores these, and children would inherit that. They do not inherit a handler.
+for number in signal.SIGINT, signal.SIGQUIT, signal.SIGHUP:
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture(scope="session")

@@ -3,8 +3,10 @@
 import asyncio
 import os
 import socket
+import threading
 import time
 from contextlib import suppress
+from functools import cache
 from typing import Protocol, cast
 
 from mitmproxy.connection import Connection, ConnectionState
@@ -14,6 +16,12 @@ from kubeshim.proxy.chaining import CONNECT_SECONDS
 
 # Probes find a peer that vanished without a word, and keep a quiet watch alive in NAT tables.
 _KEEPALIVE = {"TCP_KEEPIDLE": 30, "TCP_KEEPINTVL": 15, "TCP_KEEPCNT": 4}
+
+# A connection's TLS buffers keep the size of its largest read. So the more connections there are, the less each reads.
+_BYTES_FOR_ALL = 16 << 20
+_LEAST_READ = 8 << 10
+# Other requests wait while one read is filtered.
+_MOST_READ = 128 << 10
 
 
 class Owner(Protocol):
@@ -28,17 +36,20 @@ class Owner(Protocol):
     def lost(self, link: "Link") -> None: ...
 
 
-class Link(asyncio.Protocol):
+class Link(asyncio.BufferedProtocol):
     transport: asyncio.Transport
+    _open = 0
 
     def __init__(self, session: Owner, connection: Connection) -> None:
         self._session = session
         self._has_ended = False
+        self._inbox = _inbox_of(threading.get_ident())
         self.connection = connection
         self.unsent: list[bytes] = []
         self.is_full = False
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        Link._open += 1
         self.transport = cast(asyncio.Transport, transport)
         with suppress(OSError):
             _tune(transport.get_extra_info("socket"))
@@ -48,8 +59,11 @@ class Link(asyncio.Protocol):
         self.connection.state = ConnectionState.OPEN
         self._session.connected(self)
 
-    def data_received(self, data: bytes) -> None:
-        self._session.received(self, data)
+    def get_buffer(self, sizehint: int) -> memoryview:
+        return self._inbox[: max(_LEAST_READ, _BYTES_FOR_ALL // Link._open)]
+
+    def buffer_updated(self, nbytes: int) -> None:
+        self._session.received(self, bytes(self._inbox[:nbytes]))
 
     def eof_received(self) -> bool:
         self.connection.state &= ~ConnectionState.CAN_READ
@@ -59,6 +73,7 @@ class Link(asyncio.Protocol):
         return True
 
     def connection_lost(self, error: Exception | None) -> None:
+        Link._open -= 1
         self.connection.state = ConnectionState.CLOSED
         self._end()
         self.connection.timestamp_end = time.time()
@@ -93,6 +108,12 @@ class Link(asyncio.Protocol):
         if not self._has_ended:
             self._has_ended = True
             self._session.feed(events.ConnectionClosed(self.connection))
+
+
+@cache
+def _inbox_of(thread: int) -> memoryview:
+    """Each read is copied out at once, so all the sockets of an event loop can share a buffer."""
+    return memoryview(bytearray(_MOST_READ))
 
 
 def _tune(sock: socket.socket) -> None:

@@ -14,7 +14,7 @@ from kubeshim.catalog import FAULT
 from kubeshim.errors import Refusal
 from kubeshim.kube.documents import MAX_OBJECT_BYTES, Object, clone, decode, encode, object_too_large, parse
 
-BATCH_BYTES = 256 << 10
+BATCH_BYTES = 96 << 10
 
 _ITEMS = re.compile(rb'"items"\s*:\s*\[')
 _COMMA_BETWEEN_OBJECTS = re.compile(rb'\}\s*,(?=\s*\{\s*")')

@@ -34,7 +34,7 @@ class Viewer:
         self._changed = False
 
     def object(self, body: bytes) -> bytes:
-        if self._check and _accepts(self._check.object, body):
+        if self._check and self._is_sound(self._check.object, body):
             return body
         document = parse(body)
         return encode(document) if self._show(document) else body
@@ -47,19 +47,18 @@ class Viewer:
     def items(self, array: bytes) -> bytes:
         check = self._check
         try:
-            if check:
+            if check and not self._changed:
                 check.items.decode(array)
                 return array
         except ValidationError:
             pass
         items: list[Json] = _split(array)
-        changed = any_changed = False
+        any_changed = False
         for index, item in enumerate(items):
-            # Items that need repair come in runs, and within a run the check is wasted.
-            if not changed and check and _accepts(check.object, item):
+            if check and self._is_sound(check.object, item):
                 continue
             document = decode(item)
-            if changed := self._show(document):
+            if self._show(document):
                 items[index], any_changed = Raw(encode(document)), True
         return encode(items) if any_changed else array
 
@@ -67,7 +66,7 @@ class Viewer:
         return b"\n".join([line and self._event(line) for line in lines.split(b"\n")])
 
     def _event(self, line: bytes) -> bytes:
-        if self._check and _accepts(self._check.event, line):
+        if self._check and self._is_sound(self._check.event, line):
             return line
         event = parse(line)
         if not isinstance(event, dict) or not isinstance(event.get("object"), dict):
@@ -76,6 +75,16 @@ class Viewer:
             return encode(event) if self._show(event["object"]) else line
         self.envelope(event["object"])
         return line if event == parse(line) else encode(event)
+
+    def _is_sound(self, check: Decoder[Any], data: bytes | Raw) -> bool:
+        # Objects that need repair come in runs, and within a run the check is wasted.
+        if self._changed:
+            return False
+        try:
+            check.decode(data)
+        except DecodeError:
+            return False
+        return True
 
     def _show(self, document: Json) -> bool:
         """Turn the document into its view, and say whether that changed it."""
@@ -96,11 +105,3 @@ class Viewer:
 
 def _is_other_kind(document: Object) -> bool:
     return document.get("kind") in _OTHER_KINDS and document.get("apiVersion") in _THEIR_VERSIONS
-
-
-def _accepts(check: Decoder[Any], data: bytes | Raw) -> bool:
-    try:
-        check.decode(data)
-    except DecodeError:
-        return False
-    return True

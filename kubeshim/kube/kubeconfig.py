@@ -194,7 +194,7 @@ def read_pem(fields: Object, key: str) -> bytes:
     try:
         pem = source.read_bytes() if isinstance(source, Path) else source
     except OSError as error:
-        raise ValueError(f"cannot read its {key} {source}: {error.strerror}") from error
+        raise ValueError(f"cannot read its {key} {error.filename}: {error.strerror}") from error
     if source and b"-----BEGIN " not in pem:
         raise ValueError(f"its {key} is not in PEM form")
     return pem

@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any
 
 import yaml
+from yaml._yaml import CParser
 from yaml.composer import Composer
-from yaml.cyaml import CParser
 from yaml.resolver import BaseResolver
 
 from kubeshim.errors import UserError
@@ -145,7 +145,7 @@ def _problem(node: yaml.Node, problem: str) -> yaml.MarkedYAMLError:
     return yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
 
 
-class _Composer(Composer, CParser, BaseResolver):  # type: ignore[misc]
+class _Composer(Composer, CParser, BaseResolver):
     """Composing in Python turns deep nesting into a RecursionError. In C it would overflow the stack."""
 
     def __init__(self, text: str) -> None:
@@ -153,16 +153,17 @@ class _Composer(Composer, CParser, BaseResolver):  # type: ignore[misc]
         Composer.__init__(self)
         BaseResolver.__init__(self)
 
-    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+    def compose_node(self, parent: yaml.Node | None, index: yaml.Node | int | None) -> yaml.Node:
         # YAML lets an anchor be defined again.
-        if not isinstance(event := self.peek_event(), yaml.AliasEvent):  # type: ignore[no-untyped-call]
+        event = self.peek_event()
+        if isinstance(event, yaml.ScalarEvent | yaml.CollectionStartEvent) and event.anchor:
             self.anchors.pop(event.anchor, None)
         return super().compose_node(parent, index)
 
-    def resolve(self, kind: type[yaml.Node], value: str, implicit: Any) -> Any:
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> str:
         if kind is yaml.ScalarNode and implicit[0] and (match := _PLAIN_SCALAR.fullmatch(value)):
             return f"{_TAG}{match.lastgroup}"
-        return super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
+        return super().resolve(kind, value, implicit)
 
 
 class _Builder:

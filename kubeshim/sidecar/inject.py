@@ -94,7 +94,7 @@ def _access(member: Object) -> _Access:
 
 
 def _has_token(access: _Access, spec: Object) -> bool:
-    own = [mount.get("name") for mount in access.mounts if _path(mount) == SERVICE_ACCOUNT]
+    own = [mount.get("name") for mount in access.mounts if _path(mount) == PurePosixPath(SERVICE_ACCOUNT)]
     if not own:
         return spec.get("automountServiceAccountToken") is not False
     # An empty volume in that place is the usual way to deny one container the token.

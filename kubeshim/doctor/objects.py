@@ -24,8 +24,8 @@ from kubeshim.kube.paths import Target
 from kubeshim.kube.shapes import Shape
 from kubeshim.repairs import newer_fields, required_fields, unknown_enums
 from kubeshim.shim import Exchange, Observer, Shim
+from kubeshim.view.reach import pattern_of
 from kubeshim.view.shapes import walk
-from kubeshim.view.true_values import pattern_of
 
 PAGE_SIZE = 250
 

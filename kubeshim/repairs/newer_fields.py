@@ -12,8 +12,8 @@ from kubeshim.kube.http import Response
 from kubeshim.kube.schema import newest_minor, shape_of
 from kubeshim.kube.shapes import ANY, Shape
 from kubeshim.view.patches import names_a_version
-from kubeshim.view.reach import written
-from kubeshim.view.shapes import lacks_fields, project
+from kubeshim.view.reach import pattern_of, written
+from kubeshim.view.shapes import lacks_fields, objects_in, project
 
 NAME = "newer-fields"
 
@@ -58,8 +58,10 @@ class NewerFields(Lens):
         return Need.WANTED
 
     def forget(self, view: Object, write: Write) -> None:
-        # Models never write null, so a script that did has named that field itself.
-        dropped = project(view, self._model, keep=_null_fields(write.body))
+        # Models never write null, so a patch that has one names that field itself, and must find it to remove it.
+        parts = objects_in(write.body) if write.form != "replace" else []
+        nulls = {pattern_of((*at, key)) for at, fields in parts for key in fields if fields[key] is None}
+        dropped = project(view, self._model, keep=nulls)
         self._unseen = {path[-1] for path in dropped if "managedFields" not in path}
         self._mangles_managers = any("managedFields" in path for path in dropped)
 
@@ -73,9 +75,3 @@ class NewerFields(Lens):
         for path in paths:
             if path and path[-1] in self._unseen and "managedFields" not in path:
                 note(Note(NAME, f"{spell(path)} kept", field=path, after=dig(result, *path)))
-
-
-def _null_fields(document: Json) -> set[str]:
-    if isinstance(document, dict):
-        return {key for key, value in document.items() if value is None} | _null_fields(list(document.values()))
-    return set().union(*map(_null_fields, document)) if isinstance(document, list) else set()

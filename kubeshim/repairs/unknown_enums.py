@@ -5,7 +5,7 @@
 - Anything else has no neutral stand-in, and a clone would lose it if it were hidden. It stays, unless config says so.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import lru_cache
 
 from kubeshim.call import Call, Lens, Need, NeedsLive, Note, Send, Write
@@ -17,14 +17,14 @@ from kubeshim.kube.paths import Target
 from kubeshim.kube.schema import shape_of
 from kubeshim.view.checks import Check
 from kubeshim.view.demands import Constraint, Demands, constraints, demands_of
-from kubeshim.view.reach import find, ignored_section, touches, written
+from kubeshim.view.reach import find, ignored_section, pattern_of, touches, written
+from kubeshim.view.shapes import objects_in
 from kubeshim.view.true_values import (
     ANNOTATION,
     Ledger,
     StandIns,
     entry_name,
     mentions_annotation,
-    pattern_of,
     put_back,
     take_annotation,
 )
@@ -98,10 +98,10 @@ class UnknownEnums(Lens):
 
     def restore(self, body: Object, write: Write, live: Object | None) -> None:
         resolved: set[FieldPath] = set()
-        # A script may have copied a template anywhere, even into a custom object.
         rules = {rule.path: rule for rule in self._standing_in}
-        for at, scope in _objects(body):
-            for pattern, truth in take_annotation(scope):
+        # A script may have copied a template anywhere, even into a custom object. The nearest annotation goes first.
+        for at, scope in reversed(objects_in(body)):
+            for pattern, truth in take_annotation(scope) if "metadata" in scope else ():
                 sites = [path for path, value in find(scope, pattern) if value == truth.stand_in]
                 path = (*pattern_of(at), *pattern)
                 if put_back(scope, sites, truth):
@@ -189,15 +189,6 @@ def _shown_as_stand_in(live: Object, rule: EnumRule) -> list[tuple[FieldPath, Js
 def _truth_in(live: Object, rule: EnumRule) -> StandIns:
     shown = _shown_as_stand_in(live, rule)
     return StandIns(rule.stand_in, [value for _, value in shown], [entry_name(live, path) for path, _ in shown])
-
-
-def _objects(document: Json, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Object]]:
-    """Yield every JSON object in a document, inner ones first: a template's annotation is nearer than its owner's."""
-    if isinstance(document, dict | list):
-        for step, value in document.items() if isinstance(document, dict) else enumerate(document):
-            yield from _objects(value, (*path, step))
-    if isinstance(document, dict):
-        yield path, document
 
 
 @lru_cache(maxsize=1024)

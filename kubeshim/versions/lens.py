@@ -7,13 +7,13 @@ from typing import NamedTuple
 from kubeshim.call import Lens, Need, Note, Write
 from kubeshim.config.rules import EACH
 from kubeshim.errors import Refusal
-from kubeshim.kube.documents import FieldPath, Object, clone, dig
+from kubeshim.kube.documents import Object, clone, dig
 from kubeshim.kube.paths import Target
 from kubeshim.kube.schema import shape_of
 from kubeshim.kube.shapes import Shape
 from kubeshim.versions.applies import Applier
 from kubeshim.versions.conversion import REPAIR, Conversion
-from kubeshim.view.reach import find, touches
+from kubeshim.view.reach import find, pattern_of, touches
 from kubeshim.view.shapes import lacks_fields, project
 
 # Pod templates and schemas are too large to search in every item of a list, so their newer fields stay in sight.
@@ -62,9 +62,9 @@ class Translation(Lens):
         if write.form != "replace":
             return
         # A body that has a newer field anywhere comes from a client that can see it.
-        known = {_pattern(path) for path in project(clone(write.body), self._shape)}
+        known = {pattern_of(path) for path in project(clone(write.body), self._shape)}
         for path in project(clone(view), self._shape):
-            if _pattern(path) in known:
+            if pattern_of(path) in known:
                 continue
             parent = path[:-1]
             del dig(view, *parent)[path[-1]]
@@ -72,7 +72,7 @@ class Translation(Lens):
             if (
                 parent[-1:] == ("securityContext",)
                 and not dig(view, *parent)
-                and not find(write.body, _pattern(parent))
+                and not find(write.body, pattern_of(parent))
             ):
                 del dig(view, *parent[:-1])[parent[-1]]
 
@@ -114,7 +114,3 @@ def _gap(old: Shape, new: Shape, converted: frozenset[str]) -> _Gap:
                 hidden[path] = frozenset(names)
             pending += [((*path, name), field, after.child(name)) for name, field in before.fields.items()]
     return _Gap(hidden, bool(hidden) or in_shared_types)
-
-
-def _pattern(path: FieldPath) -> tuple[str, ...]:
-    return tuple(EACH if isinstance(step, int) else step for step in path)

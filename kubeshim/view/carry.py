@@ -73,8 +73,8 @@ def missing(whole: Json, part: Json, path: FieldPath = ()) -> Iterator[FieldPath
 def _carry_fields(live: Object, seen: Object, edited: Object, shape: Shape, path: FieldPath) -> Object:
     result = {}
     for key in {**live, **edited}:
-        sides = (side.get(key, _ABSENT) for side in (live, seen, edited))
-        value = carry(next(sides), next(sides), next(sides), shape.child(key), (*path, key))
+        stored, shown, written = (side.get(key, _ABSENT) for side in (live, seen, edited))
+        value = carry(stored, shown, written, shape.child(key), (*path, key))
         if value is not _ABSENT:
             result[key] = value
     name = shape.name.rpartition(".")[2]

@@ -29,6 +29,10 @@ def find(document: Json, pattern: Sequence[str]) -> list[tuple[FieldPath, Json]]
     return [pair for pair in found if pair[1] is not None]
 
 
+def pattern_of(path: FieldPath) -> tuple[str, ...]:
+    return tuple([step if isinstance(step, str) else EACH for step in path])
+
+
 def written(write: Write, pattern: Sequence[str]) -> Iterator[Json]:
     """Yield the values that a write spells out at the pattern."""
     if write.form != "json":

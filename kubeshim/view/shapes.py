@@ -3,28 +3,43 @@
 from collections.abc import Container, Iterator
 from functools import lru_cache
 
-from kubeshim.kube.documents import FieldPath, Json
+from kubeshim.kube.documents import FieldPath, Json, Object
 from kubeshim.kube.shapes import Shape
+from kubeshim.view.reach import pattern_of
 
 
-def walk(document: Json, shape: Shape, path: FieldPath = ()) -> Iterator[tuple[Json, Shape, FieldPath]]:
+def walk(document: Json, shape: Shape) -> Iterator[tuple[Json, Shape, FieldPath]]:
     """Yield each value that the shape describes, with its shape and path. A parent comes first, and may be changed."""
-    yield document, shape, path
-    if isinstance(document, dict) and shape.form in ("object", "map"):
-        for key, value in document.items():
-            yield from walk(value, shape.child(key), (*path, key))
-    elif isinstance(document, list) and shape.form == "list":
-        for index, value in enumerate(document):
-            yield from walk(value, shape.entry, (*path, index))
+    pending: list[tuple[Json, Shape, FieldPath]] = [(document, shape, ())]
+    while pending:
+        value, shape, path = found = pending.pop()
+        yield found
+        if type(value) is dict and shape.form in ("object", "map"):
+            pending += [(value[key], shape.child(key), (*path, key)) for key in reversed(value)]
+        elif type(value) is list and shape.form == "list":
+            pending += [(value[index], shape.entry, (*path, index)) for index in reversed(range(len(value)))]
 
 
-def project(document: Json, shape: Shape, keep: Container[str] = ()) -> list[FieldPath]:
-    """Drop what a typed client drops: nulls, and the fields that the shape lacks. Return the paths of the latter."""
+def objects_in(document: Json) -> list[tuple[FieldPath, Object]]:
+    """Return every JSON object in a document of any shape, outer ones first. managedFields' trees are left out."""
+    found: list[tuple[FieldPath, Json]] = [((), document)] if isinstance(document, dict | list) else []
+    for path, value in found:
+        for step, part in value.items() if type(value) is dict else enumerate(value):
+            if type(part) in (dict, list) and step != "fieldsV1":
+                found.append(((*path, step), part))
+    return [pair for pair in found if type(pair[1]) is dict]
+
+
+def project(document: Json, shape: Shape, keep: Container[tuple[str, ...]] = ()) -> list[FieldPath]:
+    """Drop what a typed client drops: nulls, and the fields that the shape lacks. Return the paths of the latter.
+
+    Fields whose pattern is in `keep` stay.
+    """
     dropped = []
     for value, its_shape, path in walk(document, shape):
         if its_shape.form == "object" and isinstance(value, dict):
             for key in [key for key in value if value[key] is None or key not in its_shape.fields]:
-                if key not in keep and value.pop(key) is not None:
+                if pattern_of((*path, key)) not in keep and value.pop(key) is not None:
                     dropped.append((*path, key))
     return dropped
 

@@ -16,8 +16,9 @@ from itertools import pairwise
 
 from msgspec import Struct, ValidationError, convert
 
-from kubeshim.config.rules import EACH, read_path, spell_path
+from kubeshim.config.rules import read_path, spell_path
 from kubeshim.kube.documents import FieldPath, Json, Object, dig, encode, parse
+from kubeshim.view.reach import pattern_of
 
 ANNOTATION = "kubeshim/true-values"
 
@@ -110,7 +111,3 @@ def entry_name(document: Json, path: FieldPath) -> str:
         if type(step) is int and type(document) is dict:
             names += [str(document[key]) for key in _NAMING_FIELDS if key in document and key != following][:1]
     return "/".join(names)
-
-
-def pattern_of(path: FieldPath) -> tuple[str, ...]:
-    return tuple([step if isinstance(step, str) else EACH for step in path])

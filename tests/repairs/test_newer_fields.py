@@ -2,7 +2,7 @@
 
 import pytest
 
-from kubeshim.lab.api import STRATEGIC, at
+from kubeshim.lab.api import JSON, MERGE, STRATEGIC, at
 from tests.view.objects import make_deployment, make_pod
 
 SIDECAR = [{"name": "proxy", "image": "proxy:1", "restartPolicy": "Always"}]
@@ -233,3 +233,14 @@ def test_a_replace_of_an_ingress_class_is_pinned(trace, direct, ns):
     body = live | {"metadata": {"name": ns, "creationTimestamp": "2020-01-01T00:00:00+00:00"}}
     traced = trace("PUT", f"{classes}/{ns}", body, api=direct.as_client("20.13.0"))
     assert traced.sent[-1].json()["metadata"]["resourceVersion"] == live["metadata"]["resourceVersion"]
+
+
+@pytest.mark.parametrize(("method", "content_type"), [("PUT", JSON), ("PATCH", MERGE)])
+def test_a_null_elsewhere_does_not_remove_an_unseen_field_of_that_name(
+    direct, shim, client, ns, path, method, content_type
+):
+    before = make_deployment(direct, ns, initContainers=SIDECAR)
+    body = client("11.0.0").run(shim, lambda k8s: k8s.client.AppsV1Api().read_namespaced_deployment("x", ns))
+    body["spec"]["template"]["spec"]["restartPolicy"] = None
+    shim.as_client("11.0.0").request(method, path, body, content_type).ok()
+    assert direct.get(path)["spec"] == before["spec"]

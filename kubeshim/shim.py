@@ -42,31 +42,30 @@ logger = logging.getLogger(__name__)
 
 # From the client's side to the server's. A step without a name cannot be switched off.
 STEPS: tuple[tuple[str | None, Step], ...] = (
-    # 1. The request's form.
+    # The request's form.
     (double_slash.NAME, double_slash.repair),
     (dry_run.NAME, dry_run.repair),
     (delete_options.NAME, delete_options.repair),
     (snake_case.NAME, snake_case.repair),
     (micro_time.NAME, micro_time.repair),
     (integer_strings.NAME, integer_strings.repair),
-    # 2. Answers that are not objects: verbless-resource, binding, discovery-names, log-chunks, old-discovery.
+    # Answers other than objects.
     (verbless_resource.NAME, verbless_resource.repair),
     (binding.NAME, binding.repair),
     (discovery_names.NAME, discovery_names.repair),
     (log_chunks.NAME, log_chunks.repair),
     (bookmarks.NAME, bookmarks.repair),
     (old_discovery.NAME, old_discovery.repair),
-    # 3. patch-type.
+    # A patch has its right type before the view evaluates it.
     (patch_type.NAME, patch_type.repair),
-    # 4. Lenses, nearest to the server first: removed-versions, then those of the client.
+    # Lenses, nearest to the server first, and the view that applies them.
     (translate.NAME, translate.repair),
     (self_link.NAME, self_link.repair),
     (required_fields.NAME, required_fields.repair),
     (None, unknown_enums.repair),
     (newer_fields.NAME, newer_fields.repair),
-    # 5. The view.
     (None, apply_lenses),
-    # 6. What the server's own answer calls for.
+    # What the server's own answer calls for.
     (embedded_json.NAME, embedded_json.repair),
     (status_subresource.NAME, status_subresource.repair),
 )

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from kubeshim import __version__
+from kubeshim.catalog import REPAIRS
 from kubeshim.config.load import load_settings
 from kubeshim.config.settings import Settings
 from kubeshim.errors import UserError
@@ -56,8 +57,10 @@ def add_proxy_options(parser: argparse.ArgumentParser) -> None:
     add(parser, "--kubeconfig", "FILE", "the kubeconfig (default: KUBECONFIG, else ~/.kube/config)")
     add(parser, "--context", "NAME", "the context to make current", default="")
     add(parser, "--config", "FILE", "kubeshim's own config file")
-    for flag, state in ("--disable", "off"), ("--enable", "on"):
-        parser.add_argument(flag, action="append", default=[], metavar="REPAIR", help=f"turn a repair {state}")
+    for flag, on in ("--disable", True), ("--enable", False):
+        names = ", ".join(name for name, repair in REPAIRS.items() if repair.on_by_default is on)
+        purpose = f"turn a repair {'off' if on else 'on'}: {names}"
+        parser.add_argument(flag, action="append", default=[], metavar="REPAIR", help=purpose)
     add(parser, "--capture", "FILE", "record the traffic, redacted, for `kubeshim report`", type=Path)
     size = checked(int, "a whole number of MiB", lambda size: size > 0)
     add(parser, "--capture-size", "MIB", "start a new capture file at this size (default: 64)", type=size, default=64)

@@ -1,6 +1,7 @@
 """The proxy's listeners for a kubeconfig, and the files and variables that lead clients to them."""
 
 import asyncio
+import gc
 import logging
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
@@ -66,6 +67,8 @@ class Gateway:
         files.write(self._folder / "trust.crt", self._ca)
         await self._publish(self._config, listen)
         self._follower = asyncio.create_task(self._follow())
+        # What exists by now lasts. A full collection that walked it all would stall the traffic, and slow the exit.
+        gc.freeze()
         return dict(exported)
 
     async def _follow(self) -> None:

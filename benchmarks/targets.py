@@ -189,7 +189,9 @@ def gets_during_list(bench):
         return delays
 
     with bench.started(FOUR) as four:
-        samples = {name: sorted(itertools.chain(*runs)) for name, runs in bench.interleaved(four, sample).items()}
+        # One list has room for some 60 gets. A 99th percentile needs over a thousand, or one hiccup decides it.
+        runs = bench.interleaved(four, sample, 3 * bench.rounds)
+    samples = {name: sorted(itertools.chain(*each)) for name, each in runs.items()}
     p99 = {name: delays[int(len(delays) * 0.99)] for name, delays in samples.items()}
     yield Line("Gets while a large list is repaired: p99", "ms", p99, at_most=50)
 

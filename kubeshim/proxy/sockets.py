@@ -64,6 +64,10 @@ class Link(asyncio.BufferedProtocol):
 
     def buffer_updated(self, nbytes: int) -> None:
         self._session.received(self, bytes(self._inbox[:nbytes]))
+        if nbytes == _MOST_READ:
+            # A bulk transfer sits out one turn of the loop, so that whatever has arrived meanwhile goes first.
+            self.transport.pause_reading()
+            asyncio.get_running_loop().call_soon(self._session.throttle)
 
     def eof_received(self) -> bool:
         self.connection.state &= ~ConnectionState.CAN_READ

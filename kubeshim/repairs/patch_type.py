@@ -136,6 +136,8 @@ def _typed(call: Call, media_type: str) -> Call:
 def _note_type(call: Call, media_type: str) -> None:
     before = call.request.media_type or "no Content-Type"
     fix = f"Send this patch with Content-Type: {media_type}."
+    if call.client.profile:
+        fix += " Give it an ApiClient of its own, and call set_default_header on that."
     call.note(Note(NAME, f"patch sent as {media_type}", before=before, after=media_type, fix=fix))
 
 

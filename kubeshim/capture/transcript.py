@@ -14,7 +14,7 @@ from kubeshim.capture.redact.documents import Redactor
 from kubeshim.capture.redact.heads import Place
 from kubeshim.capture.redact.messages import Cleaner
 from kubeshim.kube.documents import Json, dig, encode, parse
-from kubeshim.kube.http import JSON, Headers, Request, Response
+from kubeshim.kube.http import Headers, Request, Response
 from kubeshim.shim import Exchange
 
 # So many notes of a record are kept one by one, and so many more as the first of their kind. The rest are counted.
@@ -100,7 +100,7 @@ class Transcript:
     def _has_events(self) -> bool:
         target, response = self._exchange.target, self._exchange.response
         watch = target and target.verb == "watch" and self._answer.wanted
-        return bool(watch and response and response.ok and response.media_type == JSON)
+        return bool(watch and response and response.is_json_success)
 
     def _seconds(self) -> float:
         return round(time.time() - self._exchange.started, 6)

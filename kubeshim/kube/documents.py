@@ -48,6 +48,17 @@ def dig(document: Json, *path: str | int) -> Json:
     return document
 
 
+def take_annotation(document: Json, name: str) -> Json:
+    """Remove an annotation and return its value, or None. A map that this empties goes too."""
+    annotations = dig(document, "metadata", "annotations")
+    if not isinstance(annotations, dict) or name not in annotations:
+        return None
+    value = annotations.pop(name)
+    if not annotations:
+        del document["metadata"]["annotations"]
+    return value
+
+
 def spell(path: FieldPath) -> str:
     """Write a path as Kubernetes does in its messages: spec.containers[0].name."""
     return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).removeprefix(".")

@@ -18,6 +18,9 @@ MERGE_PATCH = "application/merge-patch+json"
 STRATEGIC_PATCH = "application/strategic-merge-patch+json"
 APPLY_PATCH = "application/apply-patch+yaml"
 
+# The two delete options that name a policy. The server refuses a body that has both.
+DELETE_POLICIES = ("propagationPolicy", "orphanDependents")
+
 Headers = CIMultiDict[str]
 
 
@@ -113,6 +116,10 @@ class Response(Message, frozen=True, kw_only=True):
     @property
     def ok(self) -> bool:
         return 200 <= self.code < 300
+
+    @property
+    def is_json_success(self) -> bool:
+        return self.ok and self.media_type == JSON
 
     def through(self, stream_filter: Filter) -> Self:
         """Pass the body through a filter: later if it is streaming, else now."""

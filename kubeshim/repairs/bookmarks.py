@@ -8,7 +8,7 @@ from kubeshim.clients.profile import Profile
 from kubeshim.clients.shipped import shipped_profiles
 from kubeshim.config.rules import EnumRule, FillRule
 from kubeshim.kube.documents import dig, encode, parse
-from kubeshim.kube.http import JSON, Response
+from kubeshim.kube.http import Response
 from kubeshim.kube.paths import is_true
 from kubeshim.kube.shapes import Shape
 from kubeshim.view.checks import Check
@@ -32,7 +32,7 @@ async def repair(call: Call, send: Send) -> Response:
     if not (asked and asked.verb == "watch" and profile and is_true(call.request.param("allowWatchBookmarks"))):
         return answer
     model = profile.object_shape(asked)
-    if model and answer.ok and answer.media_type == JSON and (affects(profile) or profile.user_agent in _shared()):
+    if model and answer.is_json_success and (affects(profile) or profile.user_agent in _shared()):
         return answer.through(WatchFilter(partial(_cut_down, _parses(model), call.note)))
     return answer
 

@@ -7,14 +7,12 @@ years without them could start to delete more.
 from kubeshim.call import Call, Note, Send
 from kubeshim.errors import Refusal
 from kubeshim.kube.documents import Object, parse
-from kubeshim.kube.http import Request, Response
+from kubeshim.kube.http import DELETE_POLICIES, Request, Response
 from kubeshim.kube.paths import is_true
 from kubeshim.repairs.dry_run import means_dry_run
 
 NAME = "delete-options"
 
-# The server refuses a body that has both.
-_POLICIES = ("propagationPolicy", "orphanDependents")
 _NO_DRY_RUN = ("", "0", "false", "none")
 
 
@@ -34,7 +32,7 @@ async def repair(call: Call, send: Send) -> Response:
     copied = {name: value for name, value in safeguards.items() if _lacks(options, name)}
     for name, value in copied.items():
         call.note(Note(NAME, f"{name} copied from the query into the body", field=(name,), after=value))
-    for name in (*_POLICIES, "gracePeriodSeconds"):
+    for name in (*DELETE_POLICIES, "gracePeriodSeconds"):
         given = request.param(name)
         if given and name not in copied and given.lower() != str(options.get(name)).lower():
             call.note(Note(NAME, f"the server ignores {name} in the query of a DELETE that has a body", "reported"))
@@ -58,4 +56,4 @@ def _safeguards(request: Request) -> Object:
 
 
 def _lacks(options: Object, name: str) -> bool:
-    return all(options.get(rival) in (None, []) for rival in (_POLICIES if name in _POLICIES else (name,)))
+    return all(options.get(rival) in (None, []) for rival in (DELETE_POLICIES if name in DELETE_POLICIES else (name,)))

@@ -26,7 +26,7 @@ from kubeshim.view.true_values import (
     entry_name,
     mentions_annotation,
     put_back,
-    take_annotation,
+    take_stand_ins,
 )
 
 NAME = "unknown-enums"
@@ -101,7 +101,7 @@ class UnknownEnums(Lens):
         rules = {rule.path: rule for rule in self._standing_in}
         # A script may have copied a template anywhere, even into a custom object. The nearest annotation goes first.
         for at, scope in reversed(objects_in(body)):
-            for pattern, truth in take_annotation(scope) if "metadata" in scope else ():
+            for pattern, truth in take_stand_ins(scope) if "metadata" in scope else ():
                 sites = [path for path, value in find(scope, pattern) if value == truth.stand_in]
                 path = (*pattern_of(at), *pattern)
                 if put_back(scope, sites, truth):

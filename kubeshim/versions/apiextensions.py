@@ -3,8 +3,8 @@
 from copy import deepcopy
 
 from kubeshim.call import Write
-from kubeshim.kube.documents import Object, dig, encode, parse
-from kubeshim.versions.conversion import Conversion, annotate, entries, fill, inexpressible, move, part, take_annotation
+from kubeshim.kube.documents import Object, dig, encode, parse, take_annotation
+from kubeshim.versions.conversion import Conversion, annotate, entries, fill, inexpressible, move, part
 from kubeshim.versions.schemas import as_first_written, keeping_everything, own_marks
 
 # Says that the schemas were marked to keep everything, and lists for each version the marks that its author wrote.

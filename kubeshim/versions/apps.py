@@ -3,8 +3,8 @@
 from copy import deepcopy
 
 from kubeshim.call import Write
-from kubeshim.kube.documents import Json, Object, dig
-from kubeshim.versions.conversion import Conversion, annotate, fill, move, part, take_annotation
+from kubeshim.kube.documents import Json, Object, dig, take_annotation
+from kubeshim.versions.conversion import Conversion, annotate, fill, move, part
 
 _ROLLBACK = "deprecated.deployment.rollback.to"
 _TEMPLATE_GENERATION = "deprecated.daemonset.template.generation"

@@ -1,8 +1,8 @@
 """The beta HorizontalPodAutoscaler."""
 
 from kubeshim.call import Write
-from kubeshim.kube.documents import Json, Object, parse
-from kubeshim.versions.conversion import Conversion, entries, fill, move, part, take_annotation
+from kubeshim.kube.documents import Json, Object, parse, take_annotation
+from kubeshim.versions.conversion import Conversion, entries, fill, move, part
 
 # For each source of metrics, the old name of each field and its new path. They are moved in this order.
 _Names = dict[str, dict[str, str]]

@@ -82,15 +82,5 @@ def annotate(body: Object, name: str, value: str) -> None:
     part(body, "metadata", "annotations")[name] = value
 
 
-def take_annotation(body: Object, name: str) -> Json:
-    annotations = part(body, "metadata", "annotations")
-    if name not in annotations:
-        return None
-    value = annotations.pop(name)
-    if not annotations:
-        del body["metadata"]["annotations"]
-    return value
-
-
 def inexpressible(field: FieldPath, why: str) -> Refusal:
     return Refusal(REPAIR, f"{spell(field)}: {why}")

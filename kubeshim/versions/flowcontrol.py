@@ -1,8 +1,8 @@
 """The beta PriorityLevelConfiguration, in which no shares meant 30. In v1, zero is a number like any other."""
 
 from kubeshim.call import Write
-from kubeshim.kube.documents import Object
-from kubeshim.versions.conversion import Conversion, annotate, move, part, take_annotation
+from kubeshim.kube.documents import Object, take_annotation
+from kubeshim.versions.conversion import Conversion, annotate, move, part
 
 _NOMINAL = "nominalConcurrencyShares"
 _ASSURED = "assuredConcurrencyShares"

@@ -6,7 +6,7 @@ from kubeshim.call import Call, Lens, Send, Write
 from kubeshim.config.rules import EnumRule
 from kubeshim.errors import Refusal
 from kubeshim.kube.documents import Json
-from kubeshim.kube.http import APPLY_PATCH, JSON, JSON_PATCH, MERGE_PATCH, STRATEGIC_PATCH, Response
+from kubeshim.kube.http import APPLY_PATCH, JSON_PATCH, MERGE_PATCH, STRATEGIC_PATCH, Response
 from kubeshim.kube.paths import Target
 from kubeshim.view.lists import ListFilter
 from kubeshim.view.reach import ignored_section
@@ -30,7 +30,7 @@ async def apply_lenses(call: Call, send: Send) -> Response:
     verb = target.verb if target else "get"
     if not call.lenses or (target and (target.is_connection or target.subresource == "log")):
         answer = await send(call)
-        return answer.through(WatchFilter()) if verb == "watch" and _holds_json(answer) else answer
+        return answer.through(WatchFilter()) if verb == "watch" and answer.is_json_success else answer
 
     call = replace(call, request=call.request.accepting_only_json() or call.request)
     streams = verb in ("list", "watch", "deletecollection")
@@ -43,7 +43,7 @@ async def apply_lenses(call: Call, send: Send) -> Response:
 
     write = _read_write(call, target) if target else None
     answer = await (WriteBack(call, target, write, send).run() if target and write else send(call))
-    if not _holds_json(answer):
+    if not answer.is_json_success:
         return answer
     viewer = Viewer(call.lenses, call.note)
     if not streams:
@@ -51,10 +51,6 @@ async def apply_lenses(call: Call, send: Send) -> Response:
     if verb == "watch":
         return answer.through(WatchFilter(viewer.events))
     return answer.through(ListFilter(viewer.envelope, viewer.items))
-
-
-def _holds_json(answer: Response) -> bool:
-    return answer.ok and answer.media_type == JSON
 
 
 def _read_write(call: Call, target: Target) -> Write | None:

@@ -17,7 +17,7 @@ from itertools import pairwise
 from msgspec import Struct, ValidationError, convert
 
 from kubeshim.config.rules import read_path, spell_path
-from kubeshim.kube.documents import FieldPath, Json, Object, dig, encode, parse
+from kubeshim.kube.documents import FieldPath, Json, Object, dig, encode, parse, take_annotation
 from kubeshim.view.reach import pattern_of
 
 ANNOTATION = "kubeshim/true-values"
@@ -73,14 +73,10 @@ def mentions_annotation(body: bytes) -> bool:
     return _AS_PROTOBUF_KEY in body if body.startswith(_PROTOBUF_PREFIX) else bool(_AS_TEXT.search(body))
 
 
-def take_annotation(scope: Object) -> Iterator[tuple[tuple[str, ...], StandIns]]:
+def take_stand_ins(scope: Object) -> Iterator[tuple[tuple[str, ...], StandIns]]:
     """Remove the annotation from this object or template, and yield what it says of stand-ins."""
-    annotations = dig(scope, "metadata", "annotations")
-    if not isinstance(annotations, dict) or ANNOTATION not in annotations:
-        return
-    records = parse(str(annotations.pop(ANNOTATION)))
-    if not annotations:
-        del scope["metadata"]["annotations"]
+    value = take_annotation(scope, ANNOTATION)
+    records = None if value is None else parse(str(value))
     for text, record in records.items() if isinstance(records, dict) else ():
         try:
             stand_ins = convert(record, StandIns)

@@ -1,21 +1,17 @@
 """A cluster filled with the objects in objects/, and kept as it was filled."""
 
-import base64
 import json
 import re
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
-
 from kubeshim.kube import yaml_files
 from kubeshim.kube.documents import encode, spell
 from kubeshim.kube.paths import api_root
 from kubeshim.lab.api import MERGE
 from kubeshim.versions.table import REMOVED
+from tests.versions.samples import signing_request
 
 NAMESPACE = "matrix"
 LABEL = "matrix.example.com/object"
@@ -179,7 +175,7 @@ def _substance(stored):
 def _samples(minor):
     # Pods need their PriorityClass and RuntimeClass, so cluster.yaml comes first.
     for path in sorted(Path(__file__).with_name("objects").glob("*.yaml")):
-        text = path.read_text("utf-8").replace("$request", _signing_request())
+        text = path.read_text("utf-8").replace("$request", signing_request("matrix", "matrix"))
         (document,) = yaml_files.load(text, path.name)
         del document["$parts"]
         for title, cases in _for_release(document, minor).items():
@@ -199,9 +195,3 @@ def _for_release(value, minor):
     if isinstance(value, dict):
         return {key: _for_release(part, minor) for key, part in value.items() if key != "$since" and kept(part)}
     return [_for_release(part, minor) for part in value if kept(part)] if isinstance(value, list) else value
-
-
-def _signing_request():
-    builder = x509.CertificateSigningRequestBuilder().subject_name(x509.Name.from_rfc4514_string("CN=matrix"))
-    request = builder.sign(ec.generate_private_key(ec.SECP256R1()), hashes.SHA256())
-    return base64.b64encode(request.public_bytes(serialization.Encoding.PEM)).decode()

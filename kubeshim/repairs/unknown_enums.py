@@ -42,7 +42,7 @@ _PODS = Target("", "", "v1", "pods")
 
 
 async def repair(call: Call, send: Send) -> Response:
-    """Switched off, this still resolves the annotation: the body may be a copy of a view of some other resource."""
+    """Switched off, this still restores readiness gates: the body may be a copy of a view of some other resource."""
     if call.asked:
         body = call.request.body
         lens = _lens(demands_of(call, call.asked)) if NAME in call.enabled else _ANNOTATION_ONLY
@@ -102,8 +102,10 @@ class UnknownEnums(Lens):
         # A script may have copied a template anywhere, even into a custom object. The nearest annotation goes first.
         for at, scope in reversed(objects_in(body)):
             for pattern, truth in take_stand_ins(scope) if "metadata" in scope else ():
-                sites = [path for path, value in find(scope, pattern) if value == truth.stand_in]
                 path = (*pattern_of(at), *pattern)
+                if not self._covers(path, truth.stand_in):
+                    continue
+                sites = [path for path, value in find(scope, pattern) if value == truth.stand_in]
                 if put_back(scope, sites, truth):
                     resolved.update((*at, *site) for site in sites)
                 elif path not in rules or rules[path].stand_in != truth.stand_in:
@@ -116,6 +118,12 @@ class UnknownEnums(Lens):
             sites = [path for path, value in find(body, rule.path) if value == rule.stand_in and path not in resolved]
             if sites and not (live and put_back(body, sites, _truth_in(live, rule))):
                 raise (Refusal if live else NeedsLive)(NAME, _unresolved(rule.path, rule.stand_in))
+
+    def _covers(self, path: tuple[str, ...], stand_in: str) -> bool:
+        """Anyone may have written the annotation, so it counts only where kubeshim itself shows this stand-in."""
+        if path[-3:] == _GATES and stand_in == _GATE_STAND_IN:
+            return True
+        return any(rule.path == path and rule.stand_in == stand_in for rule in self._standing_in)
 
     def _could_lose(self, write: Write, rule: EnumRule) -> bool:
         assert self._demands

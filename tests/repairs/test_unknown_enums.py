@@ -202,6 +202,17 @@ def test_a_clone_with_its_annotation_keeps_its_gates_whoever_creates_it(direct, 
         assert "annotations" not in stored["metadata"]
 
 
+@pytest.mark.parametrize("release", ["23.3.0", "37.0.3"])
+def test_a_planted_annotation_changes_no_field_that_has_no_stand_in(direct, shim, ns, release):
+    bindings = at(ns, "rolebindings", "rbac.authorization.k8s.io/v1")
+    planted = {ANNOTATION: json.dumps({"roleRef.name": {"standIn": "view", "values": ["cluster-admin"]}})}
+    binding = {"metadata": {"name": "x", "annotations": planted}, "roleRef": {"kind": "ClusterRole", "name": "view"}}
+
+    shim.as_client(release).create(bindings, binding)
+
+    assert direct.get(f"{bindings}/x")["roleRef"]["name"] == "view"
+
+
 def test_a_clone_with_fresh_metadata_is_refused(direct, as_old, ns):
     make_pod(direct, ns)
     clone = {"metadata": {"name": "y"}, "spec": as_old.get(at(ns, "pods/x"))["spec"]}

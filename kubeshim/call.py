@@ -13,14 +13,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 from multidict import CIMultiDict
 
+from kubeshim.api.discovery import Discovery
+from kubeshim.api.documents import FieldPath, Json, Object
+from kubeshim.api.http import JSON, Request, Response
+from kubeshim.api.paths import Target, target_of
 from kubeshim.clients.recognise import Client
 from kubeshim.config.rules import Rule
 from kubeshim.config.settings import Settings
 from kubeshim.errors import Refusal
-from kubeshim.kube.discovery import Discovery
-from kubeshim.kube.documents import FieldPath, Json, Object
-from kubeshim.kube.http import JSON, Request, Response
-from kubeshim.kube.paths import Target, target_of
 
 # These describe one message. All other headers go with a look-up, since any of them may be a credential.
 _MESSAGE_HEADERS = ("accept", "content-", "if-", "range", "expect", "transfer-encoding", "connection", "upgrade")

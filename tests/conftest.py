@@ -15,6 +15,7 @@ from kubeshim.lab.processes import clean_environment
 from kubeshim.lab.served import serving
 from tests.support.audit import Audit
 from tests.support.clients import Client
+from tests.support.commands import Widget
 from tests.support.kubelet import running_kubelet
 
 settings.register_profile("repeatable", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow])
@@ -116,3 +117,8 @@ def kubectl(tmp_path_factory):
         return result
 
     return run
+
+
+@pytest.fixture
+def widget(direct, ns):
+    return Widget(direct, ns)

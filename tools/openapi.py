@@ -1,11 +1,11 @@
-"""Reads an apiserver's OpenAPI v2 document into the notation of kubeshim.kube.models."""
+"""Reads an apiserver's OpenAPI v2 document into the notation of kubeshim.schema.models."""
 
 from collections.abc import Container
 
-from kubeshim.kube.documents import Object, dig
-from kubeshim.kube.http import Headers, Request
-from kubeshim.kube.models import resource_key
-from kubeshim.kube.paths import target_of
+from kubeshim.api.documents import Object, dig
+from kubeshim.api.http import Headers, Request
+from kubeshim.api.paths import target_of
+from kubeshim.schema.models import resource_key
 
 _BY_NAME = {"MicroTime": "microtime", "Quantity": "any", "IntOrString": "any"}
 _BY_FORMAT = {"byte": "bytes", "date-time": "time"}

@@ -6,9 +6,9 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from kubeshim.api.documents import Object
 from kubeshim.clients.derive import derive
 from kubeshim.clients.shipped import ARCHIVE
-from kubeshim.kube.documents import Object
 from kubeshim.lab.cache import cached
 from kubeshim.lab.processes import clean_environment, output_of
 from kubeshim.lab.releases import uv

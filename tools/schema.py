@@ -1,9 +1,9 @@
 """Regenerates the schema of the built-in kinds from real apiservers: `make schema`."""
 
-from kubeshim.kube.documents import Object
-from kubeshim.kube.schema import ARCHIVE
+from kubeshim.api.documents import Object
 from kubeshim.lab import programs
 from kubeshim.lab.cluster import Cluster
+from kubeshim.schema.builtin import ARCHIVE
 from tools.openapi import read_release
 
 # Newest first: a resource is read from the first of these that serves it.

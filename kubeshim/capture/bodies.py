@@ -5,10 +5,10 @@ from collections.abc import Callable
 
 from msgspec import Raw
 
+from kubeshim.api.documents import Json, Object, decode, encode, parse
+from kubeshim.api.http import Request
 from kubeshim.capture.records import Body
 from kubeshim.capture.redact.documents import Redactor
-from kubeshim.kube.documents import Json, Object, decode, encode, parse
-from kubeshim.kube.http import Request
 from kubeshim.view.lists import ListFilter
 
 KEPT_BYTES = 32 << 10

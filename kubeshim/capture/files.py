@@ -12,9 +12,9 @@ from pathlib import Path
 import msgspec
 
 from kubeshim import __version__
+from kubeshim.api.documents import encode
 from kubeshim.capture.records import FORMAT, VERSION, Closed, Entry, Event, Record, Start
 from kubeshim.errors import UserError
-from kubeshim.kube.documents import encode
 
 PARTS = 5
 MAX_LINE_BYTES = 16 << 20

@@ -11,7 +11,7 @@ from kubeshim.call import Note
 from kubeshim.capture.files import Writer
 from kubeshim.capture.transcript import Transcript
 from kubeshim.errors import UserError
-from kubeshim.shim import Exchange, Observer
+from kubeshim.pipeline import Exchange, Observer
 
 logger = logging.getLogger(__name__)
 

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from msgspec import Meta, Raw, Struct
 
+from kubeshim.api.documents import FieldPath, Json
 from kubeshim.catalog import REPAIRS
-from kubeshim.kube.documents import FieldPath, Json
 
 FORMAT = "kubeshim-capture"
 VERSION = 1

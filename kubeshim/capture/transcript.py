@@ -6,6 +6,8 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
+from kubeshim.api.documents import Json, dig, encode, parse
+from kubeshim.api.http import Headers, Request, Response
 from kubeshim.call import Note
 from kubeshim.capture import bodies
 from kubeshim.capture.records import Body, Change, Client, Closed, Entry, Event, Message, Opened, Sent
@@ -13,9 +15,7 @@ from kubeshim.capture.redact import heads
 from kubeshim.capture.redact.documents import Redactor
 from kubeshim.capture.redact.heads import Place
 from kubeshim.capture.redact.messages import Cleaner
-from kubeshim.kube.documents import Json, dig, encode, parse
-from kubeshim.kube.http import Headers, Request, Response
-from kubeshim.shim import Exchange
+from kubeshim.pipeline import Exchange
 
 # So many notes of a record are kept one by one, and so many more as the first of their kind. The rest are counted.
 SINGLE_CHANGES = 20

@@ -3,9 +3,9 @@
 import argparse
 import sys
 
+from kubeshim.api import yaml_files
 from kubeshim.cli import options
 from kubeshim.errors import UserError
-from kubeshim.kube import yaml_files
 from kubeshim.observe.log import printable
 from kubeshim.sidecar.inject import DEFAULT_IMAGE, inject
 from kubeshim.sidecar.workloads import pod_specs

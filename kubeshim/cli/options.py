@@ -15,7 +15,7 @@ from kubeshim.config.settings import Settings
 from kubeshim.errors import UserError
 from kubeshim.observe import log
 from kubeshim.observe.request_log import RequestLog
-from kubeshim.shim import Observer, Shim
+from kubeshim.pipeline import Observer, Pipeline
 
 _BOOLEANS = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(("", "0", "false", "no", "off"), False)
 
@@ -85,16 +85,16 @@ def settings(arguments: argparse.Namespace) -> Settings:
 
 
 @contextmanager
-def shim(arguments: argparse.Namespace, chosen: Settings, *observers: Observer) -> Iterator[Shim]:
-    """Yield the shim, with its log and, if asked for, its capture."""
+def pipeline(arguments: argparse.Namespace, chosen: Settings, *observers: Observer) -> Iterator[Pipeline]:
+    """Yield the pipeline, with its log and, if asked for, its capture."""
     observers = (RequestLog(), *observers)
     if not arguments.capture:
-        yield Shim(chosen, observers)
+        yield Pipeline(chosen, observers)
         return
     from kubeshim.capture.recorder import Recorder
 
     with closing(Recorder(arguments.capture, arguments.capture_size << 20)) as recorder:
-        yield Shim(chosen, (*observers, recorder))
+        yield Pipeline(chosen, (*observers, recorder))
 
 
 def _variable(flag: str) -> str:

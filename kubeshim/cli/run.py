@@ -7,7 +7,7 @@ import os
 
 from kubeshim.cli import options
 from kubeshim.errors import UserError
-from kubeshim.kube.kubeconfig import Kubeconfig
+from kubeshim.kubeconfig.loader import Kubeconfig
 from kubeshim.launch import command, folder
 from kubeshim.observe.summary import Summary
 
@@ -29,7 +29,7 @@ def execute(arguments: argparse.Namespace) -> int:
     # Imported late, so that --help and mistakes do not wait for mitmproxy.
     from kubeshim.launch.run import run
 
-    with options.shim(arguments, settings, summary) as shim:
-        status = asyncio.run(run(shim, config, words))
+    with options.pipeline(arguments, settings, summary) as pipeline:
+        status = asyncio.run(run(pipeline, config, words))
     summary.tell(failed=status > 0)
     return command.end_like(status)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from kubeshim.cli import options
 from kubeshim.errors import UserError
-from kubeshim.kube.kubeconfig import Kubeconfig
+from kubeshim.kubeconfig.loader import Kubeconfig
 from kubeshim.launch import folder
 from kubeshim.launch.address import Address
 from kubeshim.sidecar import pod
@@ -48,9 +48,9 @@ def execute(arguments: argparse.Namespace) -> int:
         from kubeshim.observe.metrics import Metrics
 
         admin = arguments.admin_listen, Metrics()
-    with options.shim(arguments, settings, *(admin[1:] if admin else ())) as shim:
+    with options.pipeline(arguments, settings, *(admin[1:] if admin else ())) as pipeline:
         service = Service(
-            shim=shim,
+            pipeline=pipeline,
             config=config,
             context=arguments.context,
             state_dir=arguments.state_dir or _state_home() / "kubeshim",

@@ -6,8 +6,8 @@ it. A field that only some of them have counts as unknown: a write from the othe
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
+from kubeshim.api.documents import Object
 from kubeshim.clients.profile import Profile
-from kubeshim.kube.documents import Object
 
 
 def blend(profiles: Sequence[Profile]) -> Profile:

@@ -4,11 +4,11 @@ import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
+from kubeshim.api.documents import Object, parse
+from kubeshim.api.http import Headers, Request
+from kubeshim.api.paths import target_of
 from kubeshim.errors import UserError
-from kubeshim.kube.documents import Object, parse
-from kubeshim.kube.http import Headers, Request
-from kubeshim.kube.models import resource_key
-from kubeshim.kube.paths import target_of
+from kubeshim.schema.models import resource_key
 
 _PROBE = Path(__file__).with_name("probe.py")
 _PATIENCE = 120

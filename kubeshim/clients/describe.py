@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from kubeshim.clients.profile import Profile
 from kubeshim.clients.shipped import shipped_profiles
 from kubeshim.errors import UserError
-from kubeshim.kube.shapes import Shape
+from kubeshim.schema.shapes import Shape
 
 
 def shipped() -> str:

@@ -6,12 +6,12 @@ from pathlib import Path
 from jsonschema import Draft202012Validator
 from jsonschema.exceptions import best_match
 
+from kubeshim.api.documents import Json, Object, dig, spell
+from kubeshim.api.yaml_files import read_text
 from kubeshim.clients.profile import Profile
 from kubeshim.errors import UserError
-from kubeshim.kube.archive import TABLES
-from kubeshim.kube.documents import Json, Object, dig, spell
-from kubeshim.kube.models import Models
-from kubeshim.kube.yaml_files import read_text
+from kubeshim.schema.archive import TABLES
+from kubeshim.schema.models import Models
 
 FORMAT = 1
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
-from kubeshim.kube.documents import Object
-from kubeshim.kube.models import Models, resource_key, target_at
-from kubeshim.kube.paths import Target
-from kubeshim.kube.shapes import Shape
+from kubeshim.api.documents import Object
+from kubeshim.api.paths import Target
+from kubeshim.schema.models import Models, resource_key, target_at
+from kubeshim.schema.shapes import Shape
 
 # The verbs whose answer is the object itself. Some resources, such as reviews and bindings, can only be created.
 _OBJECT_VERBS = ("get", "update", "create")

@@ -4,7 +4,7 @@ from functools import cache
 from pathlib import Path
 
 from kubeshim.clients.profile import Profile
-from kubeshim.kube.archive import Archive
+from kubeshim.schema.archive import Archive
 
 ARCHIVE = Archive(Path(__file__).with_name("data"))
 

@@ -11,10 +11,10 @@ from pathlib import Path
 import yaml
 from jsonschema import Draft7Validator, ValidationError
 
+from kubeshim.api import yaml_files
+from kubeshim.api.documents import FieldPath, Json, Object, parse, spell
 from kubeshim.config.spelling import suggest
 from kubeshim.errors import UserError
-from kubeshim.kube import yaml_files
-from kubeshim.kube.documents import FieldPath, Json, Object, parse, spell
 
 MAX_CONFIG_BYTES = 1 << 20
 SCHEMA = json.loads(files(__package__).joinpath("schema.json").read_bytes())

@@ -5,9 +5,9 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
+from kubeshim.api.documents import Json
+from kubeshim.api.paths import Target
 from kubeshim.clients.recognise import Client
-from kubeshim.kube.documents import Json
-from kubeshim.kube.paths import Target
 
 # The step of a path that stands for every entry of a list: ("status", "conditions", EACH, "type").
 EACH = "[]"

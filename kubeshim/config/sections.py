@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+from kubeshim.api.documents import Object
 from kubeshim.clients.load import load_profile
 from kubeshim.clients.profile import Profile
 from kubeshim.config.file import ConfigFile
@@ -11,7 +12,6 @@ from kubeshim.config.rules import EACH, EnumRule, FillRule, Rule, read_path
 from kubeshim.config.settings import Choice, Entry, Settings
 from kubeshim.config.spelling import path_mistake, resource_mistake
 from kubeshim.errors import UserError
-from kubeshim.kube.documents import Object
 
 # Writes are addressed and pinned by these, so a view must show them as they are.
 _IDENTITY = {

@@ -10,11 +10,11 @@ from functools import lru_cache
 from glob import escape
 from typing import Generic, TypeVar
 
+from kubeshim.api.paths import WHOLE_OBJECT_SUBRESOURCES, Target
 from kubeshim.catalog import REPAIRS
 from kubeshim.clients.profile import Profile
 from kubeshim.clients.recognise import Client, recognise
 from kubeshim.config.rules import Rule
-from kubeshim.kube.paths import WHOLE_OBJECT_SUBRESOURCES, Target
 
 Choice = TypeVar("Choice")
 

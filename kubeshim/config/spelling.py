@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from functools import cache
 
+from kubeshim.api.documents import Json
+from kubeshim.api.paths import Target
 from kubeshim.config.rules import EACH, EnumRule, Rule, spell_path
-from kubeshim.kube import schema
-from kubeshim.kube.documents import Json
-from kubeshim.kube.paths import Target
-from kubeshim.kube.shapes import Shape
+from kubeshim.schema import builtin
+from kubeshim.schema.shapes import Shape
 
 # An unknown name may be newer than kubeshim, or custom. It counts as a mistake only if it is this like a known one.
 _SLIP = 0.9
@@ -43,7 +43,7 @@ def resource_mistake(resource: str) -> str | None:
 
 def path_mistake(resource: str, rule: Rule) -> str | None:
     """Check a rule against a built-in resource. It has to fit one version."""
-    shapes = [schema.shape_of(target) for target in _built_in().get(resource, ())]
+    shapes = [builtin.shape_of(target) for target in _built_in().get(resource, ())]
     verdicts = [_fit(shape, rule) for shape in shapes]
     return max(verdicts, key=lambda verdict: (verdict[0], not verdict[1]))[1] if verdicts else None
 
@@ -89,7 +89,7 @@ def _preference(resource: str) -> tuple[bool, int]:
 @cache
 def _built_in() -> dict[str, list[Target]]:
     versions = defaultdict(list)
-    for target in schema.targets():
+    for target in builtin.targets():
         if not target.subresource:
             versions[target.resource].append(target)
     return dict(versions)

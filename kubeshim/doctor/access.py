@@ -2,13 +2,13 @@
 
 from datetime import UTC, datetime
 
+from kubeshim.api.documents import dig
+from kubeshim.api.http import Response
 from kubeshim.doctor.credentials import Credentials
 from kubeshim.doctor.findings import Finding
 from kubeshim.doctor.reader import NO_ANSWER, Reader, why
-from kubeshim.kube.cluster import Cluster
-from kubeshim.kube.documents import dig
-from kubeshim.kube.http import Response
-from kubeshim.kube.schema import newest_minor
+from kubeshim.kubeconfig.cluster import Cluster
+from kubeshim.schema.builtin import newest_minor
 
 
 async def connection(reader: Reader, cluster: Cluster) -> Finding:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from kubeshim.api.paths import Target
 from kubeshim.catalog import REPAIRS
 from kubeshim.clients.profile import Profile
 from kubeshim.clients.recognise import Client
@@ -12,8 +13,6 @@ from kubeshim.config.settings import Settings
 from kubeshim.doctor.findings import Finding, breakage
 from kubeshim.doctor.objects import Survey
 from kubeshim.doctor.served import Served
-from kubeshim.kube.archive import TABLES
-from kubeshim.kube.paths import Target
 from kubeshim.repairs import (
     binding,
     bookmarks,
@@ -26,8 +25,9 @@ from kubeshim.repairs import (
     self_link,
     unknown_enums,
 )
-from kubeshim.versions import translate
-from kubeshim.versions.table import dead_end, in_version, removed
+from kubeshim.repairs.removed_versions import translate
+from kubeshim.repairs.removed_versions.table import dead_end, in_version, removed
+from kubeshim.schema.archive import TABLES
 
 _BREAKS = {
     patch_type.NAME: "a JSON patch (a list) for a custom object goes with the wrong Content-Type, and is rejected",

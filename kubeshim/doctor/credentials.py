@@ -13,12 +13,12 @@ from urllib.parse import quote
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding
 
+from kubeshim.api.documents import Json, Object, dig, parse
+from kubeshim.api.yaml_files import read_text
 from kubeshim.errors import UserError
-from kubeshim.kube.cluster import Cluster
-from kubeshim.kube.documents import Json, Object, dig, parse
-from kubeshim.kube.keyring import KeyPair, Keyring
-from kubeshim.kube.kubeconfig import Kubeconfig, read_pem
-from kubeshim.kube.yaml_files import read_text
+from kubeshim.kubeconfig.cluster import Cluster
+from kubeshim.kubeconfig.keyring import KeyPair, Keyring
+from kubeshim.kubeconfig.loader import Kubeconfig, read_pem
 
 # Long enough to log in through a browser.
 _PLUGIN_SECONDS = 120

@@ -5,6 +5,7 @@ from contextlib import aclosing
 from dataclasses import dataclass, field
 from typing import get_args
 
+from kubeshim.api.discovery import Discovery
 from kubeshim.clients.derive import derive
 from kubeshim.clients.profile import Profile
 from kubeshim.clients.recognise import Client
@@ -17,9 +18,8 @@ from kubeshim.doctor.objects import Survey
 from kubeshim.doctor.reader import Reader, why
 from kubeshim.doctor.served import Served, api_groups, custom_resources, read_discovery
 from kubeshim.errors import UserError
-from kubeshim.kube.cluster import Cluster
-from kubeshim.kube.discovery import Discovery
-from kubeshim.kube.kubeconfig import Kubeconfig
+from kubeshim.kubeconfig.cluster import Cluster
+from kubeshim.kubeconfig.loader import Kubeconfig
 
 _CHECKS: tuple[Check, ...] = get_args(Check)
 _STATUSES: tuple[Status, ...] = get_args(Status)

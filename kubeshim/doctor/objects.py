@@ -11,20 +11,20 @@ from urllib.parse import quote
 
 from msgspec.structs import replace
 
+from kubeshim.api.discovery import Discovery
+from kubeshim.api.documents import FieldPath, Json, dig
+from kubeshim.api.http import JSON, Headers, Request, Response
+from kubeshim.api.paths import Target
 from kubeshim.call import Note
 from kubeshim.clients.profile import Profile
 from kubeshim.config.rules import spell_path
 from kubeshim.config.settings import Settings
 from kubeshim.doctor.reader import Reader, why
 from kubeshim.doctor.served import Served
-from kubeshim.kube.discovery import Discovery
-from kubeshim.kube.documents import FieldPath, Json, dig
-from kubeshim.kube.http import JSON, Headers, Request, Response
-from kubeshim.kube.paths import Target
-from kubeshim.kube.shapes import Shape
+from kubeshim.pipeline import Exchange, Observer, Pipeline
 from kubeshim.repairs import newer_fields, required_fields, unknown_enums
-from kubeshim.shim import Exchange, Observer, Shim
-from kubeshim.view.reach import pattern_of
+from kubeshim.schema.shapes import Shape
+from kubeshim.view.patterns import pattern_of
 from kubeshim.view.shapes import walk
 
 PAGE_SIZE = 250
@@ -55,7 +55,7 @@ class Survey(Observer):
     def __init__(self, reader: Reader, settings: Settings, profile: Profile) -> None:
         self._reader = reader
         self._profile = profile
-        self._shim = Shim(settings, [self])
+        self._pipeline = Pipeline(settings, [self])
         self.objects = 0
         self.misfits: dict[Misfit, Sighting] = {}
         # What the repairs advise for the values that they had to leave.
@@ -100,7 +100,7 @@ class Survey(Observer):
         if model is None:
             return
         self.objects += len(items)
-        settings = self._shim.settings
+        settings = self._pipeline.settings
         client = settings.client(self._profile.user_agent)
         keeps_newer_fields = client.profile is not None and newer_fields.NAME in settings.enabled(client, target)
         views = None
@@ -120,7 +120,7 @@ class Survey(Observer):
     async def _views(self, target: Target, page: Response) -> Json:
         headers = Headers({"Accept": JSON, "User-Agent": self._profile.user_agent})
         request = Request(method="GET", path=target.path, headers=headers)
-        return dig((await Exchange(self._shim, request, _Replay(self._reader, page)).answer()).json(), "items")
+        return dig((await Exchange(self._pipeline, request, _Replay(self._reader, page)).answer()).json(), "items")
 
 
 class _Replay:

@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from cryptography.hazmat.primitives.serialization import Encoding
 
 from kubeshim import __version__
+from kubeshim.api.documents import dig
+from kubeshim.api.http import JSON, Headers, Request, Response
+from kubeshim.api.status import failure
 from kubeshim.doctor.credentials import Credentials
 from kubeshim.errors import Refusal
-from kubeshim.kube.cluster import Cluster
-from kubeshim.kube.documents import dig
-from kubeshim.kube.http import JSON, Headers, Request, Response
-from kubeshim.kube.status import failure
+from kubeshim.kubeconfig.cluster import Cluster
 from kubeshim.proxy.identity import Identity
 from kubeshim.proxy.lookups import Pools
 from kubeshim.proxy.routes import Apiserver, Routes

@@ -4,16 +4,16 @@ import asyncio
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from kubeshim.api.documents import Object, dig
+from kubeshim.api.http import Response
+from kubeshim.api.paths import Target, api_root
 from kubeshim.clients.recognise import Client
 from kubeshim.config.settings import Settings
 from kubeshim.doctor.findings import Finding, breakage
 from kubeshim.doctor.reader import Reader, why
-from kubeshim.kube import schema
-from kubeshim.kube.documents import Object, dig
-from kubeshim.kube.http import Response
-from kubeshim.kube.paths import Target, api_root
 from kubeshim.repairs import status_subresource, verbless_resource
-from kubeshim.view.reach import find
+from kubeshim.schema import builtin
+from kubeshim.view.patterns import find
 
 
 @dataclass
@@ -68,7 +68,7 @@ def api_groups(served: Served) -> Iterator[Finding]:
 
 
 def custom_resources(served: Served, settings: Settings, client: Client) -> Iterator[Finding]:
-    built_in = {target.group for target in schema.targets()}
+    built_in = {target.group for target in builtin.targets()}
     lacking: dict[bool, list[str]] = {}
     for api_version, name, entry in served.entries():
         group, _, version = api_version.rpartition("/")

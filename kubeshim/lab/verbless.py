@@ -7,7 +7,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from kubeshim.kube.documents import Object
+from kubeshim.api.documents import Object
 from kubeshim.lab.api import at
 from kubeshim.lab.cluster import Cluster
 

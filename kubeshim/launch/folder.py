@@ -18,9 +18,9 @@ from typing import Self
 
 import msgspec
 
+from kubeshim.api.documents import Object, encode
 from kubeshim.errors import UserError
-from kubeshim.kube.documents import Object, encode
-from kubeshim.kube.kubeconfig import locate
+from kubeshim.kubeconfig.loader import locate
 from kubeshim.launch import files
 
 _BOOTSTRAP = Path(__file__).with_name("bootstrap")

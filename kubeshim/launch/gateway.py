@@ -10,17 +10,17 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
+from kubeshim.api import yaml_files
+from kubeshim.api.documents import Object
 from kubeshim.errors import UserError
-from kubeshim.kube import yaml_files
-from kubeshim.kube.cluster import Cluster
-from kubeshim.kube.documents import Object
-from kubeshim.kube.kubeconfig import Kubeconfig
+from kubeshim.kubeconfig.cluster import Cluster
+from kubeshim.kubeconfig.loader import Kubeconfig
 from kubeshim.launch import files, generated
 from kubeshim.launch.address import Address
 from kubeshim.launch.folder import State
+from kubeshim.pipeline import Pipeline
 from kubeshim.proxy.authority import Authority
 from kubeshim.proxy.server import Server
-from kubeshim.shim import Shim
 
 logger = logging.getLogger(__name__)
 
@@ -29,8 +29,10 @@ _POLL_SECONDS = 1
 
 
 class Gateway:
-    def __init__(self, shim: Shim, authority: Authority, config: Kubeconfig, folder: Path, sources: str = "") -> None:
-        self.server = Server(shim, authority, environ=config.environ)
+    def __init__(
+        self, pipeline: Pipeline, authority: Authority, config: Kubeconfig, folder: Path, sources: str = ""
+    ) -> None:
+        self.server = Server(pipeline, authority, environ=config.environ)
         self._ca = authority.pem
         self._config = config
         self._folder = folder

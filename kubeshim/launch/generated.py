@@ -5,10 +5,11 @@ from base64 import b64encode
 from collections.abc import Mapping
 from pathlib import Path
 
-from kubeshim.kube import kubeconfig, yaml_files
-from kubeshim.kube.cluster import Cluster
-from kubeshim.kube.documents import Json, Object, dig
-from kubeshim.kube.kubeconfig import KINDS, Entry, Kubeconfig
+from kubeshim.api import yaml_files
+from kubeshim.api.documents import Json, Object, dig
+from kubeshim.kubeconfig import loader
+from kubeshim.kubeconfig.cluster import Cluster
+from kubeshim.kubeconfig.loader import KINDS, Entry, Kubeconfig
 from kubeshim.launch import files
 
 # How the real cluster is reached. These are now kubeshim's business.
@@ -45,11 +46,11 @@ def save_refreshed_tokens(config: Kubeconfig, written: Object, file: Path) -> No
     before = _providers(written)
     if not before or not file.exists():
         return
-    for name, now in _providers(kubeconfig.read(file)).items():
+    for name, now in _providers(loader.read(file)).items():
         if name not in before or now == before[name]:
             continue
         source = config.entries["user"][name].file
-        document = kubeconfig.read(source)
+        document = loader.read(source)
         if (theirs := _providers(document).get(name)) is not None:
             old = before[name].get("config") or {}
             changes = {key: value for key, value in (now.get("config") or {}).items() if value != old.get(key)}

@@ -9,21 +9,21 @@ from contextlib import suppress
 from pathlib import Path
 
 from kubeshim.errors import UserError
-from kubeshim.kube import proxies
-from kubeshim.kube.kubeconfig import Kubeconfig
+from kubeshim.kubeconfig import proxies
+from kubeshim.kubeconfig.loader import Kubeconfig
 from kubeshim.launch import folder
 from kubeshim.launch.command import Command
 from kubeshim.launch.gateway import Gateway
+from kubeshim.pipeline import Pipeline
 from kubeshim.proxy.authority import Authority
-from kubeshim.shim import Shim
 
 
-async def run(shim: Shim, config: Kubeconfig, words: Sequence[str]) -> int:
+async def run(pipeline: Pipeline, config: Kubeconfig, words: Sequence[str]) -> int:
     """Return the command's exit status, or minus the signal that ended it."""
     command = Command(words)
     try:
         with folder.temporary() as private:
-            async with Gateway(shim, Authority.new(), config, private) as gateway:
+            async with Gateway(pipeline, Authority.new(), config, private) as gateway:
                 if names := [name for name in proxies.VARIABLES if config.environ.get(name)]:
                     # No kubeconfig that has a cluster's real address can know this run's CA.
                     await gateway.open_proxy(names, tunnel_real=True)

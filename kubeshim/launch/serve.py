@@ -11,14 +11,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kubeshim.errors import UserError
-from kubeshim.kube import proxies
-from kubeshim.kube.kubeconfig import Kubeconfig
+from kubeshim.kubeconfig import proxies
+from kubeshim.kubeconfig.loader import Kubeconfig
 from kubeshim.launch import files, folder
 from kubeshim.launch.address import Address
 from kubeshim.launch.command import allow_many_connections
 from kubeshim.launch.gateway import Gateway
+from kubeshim.pipeline import Pipeline
 from kubeshim.proxy.authority import Authority
-from kubeshim.shim import Shim
 from kubeshim.sidecar import pod
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ _SHARE_SECONDS = 0.25
 
 @dataclass(frozen=True)
 class Service:
-    shim: Shim
+    pipeline: Pipeline
     config: Kubeconfig
     # As the user gave it, and empty where the kubeconfig decides.
     context: str
@@ -61,7 +61,7 @@ class Service:
             config = replace(self.config, environ=folder.undo_exports(folder.State.read(private), self.config.environ))
             authority = self._authority()
             sources = "" if isinstance(config, pod.PodConfig) else config.name
-            gateway = await stack.enter_async_context(Gateway(self.shim, authority, config, private, sources))
+            gateway = await stack.enter_async_context(Gateway(self.pipeline, authority, config, private, sources))
             # Where a lower-case variable is set, most programs would prefer it to ours.
             names = [name for name in proxies.VARIABLES if name.isupper() or config.environ.get(name)]
             await gateway.open_proxy(names, self.proxy_listen)

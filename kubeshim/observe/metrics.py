@@ -3,7 +3,7 @@
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
 
 from kubeshim.call import Note
-from kubeshim.shim import Exchange, Observer
+from kubeshim.pipeline import Exchange, Observer
 
 _MOST_CLIENTS = 64
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)

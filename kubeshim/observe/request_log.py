@@ -8,7 +8,7 @@ from collections.abc import Hashable
 
 from kubeshim.call import Note
 from kubeshim.catalog import REPAIRS
-from kubeshim.shim import Exchange, Observer
+from kubeshim.pipeline import Exchange, Observer
 
 logger = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from kubeshim.call import Note
 from kubeshim.catalog import REPAIRS
 from kubeshim.config.settings import Settings
-from kubeshim.shim import Exchange, Observer
+from kubeshim.pipeline import Exchange, Observer
 
 logger = logging.getLogger(__name__)
 

@@ -9,11 +9,12 @@ from mitmproxy.net.http.http1 import expected_http_body_size
 from mitmproxy.proxy.context import Context
 from mitmproxy.proxy.layer import NextLayer
 
+from kubeshim.api.documents import MAX_OBJECT_BYTES, MAX_REQUEST_BYTES, object_too_large
+from kubeshim.api.http import Response
 from kubeshim.catalog import LIMIT
 from kubeshim.errors import Refusal
-from kubeshim.kube.documents import MAX_OBJECT_BYTES, MAX_REQUEST_BYTES, object_too_large
-from kubeshim.kube.http import Response
-from kubeshim.kube.keyring import KeyPair
+from kubeshim.kubeconfig.keyring import KeyPair
+from kubeshim.pipeline import Pipeline
 from kubeshim.proxy.bodies import whole_body
 from kubeshim.proxy.chaining import CompanyProxy
 from kubeshim.proxy.handshakes import Handshakes
@@ -23,15 +24,14 @@ from kubeshim.proxy.messages import headers_of
 from kubeshim.proxy.refusals import request_too_large, unreachable
 from kubeshim.proxy.relay import Relays, Stage
 from kubeshim.proxy.routes import Apiserver, Routes
-from kubeshim.shim import Shim
 
 _TLS_HANDSHAKE = b"\x16"
 
 
 class Kubeshim:
-    def __init__(self, shim: Shim, routes: Routes, leaf_for: Callable[[Context], KeyPair]) -> None:
+    def __init__(self, pipeline: Pipeline, routes: Routes, leaf_for: Callable[[Context], KeyPair]) -> None:
         self.routes = routes
-        self.relays = Relays(shim)
+        self.relays = Relays(pipeline)
         self.handshakes = Handshakes(routes, self.relays, leaf_for)
         self.addons = [self.handshakes]
 

@@ -3,11 +3,11 @@
 import zlib
 from collections.abc import Callable, Iterator
 
+from kubeshim.api.documents import encode
+from kubeshim.api.http import JSON, Response
 from kubeshim.catalog import UNREACHABLE
 from kubeshim.errors import Refusal
-from kubeshim.kube.documents import encode
-from kubeshim.kube.http import JSON, Response
-from kubeshim.shim import Exchange
+from kubeshim.pipeline import Exchange
 
 COMPRESSIONS = ("gzip", "x-gzip", "deflate")
 

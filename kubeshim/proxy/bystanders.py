@@ -13,9 +13,9 @@ from mitmproxy.proxy.layers.http import RequestData, RequestEndOfMessage
 from mitmproxy.proxy.layers.http._upstream_proxy import HttpUpstreamProxy
 from mitmproxy.tls import TlsData
 
+from kubeshim.api.status import failure
 from kubeshim.catalog import UNREACHABLE
 from kubeshim.errors import Refusal
-from kubeshim.kube.status import failure
 from kubeshim.proxy.chaining import Address, CompanyProxy, host_and_port
 from kubeshim.proxy.handshakes import dial_company_proxy
 from kubeshim.proxy.layers import ApiLayer, ApiStream

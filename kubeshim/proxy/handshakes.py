@@ -11,7 +11,7 @@ from mitmproxy.proxy.context import Context
 from mitmproxy.tls import TlsData
 from OpenSSL import SSL, crypto
 
-from kubeshim.kube.keyring import KeyPair
+from kubeshim.kubeconfig.keyring import KeyPair
 from kubeshim.proxy.identity import Identity
 from kubeshim.proxy.refusals import unknown_certificate, unusable_credentials
 from kubeshim.proxy.relay import Relays

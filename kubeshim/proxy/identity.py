@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Self
 
-from kubeshim.kube.keyring import KeyPair
+from kubeshim.kubeconfig.keyring import KeyPair
 from kubeshim.proxy.authority import Authority
 from kubeshim.proxy.routes import Apiserver
 

@@ -16,7 +16,7 @@ from mitmproxy.proxy.context import Context
 from mitmproxy.proxy.layer import CommandGenerator, Layer
 from mitmproxy.proxy.layers import http
 
-from kubeshim.kube.documents import MAX_OBJECT_BYTES, MAX_REQUEST_BYTES, object_too_large
+from kubeshim.api.documents import MAX_OBJECT_BYTES, MAX_REQUEST_BYTES, object_too_large
 from kubeshim.proxy import extras
 from kubeshim.proxy.cuts import ChunkJoiner, FrameCutter
 from kubeshim.proxy.refusals import request_too_large, unreachable

@@ -11,8 +11,8 @@ import aiohttp
 from multidict import CIMultiDict
 from yarl import URL
 
-from kubeshim.kube.documents import MAX_OBJECT_BYTES, object_too_large
-from kubeshim.kube.http import Request, Response
+from kubeshim.api.documents import MAX_OBJECT_BYTES, object_too_large
+from kubeshim.api.http import Request, Response
 from kubeshim.proxy import messages
 from kubeshim.proxy.authority import pem_of
 from kubeshim.proxy.bodies import whole_body

@@ -7,7 +7,7 @@ from mitmproxy import http
 from mitmproxy.net.http.status_codes import RESPONSES
 from multidict import CIMultiDict
 
-from kubeshim.kube.http import Headers, Request, Response
+from kubeshim.api.http import Headers, Request, Response
 from kubeshim.proxy.bodies import COMPRESSIONS
 
 FRAMING = ("content-length", "transfer-encoding")

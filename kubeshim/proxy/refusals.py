@@ -1,8 +1,8 @@
 """The reasons for which the proxy itself, and no repair, turns a request down."""
 
+from kubeshim.api.documents import MAX_REQUEST_BYTES
 from kubeshim.catalog import IDENTITY, LIMIT, UNREACHABLE
 from kubeshim.errors import Refusal
-from kubeshim.kube.documents import MAX_REQUEST_BYTES
 from kubeshim.proxy.routes import Apiserver
 
 

@@ -13,15 +13,15 @@ from mitmproxy import http
 from mitmproxy.connection import Client
 from mitmproxy.net.http.http1 import expected_http_body_size
 
+from kubeshim.api.http import Request, Response
 from kubeshim.catalog import LIMIT
 from kubeshim.errors import Refusal
-from kubeshim.kube.http import Request, Response
+from kubeshim.pipeline import Exchange, Pipeline
 from kubeshim.proxy import messages
 from kubeshim.proxy.bodies import BodyStream
 from kubeshim.proxy.coroutines import pause, stretch
 from kubeshim.proxy.identity import Identity
 from kubeshim.proxy.refusals import unknown_certificate
-from kubeshim.shim import Exchange, Shim
 
 if TYPE_CHECKING:
     from kubeshim.proxy.lookups import Pools
@@ -55,7 +55,7 @@ class Relay:
         self.body: BodyStream | None = None
         # Set by whatever stops the flow for a reason of kubeshim's own.
         self.failure: Refusal | None = None
-        self.exchange = Exchange(relays.shim, messages.request_of(flow.request, prefix), self)
+        self.exchange = Exchange(relays.pipeline, messages.request_of(flow.request, prefix), self)
         self.reads_body = self.exchange.reads_body
 
     async def start(self, body: bytes = b"") -> None:
@@ -153,7 +153,7 @@ class Relay:
         if answer != arrived:
             messages.rewrite_head(flow.response, answer, flow.request, is_filtered=has_body and bool(answer.filters))
         if has_body:
-            self.body = BodyStream(self.exchange, answer, encoding, self._relays.shim.reads_streams)
+            self.body = BodyStream(self.exchange, answer, encoding, self._relays.pipeline.reads_streams)
             flow.response.stream = True
         return Stage.ANSWERED
 
@@ -161,8 +161,8 @@ class Relay:
 class Relays:
     """The requests in flight. Apiserver traffic is HTTP/1, so a connection has at most one."""
 
-    def __init__(self, shim: Shim) -> None:
-        self.shim = shim
+    def __init__(self, pipeline: Pipeline) -> None:
+        self.pipeline = pipeline
         # Whether a small streamed body is kept in its flow, for mitmproxy to show.
         self.keeps_bodies = False
         self._open: dict[int, Relay] = {}

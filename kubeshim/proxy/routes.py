@@ -7,9 +7,9 @@ from dataclasses import replace
 from functools import cached_property, lru_cache
 from urllib.parse import urlsplit
 
-from kubeshim.kube.cluster import Cluster
-from kubeshim.kube.discovery import Discovery
-from kubeshim.kube.proxies import proxy_for
+from kubeshim.api.discovery import Discovery
+from kubeshim.kubeconfig.cluster import Cluster
+from kubeshim.kubeconfig.proxies import proxy_for
 from kubeshim.proxy.chaining import Address, CompanyProxy
 
 _EVERY_INTERFACE = ("0.0.0.0", "::")

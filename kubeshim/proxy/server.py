@@ -23,9 +23,10 @@ from mitmproxy.proxy.layers.http import HTTPMode
 from kubeshim.call import Note
 from kubeshim.catalog import UNREACHABLE
 from kubeshim.errors import UserError
-from kubeshim.kube.cluster import Cluster
-from kubeshim.kube.keyring import KeyPair
-from kubeshim.kube.proxies import is_loopback
+from kubeshim.kubeconfig.cluster import Cluster
+from kubeshim.kubeconfig.keyring import KeyPair
+from kubeshim.kubeconfig.proxies import is_loopback
+from kubeshim.pipeline import Exchange, Observer, Pipeline
 from kubeshim.proxy.addon import Kubeshim
 from kubeshim.proxy.authority import Authority
 from kubeshim.proxy.bystanders import Admission, Bystanders, ProxyLayer
@@ -35,7 +36,6 @@ from kubeshim.proxy.relay import Relay, Stage
 from kubeshim.proxy.routes import Apiserver, Routes
 from kubeshim.proxy.sessions import Session
 from kubeshim.proxy.sockets import Link, reason
-from kubeshim.shim import Exchange, Observer, Shim
 
 _BACKLOG = 4096
 _POLL_SECONDS = 0.02
@@ -59,11 +59,11 @@ _OPTIONS = {
 
 
 class Server:
-    def __init__(self, shim: Shim, authority: Authority, environ: Mapping[str, str] = os.environ) -> None:
+    def __init__(self, pipeline: Pipeline, authority: Authority, environ: Mapping[str, str] = os.environ) -> None:
         """The proxy variables in `environ` apply to other hosts' traffic. A cluster brings its own proxy."""
         self._authority = authority
         self._routes = Routes(environ)
-        self._addon = Kubeshim(shim, self._routes, self._leaf_for)
+        self._addon = Kubeshim(pipeline, self._routes, self._leaf_for)
         self._listeners: list[asyncio.Server] = []
         self._sessions: set[Session] = set()
 
@@ -98,7 +98,7 @@ class Server:
     async def probe(self, cluster: Cluster) -> None:
         """Raise a UserError unless the apiserver answers. The request is anonymous, and no observer sees it."""
         witness = _Witness()
-        twin = Server(Shim(self._addon.relays.shim.settings, [witness]), self._authority, {})
+        twin = Server(Pipeline(self._addon.relays.pipeline.settings, [witness]), self._authority, {})
         twin._routes.add(Apiserver(cluster, self._routes))
 
         def as_tunnel(context: Context) -> Layer:

@@ -17,19 +17,19 @@ from mitmproxy.proxy.layers import ClientTLSLayer, modes
 from mitmproxy.proxy.layers.http import HTTPMode
 from mitmproxy.proxy.mode_specs import ProxyMode, ReverseMode
 
+from kubeshim.api.paths import Target
 from kubeshim.config.load import load_settings
 from kubeshim.errors import UserError
-from kubeshim.kube.cluster import Cluster
-from kubeshim.kube.keyring import KeyPair, Keyring
-from kubeshim.kube.kubeconfig import Kubeconfig
-from kubeshim.kube.paths import Target
-from kubeshim.kube.proxies import proxy_for
-from kubeshim.kube.schema import kind_of
+from kubeshim.kubeconfig.cluster import Cluster
+from kubeshim.kubeconfig.keyring import KeyPair, Keyring
+from kubeshim.kubeconfig.loader import Kubeconfig
+from kubeshim.kubeconfig.proxies import proxy_for
+from kubeshim.pipeline import Pipeline
 from kubeshim.proxy.addon import Kubeshim
 from kubeshim.proxy.chaining import Address, host_and_port
 from kubeshim.proxy.layers import ApiLayer
 from kubeshim.proxy.routes import Apiserver, Routes
-from kubeshim.shim import Shim
+from kubeshim.schema.builtin import kind_of
 
 logger = logging.getLogger(__name__)
 
@@ -52,7 +52,7 @@ class Stock:
 
     def __init__(self) -> None:
         self._routes = Routes({})
-        self._kubeshim = Kubeshim(Shim(load_settings()), self._routes, _leaf_for)
+        self._kubeshim = Kubeshim(Pipeline(load_settings()), self._routes, _leaf_for)
         self._kubeshim.relays.keeps_bodies = True
         self._is_guessing = self._is_running = False
         self.addons = [self._kubeshim]
@@ -110,7 +110,7 @@ class Stock:
     def _read_settings(self) -> None:
         options = ctx.options
         settings = load_settings(options.kubeshim_config, [options.kubeshim_enable], [options.kubeshim_disable])
-        self._kubeshim.relays.shim = Shim(settings)
+        self._kubeshim.relays.pipeline = Pipeline(settings)
 
     def _read_clusters(self) -> None:
         config = _kubeconfig()

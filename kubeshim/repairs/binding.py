@@ -1,8 +1,8 @@
 """The server answers a Binding with a Status. The pod is bound, and the client raises as it parses a Binding."""
 
+from kubeshim.api.documents import dig
+from kubeshim.api.http import Response
 from kubeshim.call import Call, Note, Send
-from kubeshim.kube.documents import dig
-from kubeshim.kube.http import Response
 
 NAME = "binding"
 

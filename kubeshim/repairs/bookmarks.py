@@ -3,16 +3,16 @@
 from collections.abc import Callable
 from functools import cache, lru_cache, partial
 
+from kubeshim.api.documents import dig, encode, parse
+from kubeshim.api.http import Response
+from kubeshim.api.paths import is_true
 from kubeshim.call import Call, Note, Send
 from kubeshim.clients.profile import Profile
 from kubeshim.clients.shipped import shipped_profiles
 from kubeshim.config.rules import EnumRule, FillRule
-from kubeshim.kube.documents import dig, encode, parse
-from kubeshim.kube.http import Response
-from kubeshim.kube.paths import is_true
-from kubeshim.kube.shapes import Shape
+from kubeshim.schema.shapes import Shape
 from kubeshim.view.checks import Check
-from kubeshim.view.demands import constraints
+from kubeshim.view.requirements import constraints
 from kubeshim.view.watches import WatchFilter
 
 NAME = "bookmarks"

@@ -4,11 +4,11 @@ The options that delete less are copied into the body. The others are only repor
 years without them could start to delete more.
 """
 
+from kubeshim.api.documents import Object, parse
+from kubeshim.api.http import DELETE_POLICIES, Request, Response
+from kubeshim.api.paths import is_true
 from kubeshim.call import Call, Note, Send
 from kubeshim.errors import Refusal
-from kubeshim.kube.documents import Object, parse
-from kubeshim.kube.http import DELETE_POLICIES, Request, Response
-from kubeshim.kube.paths import is_true
 from kubeshim.repairs.dry_run import means_dry_run
 
 NAME = "delete-options"

@@ -2,10 +2,10 @@
 
 import re
 
+from kubeshim.api.documents import dig
+from kubeshim.api.http import Response
 from kubeshim.call import Call, Note, Send
 from kubeshim.clients.profile import Profile
-from kubeshim.kube.documents import dig
-from kubeshim.kube.http import Response
 
 NAME = "discovery-names"
 

@@ -5,8 +5,8 @@ Slashes further in stay. They stand for an empty name, and without them the path
 
 from msgspec.structs import replace
 
+from kubeshim.api.http import Response
 from kubeshim.call import Call, Note, Send
-from kubeshim.kube.http import Response
 
 NAME = "double-slash"
 

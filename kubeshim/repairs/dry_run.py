@@ -1,8 +1,8 @@
 """The only dry run that the server knows is `All`, and scripts pass `True`."""
 
+from kubeshim.api.documents import Json, dig
+from kubeshim.api.http import Response
 from kubeshim.call import Call, Note, Send
-from kubeshim.kube.documents import Json, dig
-from kubeshim.kube.http import Response
 
 NAME = "dry-run"
 

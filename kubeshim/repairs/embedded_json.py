@@ -3,9 +3,9 @@
 The write goes as it is first: an object that Python created is stored with those spaces.
 """
 
+from kubeshim.api.go_json import encoded_as_go
+from kubeshim.api.http import Response
 from kubeshim.call import Call, Note, Send
-from kubeshim.kube.go_json import encoded_as_go
-from kubeshim.kube.http import Response
 
 NAME = "embedded-json"
 

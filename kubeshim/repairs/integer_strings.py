@@ -3,10 +3,10 @@
 A base64 field is left alone, since the digits would decode to garbage.
 """
 
+from kubeshim.api.documents import Json
+from kubeshim.api.http import Response
 from kubeshim.call import Call, Send
-from kubeshim.kube.documents import Json
-from kubeshim.kube.http import Response
-from kubeshim.repairs.bodies import mend_values
+from kubeshim.view.values import mend_values
 
 NAME = "integer-strings"
 

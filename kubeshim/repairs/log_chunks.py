@@ -3,9 +3,9 @@
 import codecs
 from collections.abc import Callable
 
+from kubeshim.api.http import Response
 from kubeshim.call import Call, Note, Send
 from kubeshim.clients.profile import Profile
-from kubeshim.kube.http import Response
 
 NAME = "log-chunks"
 

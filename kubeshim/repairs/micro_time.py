@@ -2,10 +2,10 @@
 
 import re
 
+from kubeshim.api.documents import Json
+from kubeshim.api.http import Response
 from kubeshim.call import Call, Send
-from kubeshim.kube.documents import Json
-from kubeshim.kube.http import Response
-from kubeshim.repairs.bodies import mend_values
+from kubeshim.view.values import mend_values
 
 NAME = "micro-time"
 

@@ -6,13 +6,13 @@ keeps the Z. A raw or newly built body means what it says.
 
 from collections.abc import Callable
 
+from kubeshim.api.documents import FieldPath, Json, Object, dig, spell
+from kubeshim.api.http import Response
 from kubeshim.call import Call, Lens, Need, Note, Send, Write
-from kubeshim.kube.documents import FieldPath, Json, Object, dig, spell
-from kubeshim.kube.http import Response
-from kubeshim.kube.schema import newest_minor, shape_of
-from kubeshim.kube.shapes import ANY, Shape
-from kubeshim.view.patches import names_a_version
-from kubeshim.view.reach import pattern_of, written
+from kubeshim.patch.evaluate import names_a_version
+from kubeshim.schema.builtin import newest_minor, shape_of
+from kubeshim.schema.shapes import ANY, Shape
+from kubeshim.view.patterns import pattern_of, written
 from kubeshim.view.shapes import lacks_fields, objects_in, project
 
 NAME = "newer-fields"

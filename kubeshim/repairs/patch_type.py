@@ -4,14 +4,14 @@ A combination that the server accepts is never changed, and apply is never chose
 before it is sent, since old servers answer some of it with a 500, after which nothing may be resent.
 """
 
+from kubeshim.api.documents import Json, Object, dig, parse, spell
+from kubeshim.api.go_json import encoded_as_go
+from kubeshim.api.http import JSON, JSON_PATCH, MERGE_PATCH, STRATEGIC_PATCH, Response
+from kubeshim.api.status import explained
 from kubeshim.call import Call, Note, Send
-from kubeshim.kube.documents import Json, Object, dig, parse, spell
-from kubeshim.kube.go_json import encoded_as_go
-from kubeshim.kube.http import JSON, JSON_PATCH, MERGE_PATCH, STRATEGIC_PATCH, Response
-from kubeshim.kube.json_patch import is_json_patch, tests_foreign_encoding
-from kubeshim.kube.patch_readings import directive_in, first_loss, lists_that_may_merge
-from kubeshim.kube.status import explained
-from kubeshim.view.patches import pinned, resource_version
+from kubeshim.patch.evaluate import pinned, resource_version
+from kubeshim.patch.json_patch import is_json_patch, tests_foreign_encoding
+from kubeshim.patch.readings import directive_in, first_loss, lists_that_may_merge
 from kubeshim.view.retry import read_then_write
 
 NAME = "patch-type"

@@ -7,14 +7,14 @@ is never invented: an empty selector matches everything.
 from collections.abc import Callable
 from functools import lru_cache
 
+from kubeshim.api.documents import Json, Object, clone, dig, same
+from kubeshim.api.http import Response
 from kubeshim.call import Call, Lens, Need, Note, Send, Write
 from kubeshim.config.rules import FillRule, Rule, spell_path
-from kubeshim.kube.documents import Json, Object, clone, dig, same
-from kubeshim.kube.http import Response
-from kubeshim.kube.shapes import Shape
+from kubeshim.schema.shapes import Shape
 from kubeshim.view.checks import Check
-from kubeshim.view.demands import Constraint, constraints, demands_of
-from kubeshim.view.reach import find, written
+from kubeshim.view.patterns import find, written
+from kubeshim.view.requirements import Constraint, constraints, requirements_of
 
 NAME = "required-fields"
 
@@ -24,8 +24,8 @@ _EVENT_TIMESTAMPS = (("deprecatedFirstTimestamp",), ("deprecatedLastTimestamp",)
 
 async def repair(call: Call, send: Send) -> Response:
     if call.asked:
-        demands = demands_of(call, call.asked)
-        lens = _lens(demands.model, demands.configured)
+        requirements = requirements_of(call, call.asked)
+        lens = _lens(requirements.model, requirements.configured)
     else:
         lens = _lens(call.client.profile.document_shape(call.request.path) if call.client.profile else None, ())
     return await send(call.with_lens(lens) if lens.rules else call)

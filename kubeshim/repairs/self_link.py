@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from urllib.parse import quote
 
+from kubeshim.api.documents import Object
+from kubeshim.api.http import Response
+from kubeshim.api.paths import Target, api_root
 from kubeshim.call import Call, Lens, Note, Send
 from kubeshim.clients.profile import Profile
 from kubeshim.config.rules import FillRule
-from kubeshim.kube.documents import Object
-from kubeshim.kube.http import Response
-from kubeshim.kube.paths import Target, api_root
 
 NAME = "self-link"
 

@@ -6,10 +6,10 @@ They are only reported. The script has run without those fields, and they could 
 import re
 from collections.abc import Iterator
 
+from kubeshim.api.documents import spell
+from kubeshim.api.http import Response
 from kubeshim.call import Call, Note, Send
-from kubeshim.kube.documents import spell
-from kubeshim.kube.http import Response
-from kubeshim.repairs.bodies import Body, Spot
+from kubeshim.view.values import Body, Spot
 
 NAME = "snake-case"
 

@@ -6,14 +6,14 @@ write to the object answers 200 and drops the status.
 
 from msgspec.structs import replace
 
+from kubeshim.api.documents import Json, Object, dig, same
+from kubeshim.api.http import APPLY_PATCH, JSON_PATCH, MERGE_PATCH, Request, Response
+from kubeshim.api.paths import Target
+from kubeshim.api.status import explained, failure, names_an_object
 from kubeshim.call import Call, Note, Send
 from kubeshim.errors import Refusal
-from kubeshim.kube.documents import Json, Object, dig, same
-from kubeshim.kube.http import APPLY_PATCH, JSON_PATCH, MERGE_PATCH, Request, Response
-from kubeshim.kube.paths import Target
-from kubeshim.kube.schema import kind_of
-from kubeshim.kube.status import explained, failure, names_an_object
-from kubeshim.view.patches import apply_patch, names_a_version, pinned_patch, resource_version
+from kubeshim.patch.evaluate import apply_patch, names_a_version, pinned_patch, resource_version
+from kubeshim.schema.builtin import kind_of
 from kubeshim.view.retry import read_then_write
 
 NAME = "status-subresource"

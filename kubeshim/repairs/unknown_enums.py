@@ -8,16 +8,16 @@
 from collections.abc import Callable
 from functools import lru_cache
 
+from kubeshim.api.documents import FieldPath, Json, Object, dig, encode
+from kubeshim.api.http import Response
+from kubeshim.api.paths import Target
 from kubeshim.call import Call, Lens, Need, NeedsLive, Note, Send, Write
 from kubeshim.config.rules import EACH, EnumRule, as_yaml, spell_path
 from kubeshim.errors import Refusal
-from kubeshim.kube.documents import FieldPath, Json, Object, dig, encode
-from kubeshim.kube.http import Response
-from kubeshim.kube.paths import Target
-from kubeshim.kube.schema import shape_of
+from kubeshim.schema.builtin import shape_of
 from kubeshim.view.checks import Check
-from kubeshim.view.demands import Constraint, Demands, constraints, demands_of
-from kubeshim.view.reach import find, ignored_section, pattern_of, touches, written
+from kubeshim.view.patterns import find, ignored_section, pattern_of, touches, written
+from kubeshim.view.requirements import Constraint, Requirements, constraints, requirements_of
 from kubeshim.view.shapes import objects_in
 from kubeshim.view.true_values import (
     ANNOTATION,
@@ -45,7 +45,7 @@ async def repair(call: Call, send: Send) -> Response:
     """Switched off, this still restores readiness gates: the body may be a copy of a view of some other resource."""
     if call.asked:
         body = call.request.body
-        lens = _lens(demands_of(call, call.asked)) if NAME in call.enabled else _ANNOTATION_ONLY
+        lens = _lens(requirements_of(call, call.asked)) if NAME in call.enabled else _ANNOTATION_ONLY
         if lens.rules or mentions_annotation(body) or (lens.sees_gate_stand_ins and b'"conditionType"' in body):
             call = call.with_lens(lens)
     return await send(call)
@@ -64,16 +64,16 @@ def rule_for(constraint: Constraint) -> EnumRule | None:
 class UnknownEnums(Lens):
     repair = NAME
 
-    def __init__(self, demands: Demands | None) -> None:
-        rules = _rules(demands) if demands else []
+    def __init__(self, requirements: Requirements | None) -> None:
+        rules = _rules(requirements) if requirements else []
         self.rules = frozenset(rules)
-        self._demands = demands
+        self._requirements = requirements
         # Outer entries go first, so that nothing is recorded about what is then hidden with them.
         self._hiding = sorted((rule for rule in rules if rule.otherwise == "hide"), key=lambda rule: len(rule.path))
         self._standing_in = [rule for rule in rules if rule.otherwise == "stand-in"]
         self._reporting = [rule for rule in rules if rule.otherwise == "report"]
         self._nothing_to_report = Check(self._reporting)
-        pod_rules = _rules(Demands(demands.client, _PODS, ())) if demands else []
+        pod_rules = _rules(Requirements(requirements.client, _PODS, ())) if requirements else []
         self.sees_gate_stand_ins = any(rule.otherwise == "stand-in" for rule in pod_rules)
 
     def show(self, live: Object, note: Callable[[Note], None]) -> None:
@@ -83,11 +83,11 @@ class UnknownEnums(Lens):
         for rule in self._standing_in:
             _stand_in(live, rule, ledger, note)
         ledger.annotate()
-        if self._demands and not self._nothing_to_report.passes(live):
+        if self._requirements and not self._nothing_to_report.passes(live):
             for rule in self._reporting:
                 for path, value in _unknown(live, rule):
                     detail = f"{spell_path(rule.path)} has a value that the client rejects, and no safe stand-in"
-                    line = as_yaml(rule, self._demands.client, self._demands.resource)
+                    line = as_yaml(rule, self._requirements.client, self._requirements.resource)
                     fix = f"{_HOW_TO_HIDE}: {line}"
                     note(Note(NAME, detail, "reported", path, value, value, fix))
 
@@ -126,8 +126,8 @@ class UnknownEnums(Lens):
         return any(rule.path == path and rule.stand_in == stand_in for rule in self._standing_in)
 
     def _could_lose(self, write: Write, rule: EnumRule) -> bool:
-        assert self._demands
-        resource, hidden = self._demands.resource, rule.path[: _hidden_depth(rule)]
+        assert self._requirements
+        resource, hidden = self._requirements.resource, rule.path[: _hidden_depth(rule)]
         if hidden[0] == ignored_section(resource):
             return False
         if write.form == "replace":
@@ -142,8 +142,8 @@ class UnknownEnums(Lens):
         return gate or stand_in or mentions_annotation(text)
 
 
-def _rules(demands: Demands) -> list[EnumRule]:
-    rules = [*map(rule_for, constraints(demands.model)), *demands.configured]
+def _rules(requirements: Requirements) -> list[EnumRule]:
+    rules = [*map(rule_for, constraints(requirements.model)), *requirements.configured]
     return list({rule.path: rule for rule in rules if isinstance(rule, EnumRule)}.values())
 
 

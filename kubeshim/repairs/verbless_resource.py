@@ -1,10 +1,10 @@
 """An aggregated API may list a resource that it does not serve, or serves for other verbs. Its 404 does not say so."""
 
+from kubeshim.api.documents import dig
+from kubeshim.api.http import Response
+from kubeshim.api.status import explained, names_an_object
 from kubeshim.call import Call, Note, Send
-from kubeshim.kube.documents import dig
-from kubeshim.kube.http import Response
-from kubeshim.kube.schema import kind_of
-from kubeshim.kube.status import explained, names_an_object
+from kubeshim.schema.builtin import kind_of
 
 NAME = "verbless-resource"
 

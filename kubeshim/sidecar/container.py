@@ -1,6 +1,6 @@
 """The sidecar container and its volumes."""
 
-from kubeshim.kube.documents import Object
+from kubeshim.api.documents import Object
 
 NAME = "kubeshim"
 SHARED_VOLUME = "kubeshim-serviceaccount"

@@ -12,8 +12,8 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from kubeshim import __version__
+from kubeshim.api.documents import Json, Object, dig
 from kubeshim.errors import UserError
-from kubeshim.kube.documents import Json, Object, dig
 from kubeshim.sidecar import container
 from kubeshim.sidecar.pod import HOST, PORT, SERVICE_ACCOUNT
 

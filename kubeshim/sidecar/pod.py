@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from kubeshim.errors import UserError
-from kubeshim.kube.kubeconfig import Entry, Kubeconfig
+from kubeshim.kubeconfig.loader import Entry, Kubeconfig
 
 logger = logging.getLogger(__name__)
 

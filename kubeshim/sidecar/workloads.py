@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from kubeshim.kube.documents import Json, Object, dig
+from kubeshim.api.documents import Json, Object, dig
 
 _TEMPLATE = ("spec", "template", "spec")
 _POD_SPECS = {

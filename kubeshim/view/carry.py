@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
+from kubeshim.api.documents import FieldPath, Json, Object, canonical, dig, same, spell
 from kubeshim.errors import Refusal
-from kubeshim.kube.documents import FieldPath, Json, Object, canonical, dig, same, spell
-from kubeshim.kube.shapes import Shape
+from kubeshim.schema.shapes import Shape
 
 # Types whose fields exclude each other, apart from those listed.
 _ONE_OF = {

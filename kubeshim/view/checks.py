@@ -11,9 +11,9 @@ from typing import Any, Literal
 from msgspec import NODEFAULT, ValidationError, convert, defstruct
 from msgspec.json import Decoder
 
+from kubeshim.api.documents import Json
 from kubeshim.config.rules import EACH, EnumRule, Rule
-from kubeshim.kube.documents import Json
-from kubeshim.view.reach import EACH_VALUE
+from kubeshim.view.patterns import EACH_VALUE
 
 # What is left of a rule's path, and the values allowed at its end. None allows any value, but demands one.
 _Demand = tuple[tuple[str, ...], frozenset[str] | None]

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
+from kubeshim.api.documents import Json, Object, clone, dig, same
+from kubeshim.api.paths import Target
 from kubeshim.call import Call, Lens, Write
-from kubeshim.kube.documents import Json, Object, clone, dig, same
-from kubeshim.kube.paths import Target
-from kubeshim.kube.schema import shape_of
-from kubeshim.kube.shapes import Shape
+from kubeshim.patch.evaluate import BadPatch, apply_patch, resource_version
+from kubeshim.schema.builtin import shape_of
+from kubeshim.schema.shapes import Shape
 from kubeshim.view.carry import carry, missing
-from kubeshim.view.patches import BadPatch, apply_patch, resource_version
-from kubeshim.view.reach import ignored_section
+from kubeshim.view.patterns import ignored_section
 from kubeshim.view.shapes import walk
 
 

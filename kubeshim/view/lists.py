@@ -10,9 +10,9 @@ from collections.abc import Callable
 from msgspec import DecodeError, Raw
 from msgspec.json import Decoder
 
+from kubeshim.api.documents import MAX_OBJECT_BYTES, Object, clone, decode, encode, object_too_large, parse
 from kubeshim.catalog import FAULT
 from kubeshim.errors import Refusal
-from kubeshim.kube.documents import MAX_OBJECT_BYTES, Object, clone, decode, encode, object_too_large, parse
 
 BATCH_BYTES = 96 << 10
 

@@ -7,9 +7,9 @@ from typing import Any
 from msgspec import DecodeError, Raw, ValidationError
 from msgspec.json import Decoder
 
+from kubeshim.api.documents import Json, Object, decode, dig, encode, parse
 from kubeshim.call import Lens, Note
 from kubeshim.config.rules import Rule
-from kubeshim.kube.documents import Json, Object, decode, dig, encode, parse
 from kubeshim.view.checks import Check
 
 # These come where the resource's own kind could, and are not converted. A Table's rows may hold objects that are.

@@ -4,7 +4,7 @@ import asyncio
 import random
 from collections.abc import Awaitable, Callable
 
-from kubeshim.kube.http import Response
+from kubeshim.api.http import Response
 
 ATTEMPTS = 40
 _LONGEST_PAUSE = 0.25

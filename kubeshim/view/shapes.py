@@ -3,9 +3,9 @@
 from collections.abc import Container, Iterator
 from functools import lru_cache
 
-from kubeshim.kube.documents import FieldPath, Json, Object
-from kubeshim.kube.shapes import Shape
-from kubeshim.view.reach import pattern_of
+from kubeshim.api.documents import FieldPath, Json, Object
+from kubeshim.schema.shapes import Shape
+from kubeshim.view.patterns import pattern_of
 
 
 def walk(document: Json, shape: Shape) -> Iterator[tuple[Json, Shape, FieldPath]]:

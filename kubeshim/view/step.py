@@ -2,14 +2,14 @@
 
 from msgspec.structs import replace
 
+from kubeshim.api.documents import Json
+from kubeshim.api.http import APPLY_PATCH, JSON_PATCH, MERGE_PATCH, STRATEGIC_PATCH, Response
+from kubeshim.api.paths import Target
 from kubeshim.call import Call, Lens, Send, Write
 from kubeshim.config.rules import EnumRule
 from kubeshim.errors import Refusal
-from kubeshim.kube.documents import Json
-from kubeshim.kube.http import APPLY_PATCH, JSON_PATCH, MERGE_PATCH, STRATEGIC_PATCH, Response
-from kubeshim.kube.paths import Target
 from kubeshim.view.lists import ListFilter
-from kubeshim.view.reach import ignored_section
+from kubeshim.view.patterns import ignored_section
 from kubeshim.view.reads import Viewer
 from kubeshim.view.true_values import mentions_annotation
 from kubeshim.view.watches import WatchFilter

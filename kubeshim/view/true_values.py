@@ -16,9 +16,9 @@ from itertools import pairwise
 
 from msgspec import Struct, ValidationError, convert
 
+from kubeshim.api.documents import FieldPath, Json, Object, dig, encode, parse, take_annotation
 from kubeshim.config.rules import read_path, spell_path
-from kubeshim.kube.documents import FieldPath, Json, Object, dig, encode, parse, take_annotation
-from kubeshim.view.reach import pattern_of
+from kubeshim.view.patterns import pattern_of
 
 ANNOTATION = "kubeshim/true-values"
 

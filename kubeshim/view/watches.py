@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from kubeshim.kube.documents import MAX_OBJECT_BYTES, object_too_large
+from kubeshim.api.documents import MAX_OBJECT_BYTES, object_too_large
 
 
 class WatchFilter:

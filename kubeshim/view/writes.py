@@ -2,16 +2,16 @@
 
 from msgspec.structs import replace
 
+from kubeshim.api.documents import Json, Object, same
+from kubeshim.api.http import JSON_PATCH, Response
+from kubeshim.api.paths import WHOLE_OBJECT_SUBRESOURCES, Target
+from kubeshim.api.status import explained, failure
 from kubeshim.call import Call, Need, NeedsLive, Note, Send, Write
 from kubeshim.errors import Refusal
-from kubeshim.kube.documents import Json, Object, same
-from kubeshim.kube.http import JSON_PATCH, Response
-from kubeshim.kube.paths import WHOLE_OBJECT_SUBRESOURCES, Target
-from kubeshim.kube.schema import shape_of
-from kubeshim.kube.shapes import ANY
-from kubeshim.kube.status import explained, failure
+from kubeshim.patch.evaluate import BadPatch, names_a_version, pinned, pinned_patch, resource_version
+from kubeshim.schema.builtin import shape_of
+from kubeshim.schema.shapes import ANY
 from kubeshim.view.edits import carry_over, convert
-from kubeshim.view.patches import BadPatch, names_a_version, pinned, pinned_patch, resource_version
 from kubeshim.view.retry import read_then_write
 
 # The server refuses to replace these, and custom objects, without a resourceVersion. A pin must not get round that.

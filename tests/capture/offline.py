@@ -6,15 +6,15 @@ from contextlib import closing, contextmanager
 
 from multidict import CIMultiDict
 
+from kubeshim.api.documents import encode
+from kubeshim.api.http import JSON, Request, Response
 from kubeshim.capture.files import Reader
 from kubeshim.capture.recorder import Recorder
 from kubeshim.capture.report.findings import findings_of
 from kubeshim.capture.report.visits import visits
 from kubeshim.config.settings import Settings
-from kubeshim.kube.documents import encode
-from kubeshim.kube.http import JSON, Request, Response
 from kubeshim.lab.served import KUBESHIM
-from kubeshim.shim import Exchange, Shim
+from kubeshim.pipeline import Exchange, Pipeline
 
 PODS = "/api/v1/namespaces/shop/pods"
 SECRETS = "/api/v1/namespaces/shop/secrets"
@@ -23,7 +23,7 @@ WIDGET = "/apis/lab.test/v1/namespaces/shop/widgets/w"
 
 class Traffic:
     def __init__(self, recorder):
-        self._shim = Shim(Settings(), [recorder])
+        self._shim = Pipeline(Settings(), [recorder])
 
     def open(self, url, method="GET", body=b"", headers=(), agent="script/1"):
         path, _, query = url.partition("?")

@@ -3,8 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
+from kubeshim.api.status import status
 from kubeshim.call import Note
-from kubeshim.kube.status import status
 from tests.capture.browser import chromium, show_report
 from tests.capture.offline import PODS, recording
 

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from kubeshim.api.http import APPLY_PATCH
+from kubeshim.api.status import status
 from kubeshim.call import Note
 from kubeshim.capture.bodies import KEPT_BYTES, LIST_BYTES, OBJECT_BYTES, YAML_BYTES
-from kubeshim.kube.http import APPLY_PATCH
-from kubeshim.kube.status import status
 from kubeshim.view.true_values import ANNOTATION
 from tests.capture.offline import PODS, SECRETS, WIDGET, as_bytes, recording, records
 

@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 from mitmproxy.io import FlowReader
 
+from kubeshim.api.status import status
 from kubeshim.call import Note
 from kubeshim.cli.report import execute
 from kubeshim.errors import UserError
-from kubeshim.kube.status import status
 from kubeshim.lab.served import KUBESHIM
 from tests.capture.offline import PODS, findings, recording, records, report
 

@@ -4,11 +4,11 @@ import json
 
 import pytest
 
+from kubeshim.api.paths import Target
 from kubeshim.clients.files import as_text
 from kubeshim.clients.load import load_profile
 from kubeshim.clients.shipped import shipped_profiles
 from kubeshim.errors import UserError
-from kubeshim.kube.paths import Target
 from kubeshim.lab.processes import clean_environment, finish
 from kubeshim.lab.served import KUBESHIM
 

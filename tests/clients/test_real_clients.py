@@ -2,15 +2,15 @@
 
 import pytest
 
+from kubeshim.api.http import Headers, Request
+from kubeshim.api.paths import target_of
 from kubeshim.clients.derive import derive
 from kubeshim.clients.files import as_text
 from kubeshim.clients.profile import Profile
 from kubeshim.clients.recognise import recognise
 from kubeshim.clients.shipped import shipped_profile
-from kubeshim.kube.http import Headers, Request
-from kubeshim.kube.models import Models
-from kubeshim.kube.paths import target_of
 from kubeshim.lab.processes import clean_environment
+from kubeshim.schema.models import Models
 from tests.support.python2 import python_2
 
 RELEASES = [

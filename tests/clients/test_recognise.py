@@ -1,10 +1,10 @@
 import pytest
 
+from kubeshim.api.paths import Target
 from kubeshim.clients.blend import blend
 from kubeshim.clients.profile import Profile
 from kubeshim.clients.recognise import recognise
 from kubeshim.clients.shipped import ARCHIVE, shipped_profile, shipped_profiles
-from kubeshim.kube.paths import Target
 
 PODS = Target("list", "", "v1", "pods")
 

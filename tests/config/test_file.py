@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from jsonschema import Draft7Validator
 
+from kubeshim.api.paths import Target
 from kubeshim.catalog import REPAIRS
 from kubeshim.clients.files import as_text
 from kubeshim.clients.shipped import shipped_profile
@@ -17,7 +18,6 @@ from kubeshim.config.file import SCHEMA
 from kubeshim.config.load import load_settings
 from kubeshim.config.rules import EACH, EnumRule, FillRule, as_yaml
 from kubeshim.errors import UserError
-from kubeshim.kube.paths import Target
 
 EXAMPLE = Path(__file__).parents[2] / "config" / "kubeshim.yaml"
 PODS = Target("list", "", "v1", "pods")

@@ -2,7 +2,7 @@
 
 import random
 
-from kubeshim.kube.shapes import ANY
+from kubeshim.schema.shapes import ANY
 
 # Kubernetes lets anyone add values to these, in a list under `status`, and to a readiness gate's type.
 OPEN_LISTS = ("conditions", "addresses")

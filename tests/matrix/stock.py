@@ -6,12 +6,12 @@ import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from kubeshim.kube import yaml_files
-from kubeshim.kube.documents import encode, spell
-from kubeshim.kube.paths import api_root
+from kubeshim.api import yaml_files
+from kubeshim.api.documents import encode, spell
+from kubeshim.api.paths import api_root
 from kubeshim.lab.api import MERGE
-from kubeshim.versions.table import REMOVED
-from tests.versions.samples import signing_request
+from kubeshim.repairs.removed_versions.table import REMOVED
+from tests.repairs.removed_versions.samples import signing_request
 
 NAMESPACE = "matrix"
 LABEL = "matrix.example.com/object"

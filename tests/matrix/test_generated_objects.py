@@ -10,8 +10,8 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from kubeshim.api.paths import Target
 from kubeshim.clients.shipped import shipped_profile
-from kubeshim.kube.paths import Target
 from kubeshim.lab.api import Api
 from tests.matrix.cells import worker
 from tests.matrix.generated import Generator

@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 import pytest
 from multidict import CIMultiDict
 
+from kubeshim.api.discovery import Discovery
+from kubeshim.api.documents import encode
+from kubeshim.api.http import JSON, Request, Response
 from kubeshim.config.settings import Settings
-from kubeshim.kube.discovery import Discovery
-from kubeshim.kube.documents import encode
-from kubeshim.kube.http import JSON, Request, Response
 from kubeshim.lab.api import at
 from kubeshim.lab.verbless import verbless_api
 from kubeshim.lab.waiting import wait_for
-from kubeshim.shim import Exchange, Observer, Shim
+from kubeshim.pipeline import Exchange, Observer, Pipeline
 
 
 @dataclass
@@ -72,7 +72,9 @@ def trace(direct):
         data = body if isinstance(body, bytes) else encode(body)
         traced = Trace(api.as_user(), discovery, before_each)
         traced.request = Request(method=method, path=path, query=query, headers=headers, body=data)
-        traced.answer = asyncio.run(Exchange(Shim(settings or Settings(), [traced]), traced.request, traced).answer())
+        traced.answer = asyncio.run(
+            Exchange(Pipeline(settings or Settings(), [traced]), traced.request, traced).answer()
+        )
         return traced
 
     return run

@@ -1,6 +1,6 @@
 import pytest
 
-from kubeshim.kube.documents import encode
+from kubeshim.api.documents import encode
 from kubeshim.lab.api import at
 
 DATA = {"z": {"command": "a && é"}, "a": [1, 2]}

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kubeshim.config.load import load_settings
-from kubeshim.kube.patch_readings import first_loss, lists_that_may_merge
 from kubeshim.lab.api import APPLY, JSON, JSON_PATCH, MERGE, STRATEGIC, at
+from kubeshim.patch.readings import first_loss, lists_that_may_merge
 
 LABEL = [{"op": "add", "path": "/metadata/labels", "value": {"a": "b"}}]
 NEW_IMAGE = {"spec": {"template": {"spec": {"containers": [{"name": "app", "image": "app:2"}]}}}}

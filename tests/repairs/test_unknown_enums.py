@@ -9,7 +9,7 @@ import pytest
 from kubeshim.config.rules import EACH, EnumRule
 from kubeshim.config.settings import Entry, Settings
 from kubeshim.lab.api import APPLY, JSON_PATCH, MERGE, STRATEGIC, at
-from tests.versions.samples import signing_request
+from tests.repairs.removed_versions.samples import signing_request
 from tests.view.objects import (
     ANNOTATION,
     GATE,

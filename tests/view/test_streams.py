@@ -6,20 +6,20 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from kubeshim.api.documents import MAX_OBJECT_BYTES
+from kubeshim.api.paths import Target
 from kubeshim.clients.recognise import recognise
 from kubeshim.errors import Refusal
-from kubeshim.kube.documents import MAX_OBJECT_BYTES
-from kubeshim.kube.paths import Target
 from kubeshim.repairs.self_link import SelfLink
 from kubeshim.repairs.unknown_enums import UnknownEnums
-from kubeshim.view.demands import Demands
 from kubeshim.view.lists import ListFilter
 from kubeshim.view.reads import Viewer
+from kubeshim.view.requirements import Requirements
 from kubeshim.view.watches import WatchFilter
 from tests.view.objects import GATE, conditions, gates
 
 PODS = Target("list", "", "v1", "pods")
-ENUMS = UnknownEnums(Demands(recognise("OpenAPI-Generator/23.3.0/python"), PODS, ()))
+ENUMS = UnknownEnums(Requirements(recognise("OpenAPI-Generator/23.3.0/python"), PODS, ()))
 
 # Text and nesting that look like the boundaries of a list.
 texts = st.sampled_from(["", "é✓😀", '},{"metadata":{', '"items":[', "]}", "\\", "\n"])

@@ -8,11 +8,11 @@ import re
 from functools import lru_cache
 from typing import Literal
 
+from kubeshim.api.documents import FieldPath, Json, Object, dig, parse
 from kubeshim.capture.redact import REDACTED
 from kubeshim.capture.redact.heads import Place
 from kubeshim.capture.redact.messages import Cleaner
 from kubeshim.config.rules import read_path
-from kubeshim.kube.documents import FieldPath, Json, Object, dig, parse
 from kubeshim.view.true_values import ANNOTATION
 
 Rule = Literal["env", "hide", "hide-scalar", "message", "data", "items", "ledger", "skip", "walk"]

@@ -7,9 +7,9 @@ from urllib.parse import unquote
 
 from msgspec.structs import replace
 
+from kubeshim.api.http import Request
+from kubeshim.api.paths import Target, target_of
 from kubeshim.capture.redact import REDACTED
-from kubeshim.kube.http import Request
-from kubeshim.kube.paths import Target, target_of
 
 _HEADERS = re.compile(
     "accept(-encoding)?|audit-id|cache-control|connection|content-(encoding|length|type)|date|host|retry-after"

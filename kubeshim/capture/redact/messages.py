@@ -10,8 +10,8 @@ from base64 import b64decode, b64encode
 from collections.abc import Iterator
 from contextlib import suppress
 
+from kubeshim.api.documents import encode
 from kubeshim.capture.redact import REDACTED
-from kubeshim.kube.documents import encode
 
 MOST_CHARACTERS = 4096
 

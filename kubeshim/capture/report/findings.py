@@ -5,12 +5,12 @@ from datetime import UTC, datetime
 
 from msgspec import Struct
 
+from kubeshim.api.documents import Json, spell
 from kubeshim.capture.files import Reader
 from kubeshim.capture.records import Change, Client
 from kubeshim.capture.report.fixes import Remedy
 from kubeshim.capture.report.visits import Visit
 from kubeshim.catalog import REPAIRS
-from kubeshim.kube.documents import Json, spell
 
 
 class Example(Struct):

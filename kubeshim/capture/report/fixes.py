@@ -6,15 +6,15 @@ from itertools import filterfalse, islice
 
 from msgspec.structs import replace
 
+from kubeshim.api.documents import FieldPath, clone
+from kubeshim.api.paths import Target
 from kubeshim.capture.records import Change
 from kubeshim.capture.redact.documents import skeleton
 from kubeshim.catalog import REPAIRS
 from kubeshim.clients.profile import Profile
 from kubeshim.clients.shipped import shipped_profiles
-from kubeshim.kube.documents import FieldPath, clone
-from kubeshim.kube.paths import Target
-from kubeshim.kube.shapes import Shape
 from kubeshim.repairs import bookmarks, discovery_names, log_chunks, self_link
+from kubeshim.schema.shapes import Shape
 from kubeshim.view.shapes import project, walk
 
 MOST_FIXES = 10

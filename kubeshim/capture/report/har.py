@@ -8,10 +8,10 @@ from http.client import responses
 from urllib.parse import parse_qsl, quote
 
 from kubeshim import __version__
+from kubeshim.api.documents import Object
 from kubeshim.capture.records import Body, Message
 from kubeshim.capture.report.findings import moment
 from kubeshim.capture.report.visits import Visit
-from kubeshim.kube.documents import Object
 
 # These describe the bytes that were sent, and a redacted body is other bytes.
 _FRAMING = ("content-encoding", "content-length", "transfer-encoding")

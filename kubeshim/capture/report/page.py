@@ -10,12 +10,12 @@ from string import Template
 
 from msgspec import to_builtins
 
+from kubeshim.api.documents import Json, Object, encode, spell
 from kubeshim.capture.records import Body, Message
 from kubeshim.capture.report.findings import Findings
 from kubeshim.capture.report.spool import Spool
 from kubeshim.capture.report.text import verdict
 from kubeshim.capture.report.visits import Visit
-from kubeshim.kube.documents import Json, Object, encode, spell
 
 MOST_EVENTS = 50
 MOST_CHANGES = 100

@@ -5,8 +5,8 @@ from typing import IO
 
 from msgspec.json import Decoder
 
+from kubeshim.api.documents import encode
 from kubeshim.capture.report.visits import Visit
-from kubeshim.kube.documents import encode
 
 _decode = Decoder(Visit).decode
 

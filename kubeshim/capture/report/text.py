@@ -4,8 +4,8 @@ import json
 import textwrap
 from collections.abc import Iterator
 
+from kubeshim.api.documents import Json
 from kubeshim.capture.report.findings import ClientFindings, Example, Failure, Findings, Need
-from kubeshim.kube.documents import Json
 from kubeshim.observe.log import printable
 
 _MOST_VALUE_CHARACTERS = 200

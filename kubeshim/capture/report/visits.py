@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from kubeshim.api.http import Headers, Request
+from kubeshim.api.paths import Target, target_of
 from kubeshim.capture.records import Change, Closed, Entry, Event, Message
-from kubeshim.kube.http import Headers, Request
-from kubeshim.kube.paths import Target, target_of
 
 
 @dataclass

@@ -1,0 +1,1 @@
+"""The Kubernetes API on the wire: messages, paths, documents, Status and discovery."""

@@ -1,0 +1,134 @@
+"""Requests and responses as values. A repair makes a changed copy, so a failure never leaves half an edit."""
+
+from collections.abc import Mapping
+from typing import Protocol, Self
+from urllib.parse import parse_qsl, quote, unquote_plus
+
+from msgspec import Struct
+from msgspec.structs import replace
+from multidict import CIMultiDict
+
+from kubeshim.api.documents import Json, encode, parse
+from kubeshim.errors import UserError
+
+JSON = "application/json"
+YAML = "application/yaml"
+JSON_PATCH = "application/json-patch+json"
+MERGE_PATCH = "application/merge-patch+json"
+STRATEGIC_PATCH = "application/strategic-merge-patch+json"
+APPLY_PATCH = "application/apply-patch+yaml"
+
+# The two delete options that name a policy. The server refuses a body that has both.
+DELETE_POLICIES = ("propagationPolicy", "orphanDependents")
+
+Headers = CIMultiDict[str]
+
+
+class Filter(Protocol):
+    """Rewrites a body as it streams. It may hold bytes back, and raises where it cannot go on."""
+
+    def feed(self, chunk: bytes) -> bytes: ...
+
+    def finish(self) -> bytes: ...
+
+
+class Message(Struct, frozen=True, kw_only=True):
+    """The body is never compressed. The proxy sets Content-Length and its like when it sends the message."""
+
+    headers: Headers
+    body: bytes = b""
+
+    def __repr__(self) -> str:
+        # Headers and bodies hold credentials.
+        return f"<{type(self).__name__}>"
+
+    @property
+    def media_type(self) -> str:
+        return self.headers.get("Content-Type", "").partition(";")[0].strip().lower()
+
+    def json(self) -> Json:
+        """Return a fresh copy of the body's document, or None if it is not JSON."""
+        return parse(self.body)
+
+    def with_body(self, body: bytes) -> Self:
+        return replace(self, body=body)
+
+    def with_json(self, document: Json) -> Self:
+        return self.with_body(encode(document))
+
+    def with_header(self, name: str, value: str) -> Self:
+        headers = self.headers.copy()
+        headers[name] = value
+        return replace(self, headers=headers)
+
+
+class Request(Message, frozen=True, kw_only=True):
+    """Path and query keep their percent-encoding. The path starts at the API's root, below any prefix in the URL."""
+
+    method: str
+    path: str
+    query: str = ""
+
+    def document(self) -> Json:
+        """Return a fresh copy of the JSON or YAML in the body, or None. Of several documents the server reads one."""
+        document = self.json()
+        if document is not None or not self.media_type.endswith("yaml"):
+            return document
+        from kubeshim.api.yaml_files import load
+
+        try:
+            return next(iter(load(self.body.decode(), "the body")), None)
+        except (UserError, UnicodeError):
+            return None
+
+    def with_document(self, document: Json) -> Self:
+        request = self.with_json(document)
+        return request.with_header("Content-Type", JSON) if self.media_type == YAML else request
+
+    def accepting_only_json(self) -> Self | None:
+        """Drop the other media types from Accept. Return None if that leaves nothing."""
+        choices = (self.headers.get("Accept") or JSON).split(",")
+        kept = [choice for choice in choices if JSON in choice or "*/*" in choice]
+        if kept == choices:
+            return self
+        return self.with_header("Accept", ",".join(kept)) if kept else None
+
+    def param(self, name: str) -> str | None:
+        """Return the first value of a query parameter, which is the one that the server reads."""
+        if not self.query:
+            return None
+        return next((value for key, value in parse_qsl(self.query, keep_blank_values=True) if key == name), None)
+
+    def with_params(self, changes: Mapping[str, str | None]) -> Self:
+        """Set query parameters, or with None remove them. The others keep their bytes."""
+        kept = [pair for pair in self.query.split("&") if pair and unquote_plus(pair.partition("=")[0]) not in changes]
+        added = [f"{name}={quote(value, safe='')}" for name, value in changes.items() if value is not None]
+        return replace(self, query="&".join(kept + added))
+
+
+class Response(Message, frozen=True, kw_only=True):
+    """While `streaming`, the body has yet to arrive, and will reach the client through `filters`, in order."""
+
+    code: int
+    streaming: bool = False
+    filters: tuple[Filter, ...] = ()
+
+    @property
+    def ok(self) -> bool:
+        return 200 <= self.code < 300
+
+    @property
+    def is_json_success(self) -> bool:
+        return self.ok and self.media_type == JSON
+
+    def through(self, stream_filter: Filter) -> Self:
+        """Pass the body through a filter: later if it is streaming, else now."""
+        if self.streaming:
+            return replace(self, filters=(*self.filters, stream_filter))
+        return replace(self, body=stream_filter.feed(self.body) + stream_filter.finish())
+
+    def with_warning(self, text: str) -> Self:
+        quoted = " ".join(text.split()).replace("\\", "\\\\").replace('"', '\\"')
+        headers = self.headers.copy()
+        headers.add("Warning", f'299 - "{quoted.encode("ascii", "replace").decode()}"')
+        return replace(self, headers=headers)

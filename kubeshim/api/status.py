@@ -1,0 +1,57 @@
+"""Status objects: the form in which every Kubernetes client expects an error."""
+
+from multidict import CIMultiDict
+
+from kubeshim.api.documents import Object, dig, encode
+from kubeshim.api.http import JSON, Response
+
+REASONS = {
+    400: "BadRequest",
+    401: "Unauthorized",
+    403: "Forbidden",
+    404: "NotFound",
+    405: "MethodNotAllowed",
+    406: "NotAcceptable",
+    409: "Conflict",
+    413: "RequestEntityTooLarge",
+    415: "UnsupportedMediaType",
+    422: "Invalid",
+    502: "ServiceUnavailable",
+    503: "ServiceUnavailable",
+    504: "Timeout",
+}
+
+
+def status(code: int, message: str) -> Object:
+    return {
+        "kind": "Status",
+        "apiVersion": "v1",
+        "metadata": {},
+        "status": "Failure",
+        "message": message,
+        "reason": REASONS.get(code, "InternalError"),
+        "code": code,
+    }
+
+
+def failure(code: int, message: str) -> Response:
+    """Return kubeshim's own error answer."""
+    document = status(code, f"kubeshim: {message}")
+    if code == 422:
+        # For Invalid, kubectl prints the causes and not the message.
+        document["details"] = {"causes": [{"message": document["message"]}]}
+    return Response(code=code, headers=CIMultiDict({"Content-Type": JSON}), body=encode(document))
+
+
+def explained(answer: Response, cause: str) -> Response:
+    """Add a cause to the server's error. Scripts branch on the code and the reason, so those stay."""
+    document = answer.json()
+    if dig(document, "kind") != "Status":
+        document = status(answer.code, answer.body[:200].decode(errors="replace").strip())
+    document["message"] = f"kubeshim: {cause} (the server said: {document.get('message') or answer.code})"
+    return answer.with_json(document).with_header("Content-Type", JSON).with_warning(f"kubeshim: {cause}")
+
+
+def names_an_object(answer: Response) -> bool:
+    """Whether an error is about one object, as the 404 for a missing one is. That for an unknown path is not."""
+    return bool(dig(answer.json(), "details", "name"))

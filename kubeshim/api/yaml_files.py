@@ -1,0 +1,223 @@
+"""Files that people write: kubeconfigs, manifests and config. They mean here what they mean to kubectl.
+
+PyYAML's own reading differs from kubectl's: to PyYAML `12:30` is a number and `2024-01-01` a date, and `y` and `1e3`
+are text.
+"""
+
+import json
+import re
+from base64 import b64decode
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import yaml
+from yaml._yaml import CParser
+from yaml.composer import Composer
+from yaml.resolver import BaseResolver
+
+from kubeshim.api.documents import Json
+from kubeshim.errors import UserError
+
+MAX_FILE_BYTES = 64 << 20
+MAX_ALIASED_VALUES = 200_000
+
+_TAG = "tag:yaml.org,2002:"
+_TRUE = "y|Y|yes|Yes|YES|true|True|TRUE|on|On|ON"
+_PLAIN_SCALARS = {
+    "null": "|~|null|Null|NULL",
+    "bool": f"{_TRUE}|n|N|no|No|NO|false|False|FALSE|off|Off|OFF",
+    "int": r"[-+]?(0[xX]_*[\da-fA-F][\da-fA-F_]*|0[bB]_*[01][01_]*|0[oO]_*[0-7][0-7_]*|\d[\d_]*)",
+    "float": r"[-+]?(\.\d[\d_]*|\d[\d_]*(\.[\d_]*)?)([eE][-+]?\d+)?",
+    "merge": "<<",
+}
+_PLAIN_SCALAR = re.compile("|".join(f"(?P<{kind}>{form})" for kind, form in _PLAIN_SCALARS.items()), re.ASCII)
+_DOCUMENT_END = re.compile(r"^(---|\.\.\.)(?!\S)|\Z", re.MULTILINE)
+
+# What the parser's own message does not name, in lines that were pasted from elsewhere.
+_USUAL_SLIPS = {
+    r"^ *\t": "indent with spaces, not tabs",
+    r"\xa0": "replace the no-break space with a plain one",
+    r"^\s*```": "remove the Markdown fence",
+    r"^\s*//": "a comment starts with #, not //",
+}
+
+
+def read_text(file: str | Path | int, name: str = "") -> str:
+    """Return the text of a file, given by path or by descriptor."""
+    name = name or str(file)
+    try:
+        with open(file, "rb", closefd=not isinstance(file, int)) as stream:
+            data = stream.read(MAX_FILE_BYTES + 1)
+        if len(data) > MAX_FILE_BYTES:
+            raise UserError(f"{name} is over the limit of {MAX_FILE_BYTES >> 20} MiB")
+        return data.decode(json.detect_encoding(data))
+    except OSError as error:
+        raise UserError(f"cannot read {name}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise UserError(f"{name}:{line}: the text is not UTF-8; save the file as UTF-8") from error
+
+
+def compose(text: str, name: str) -> list[yaml.Node]:
+    """Return the node of each document that is not empty. A node's `start_mark.line` counts from 0."""
+    with _explained(text, name):
+        return [node for node in yaml.compose_all(text, _Composer) if node.tag != _TAG + "null"]  # type: ignore[arg-type]
+
+
+def load(text: str, name: str) -> list[Json]:
+    """Return each document that is not empty. No two places in the result share a value."""
+    with _explained(text, name):
+        return json_documents(text) or [_Builder().value(node) for node in compose(text, name)]
+
+
+def dump(document: Json) -> str:
+    """Write a document so that kubectl and PyYAML both read it back unchanged."""
+    return yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1 << 20)
+
+
+def rewrite(text: str, name: str, documents: list[Json]) -> str:
+    """Return the text with what `load` gave, since edited. A document that is unchanged keeps its comments."""
+    if json_documents(text):
+        return "".join(json.dumps(document, indent=2) + "\n" for document in documents)
+    text = re.sub("\r\n?", "\n", text)
+    parts, end = [], 0
+    for node, document in zip(compose(text, name), documents, strict=True):
+        start = node.start_mark
+        heading = "".join(re.findall("#.*\n", text[end : start.index]))
+        end = next(_DOCUMENT_END.finditer(text, node.end_mark.index)).start()
+        is_unchanged = _Builder().value(node) == document
+        parts.append(heading + (" " * start.column + text[start.index : end] if is_unchanged else dump(document)))
+    return "---\n".join(parts)
+
+
+@lru_cache(maxsize=1024)
+def entries(mapping: yaml.MappingNode) -> list[tuple[yaml.Node, yaml.Node]]:
+    """Return keys and values, with each `<<` resolved in its place. Of two equal keys, the later one counts.
+
+    Without the cache, merges of merges would take exponential time.
+    """
+    pairs = []
+    for key, value in mapping.value:
+        if key.tag != _TAG + "merge":
+            pairs.append((key, value))
+            continue
+        for merged in reversed(value.value) if isinstance(value, yaml.SequenceNode) else [value]:
+            if not isinstance(merged, yaml.MappingNode):
+                raise _problem(merged, "only a mapping can be merged with <<")
+            pairs += entries(merged)
+    return list({key.value if isinstance(key, yaml.ScalarNode) else key: (key, value) for key, value in pairs}.values())
+
+
+def json_documents(text: str) -> list[Json]:
+    """Not all JSON is YAML: surrogate pairs are not, nor is one document after another."""
+    documents, position, gap = [], 0, re.compile(r"\s*(?=\{)")
+    while start := gap.match(text, position):
+        try:
+            document, position = json.JSONDecoder().raw_decode(text, start.end())
+        except ValueError:
+            return []
+        documents.append(document)
+    return [] if text[position:].strip() else documents
+
+
+@contextmanager
+def _explained(text: str, name: str) -> Iterator[None]:
+    # PyYAML's own messages quote the line, which may hold a credential.
+    try:
+        yield
+    except yaml.MarkedYAMLError as error:
+        number = error.problem_mark.line + 1 if error.problem_mark else 1
+        nearby = "\n".join(text.splitlines()[max(number - 2, 0) : number])
+        remarks = [advice for slip, advice in _USUAL_SLIPS.items() if re.search(slip, nearby, re.MULTILINE)]
+        if not remarks and error.context and error.context_mark:
+            remarks = [f"{error.context} that starts on line {error.context_mark.line + 1}"]
+        raise UserError("; ".join([f"{name}:{number}: not valid YAML: {error.problem}", *remarks])) from error
+    except yaml.reader.ReaderError as error:
+        raise UserError(f"{name}: not valid YAML: {error.reason} (at byte {error.position})") from error
+    except RecursionError as error:
+        raise UserError(f"{name}: nested too deeply, or an alias refers to itself") from error
+
+
+def _problem(node: yaml.Node, problem: str) -> yaml.MarkedYAMLError:
+    return yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
+
+
+class _Composer(Composer, CParser, BaseResolver):
+    """Composing in Python turns deep nesting into a RecursionError. In C it would overflow the stack."""
+
+    def __init__(self, text: str) -> None:
+        CParser.__init__(self, text)
+        Composer.__init__(self)
+        BaseResolver.__init__(self)
+
+    def compose_node(self, parent: yaml.Node | None, index: yaml.Node | int | None) -> yaml.Node:
+        # YAML lets an anchor be defined again.
+        event = self.peek_event()
+        if isinstance(event, yaml.ScalarEvent | yaml.CollectionStartEvent) and event.anchor:
+            self.anchors.pop(event.anchor, None)
+        return super().compose_node(parent, index)
+
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> str:
+        if kind is yaml.ScalarNode and implicit[0] and (match := _PLAIN_SCALAR.fullmatch(value)):
+            return f"{_TAG}{match.lastgroup}"
+        return super().resolve(kind, value, implicit)
+
+
+class _Builder:
+    def __init__(self) -> None:
+        self._seen: set[yaml.Node] = set()
+        self._aliased = 0
+
+    def value(self, node: yaml.Node) -> Json:
+        self._aliased += node in self._seen
+        self._seen.add(node)
+        if self._aliased > MAX_ALIASED_VALUES:
+            raise _problem(node, f"aliases expand to more than {MAX_ALIASED_VALUES:,} values")
+        if isinstance(node, yaml.MappingNode):
+            return {self._key(key): self.value(value) for key, value in entries(node)}
+        if isinstance(node, yaml.SequenceNode):
+            return [self.value(item) for item in node.value]
+        try:
+            return _scalar(node.tag.removeprefix(_TAG), node.value)
+        except ValueError:
+            raise _problem(node, "this value does not fit its tag") from None
+
+    def _key(self, node: yaml.Node) -> str:
+        if not isinstance(node, yaml.ScalarNode):
+            raise _problem(node, "a key is not text; if this is a template, render it first")
+        key = self.value(node)
+        return key if isinstance(key, str) else json.dumps(key).removesuffix(".0")
+
+
+def _scalar(kind: str, text: str) -> Json:
+    match kind:
+        case "null":
+            return None
+        case "bool":
+            return text in _TRUE.split("|")
+        case "int":
+            digits = text.replace("_", "")
+            base = 8 if re.fullmatch("[-+]?0[0-7]+", digits) else 10 if digits.lstrip("+-").isdigit() else 0
+            return int(digits, base)
+        case "float":
+            number = float(text.replace("_", ""))
+            # A commit hash such as 1234e567 is out of range, and so stays text.
+            return text if abs(number) == float("inf") else number
+        case "binary":
+            return b64decode(text).decode(errors="replace")
+    return text
+
+
+class _Dumper(yaml.CSafeDumper):
+    def ignore_aliases(self, data: object) -> bool:
+        return True
+
+    def represent_text(self, text: str) -> yaml.ScalarNode:
+        style = "|" if "\n" in text else '"' if _PLAIN_SCALAR.fullmatch(text.replace("_", "")) else None
+        return self.represent_scalar(_TAG + "str", text, style)
+
+
+_Dumper.add_representer(str, _Dumper.represent_text)

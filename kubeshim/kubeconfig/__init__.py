@@ -1,0 +1,1 @@
+"""Kubeconfigs, and the clusters, keys and proxies that they name."""

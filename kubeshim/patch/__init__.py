@@ -1,0 +1,1 @@
+"""Patches, read and evaluated as the server does."""

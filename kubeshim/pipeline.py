@@ -1,0 +1,180 @@
+"""The path of one request through the repairs, with no socket in sight."""
+
+import logging
+import time
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache, partial
+
+from msgspec.structs import replace
+
+from kubeshim.api.http import Request, Response
+from kubeshim.api.paths import target_of
+from kubeshim.api.status import failure
+from kubeshim.call import Call, Note, Send, Step, Upstream
+from kubeshim.catalog import FAULT, LIMIT
+from kubeshim.config.settings import Settings
+from kubeshim.errors import Refusal
+from kubeshim.repairs import (
+    binding,
+    bookmarks,
+    delete_options,
+    discovery_names,
+    double_slash,
+    dry_run,
+    embedded_json,
+    integer_strings,
+    log_chunks,
+    micro_time,
+    newer_fields,
+    old_discovery,
+    patch_type,
+    required_fields,
+    self_link,
+    snake_case,
+    status_subresource,
+    unknown_enums,
+    verbless_resource,
+)
+from kubeshim.repairs.removed_versions import translate
+from kubeshim.view.step import apply_lenses
+
+logger = logging.getLogger(__name__)
+
+# From the client's side to the server's. A step without a name cannot be switched off.
+STEPS: tuple[tuple[str | None, Step], ...] = (
+    # The request's form.
+    (double_slash.NAME, double_slash.repair),
+    (dry_run.NAME, dry_run.repair),
+    (delete_options.NAME, delete_options.repair),
+    (snake_case.NAME, snake_case.repair),
+    (micro_time.NAME, micro_time.repair),
+    (integer_strings.NAME, integer_strings.repair),
+    # Answers other than objects.
+    (verbless_resource.NAME, verbless_resource.repair),
+    (binding.NAME, binding.repair),
+    (discovery_names.NAME, discovery_names.repair),
+    (log_chunks.NAME, log_chunks.repair),
+    (bookmarks.NAME, bookmarks.repair),
+    (old_discovery.NAME, old_discovery.repair),
+    # A patch has its right type before the view evaluates it.
+    (patch_type.NAME, patch_type.repair),
+    # Lenses, nearest to the server first, and the view that applies them.
+    (translate.NAME, translate.repair),
+    (self_link.NAME, self_link.repair),
+    (required_fields.NAME, required_fields.repair),
+    (None, unknown_enums.repair),
+    (newer_fields.NAME, newer_fields.repair),
+    (None, apply_lenses),
+    # What the server's own answer calls for.
+    (embedded_json.NAME, embedded_json.repair),
+    (status_subresource.NAME, status_subresource.repair),
+)
+
+
+class Observer:
+    """Told about every exchange: a log, a summary, metrics, a capture."""
+
+    # Whether `relayed` is called. The proxy then decompresses every stream.
+    reads_streams = False
+
+    def opened(self, exchange: "Exchange") -> None:
+        """The request's head has arrived."""
+
+    def noted(self, exchange: "Exchange", note: Note) -> None:
+        """A list can bring thousands of these."""
+
+    def relayed(self, exchange: "Exchange", chunk: bytes) -> None:
+        """A piece of a streaming answer goes to the client, filtered and not compressed."""
+
+    def closed(self, exchange: "Exchange") -> None:
+        """The answer is complete, or `exchange.error` says why it never will be."""
+
+
+class Pipeline:
+    """What all requests share."""
+
+    def __init__(self, settings: Settings, observers: Sequence[Observer] = ()) -> None:
+        self.settings = settings
+        self.observers = observers
+        self.reads_streams = any(observer.reads_streams for observer in observers)
+
+
+class Exchange:
+    """One request and its answer. The proxy creates it, awaits `answer`, and always calls `close`."""
+
+    def __init__(self, pipeline: Pipeline, request: Request, upstream: Upstream) -> None:
+        self._pipeline = pipeline
+        self._upstream = upstream
+        self._closed = False
+        self.request = request
+        self.target = target_of(request)
+        self.client = pipeline.settings.client(request.headers.get("User-Agent", ""))
+        self.started = time.time()
+        self.seconds = 0.0
+        # The last form in which the request went to the server, and what the client got.
+        self.sent: Request | None = None
+        self.response: Response | None = None
+        self.error = ""
+        self.counts: Counter[tuple[str, str]] = Counter()
+        for observer in pipeline.observers:
+            observer.opened(self)
+
+    @property
+    def reads_body(self) -> bool:
+        """Whether `answer` needs the request's body. Otherwise it streams to the server untouched."""
+        return self.request.method not in ("GET", "HEAD") and self.target is not None and not self.target.is_connection
+
+    async def answer(self, body: bytes = b"") -> Response:
+        """Run the repairs. Every failure ends as a Status."""
+        if body:
+            self.request = replace(self.request, body=body)
+        settings = self._pipeline.settings
+        enabled = settings.enabled(self.client, self.target)
+        call = Call(self.request, self.target, self.target, self.client, settings, enabled, self._upstream, self.note)
+        send: Send = self._forward
+        for step in _steps_from_server(enabled):
+            send = partial(step, send=send)  # type: ignore[call-arg]
+        try:
+            self.response = await send(call)
+        except Exception as error:
+            self.response = self.refuse(error)
+        return self.response
+
+    def refuse(self, error: Exception) -> Response:
+        """Record why the exchange cannot go on, and return that as a Status."""
+        if isinstance(error, RecursionError):
+            error = Refusal(LIMIT, "the JSON is nested too deeply to be read", 400)
+        if not isinstance(error, Refusal):
+            logger.debug("a repair failed", exc_info=error)
+            outcome = "the server may have carried it out" if self.sent else "it was not sent"
+            error = Refusal(FAULT, f"a bug ({type(error).__name__}) stopped this request; {outcome}", 500)
+        self.note(Note(error.repair, str(error), "refused"))
+        return failure(error.code, str(error))
+
+    def note(self, note: Note) -> None:
+        self.counts[note.repair, note.outcome] += 1
+        for observer in self._pipeline.observers:
+            observer.noted(self, note)
+
+    def relayed(self, chunk: bytes) -> None:
+        for observer in self._pipeline.observers:
+            observer.relayed(self, chunk)
+
+    def close(self, error: str = "") -> None:
+        if self._closed:
+            return
+        self._closed = True
+        self.error = error
+        self.seconds = time.time() - self.started
+        for observer in self._pipeline.observers:
+            observer.closed(self)
+
+    async def _forward(self, call: Call) -> Response:
+        self.sent = call.request
+        return await self._upstream.forward(call.request, call.whole)
+
+
+@cache
+def _steps_from_server(enabled: frozenset[str]) -> list[Step]:
+    return [step for name, step in reversed(STEPS) if name is None or name in enabled]

@@ -1,0 +1,38 @@
+"""Old defaults in a server-side apply.
+
+An apply that creates an object needs them as a create does. They then belong to its manager, whose later applies must
+repeat them or lose them. No apply may gain a default for a field that is someone else's.
+"""
+
+from dataclasses import dataclass
+
+from kubeshim.api.documents import Json, Object, clone, dig, encode
+from kubeshim.repairs.removed_versions.conversion import Conversion, entries, part
+
+
+@dataclass(frozen=True)
+class Applier:
+    manager: str
+    live: Object | None
+
+    def default(self, body: Object, conversion: Conversion) -> None:
+        defaulted = clone(body)
+        conversion.default(defaulted, self.live)
+        records = entries(self.live, "metadata", "managedFields")
+        own = (each for each in records if (each.get("manager"), each.get("operation")) == (self.manager, "Apply"))
+        owned = next((part(each, "fieldsV1") for each in own if not each.get("subresource")), {})
+        _adopt(body, defaulted, self.live, owned)
+
+
+def _adopt(body: Json, defaulted: Json, live: Json, owned: Object) -> None:
+    if isinstance(body, dict) and isinstance(defaulted, dict):
+        for key, value in defaulted.items():
+            if body.get(key):
+                _adopt(body[key], value, dig(live, key), part(owned, f"f:{key}"))
+            elif dig(live, key) is None or f"f:{key}" in owned:
+                body[key] = value
+    elif isinstance(body, list) and isinstance(defaulted, list):
+        for entry, with_defaults in zip(body, defaulted, strict=False):
+            name = dig(entry, "name")
+            stored = next((each for each in entries(live) if each.get("name") == name), None)
+            _adopt(entry, with_defaults, stored, part(owned, f"k:{encode({'name': name}).decode()}"))

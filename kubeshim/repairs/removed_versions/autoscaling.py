@@ -1,0 +1,102 @@
+"""The beta HorizontalPodAutoscaler."""
+
+from kubeshim.api.documents import Json, Object, parse, take_annotation
+from kubeshim.call import Write
+from kubeshim.repairs.removed_versions.conversion import Conversion, entries, fill, move, part
+
+# For each source of metrics, the old name of each field and its new path. They are moved in this order.
+_Names = dict[str, dict[str, str]]
+
+
+def _names(side: str) -> _Names:
+    metric = {"metricName": "metric.name", "selector": "metric.selector"}
+    value = {f"{side}Value": f"{side}.value"}
+    average = {f"{side}AverageValue": f"{side}.averageValue"}
+    resource = {f"{side}AverageUtilization": f"{side}.averageUtilization", **average}
+    return {
+        "resource": resource,
+        "containerResource": resource,
+        "pods": metric | average,
+        "object": {"target": "describedObject", **metric, **value, "averageValue": f"{side}.averageValue"},
+        "external": {"metricName": "metric.name", "metricSelector": "metric.selector", **value, **average},
+    }
+
+
+_LISTS = {
+    ("spec", "metrics"): ("target", _names("target")),
+    ("status", "currentMetrics"): ("current", _names("current")),
+}
+
+# Where v2beta1, which had no field for it, took spec.behavior.
+_BEHAVIOR = "autoscaling.alpha.kubernetes.io/behavior"
+
+# The old version always sent these.
+_ZERO_WHEN_ABSENT = {
+    ("target", "pods"): "targetAverageValue",
+    ("target", "object"): "targetValue",
+    ("current", "resource"): "currentAverageValue",
+    ("current", "containerResource"): "currentAverageValue",
+    ("current", "pods"): "currentAverageValue",
+    ("current", "object"): "currentValue",
+    ("current", "external"): "currentValue",
+}
+
+
+class Autoscaler(Conversion):
+    def to_old(self, live: Object) -> None:
+        # Old clients insist on it, and v2 leaves out a zero.
+        fill(part(live, "status"), currentReplicas=0)
+
+
+class FlatAutoscaler(Autoscaler):
+    """v2beta1, whose metrics were not nested."""
+
+    differs = (*_LISTS, ("metadata", "annotations", _BEHAVIOR))
+
+    def to_old(self, live: Object) -> None:
+        super().to_old(live)
+        for side, name, source, names in _sources(live):
+            part(source, side).pop("type", None)
+            if source.get(side) == {}:
+                del source[side]
+            for old, new in reversed(names.items()):
+                move(source, new, old)
+            if always_sent := _ZERO_WHEN_ABSENT.get((side, name)):
+                fill(source, **{always_sent: "0"})
+
+    def to_new(self, body: Object, write: Write, live: Object | None) -> None:
+        if isinstance(behavior := parse(str(take_annotation(body, _BEHAVIOR))), dict):
+            fill(body, spec={})
+            part(body, "spec")["behavior"] = _with_json_names(behavior)
+        for side, name, source, names in _sources(body):
+            if source.get("averageValue") and source.get("targetValue") == "0":
+                del source["targetValue"]
+            for old, new in names.items():
+                move(source, old, new)
+            if side == "target":
+                part(source, side)["type"] = _target_type(name, part(source, side))
+
+
+def _sources(autoscaler: Object) -> list[tuple[str, str, Object, dict[str, str]]]:
+    return [
+        (side, name, source, names)
+        for path, (side, sources) in _LISTS.items()
+        for metric in entries(autoscaler, *path)
+        for name, names in sources.items()
+        if (source := part(metric, name))
+    ]
+
+
+def _with_json_names(value: Json) -> Json:
+    """The annotation spells its keys as Go does: ScaleDown."""
+    if isinstance(value, dict):
+        return {key[:1].lower() + key[1:]: _with_json_names(each) for key, each in value.items() if each is not None}
+    return [_with_json_names(each) for each in value] if isinstance(value, list) else value
+
+
+def _target_type(source: str, target: Object) -> str:
+    if target.get("averageUtilization") is not None:
+        return "Utilization"
+    if source == "object":
+        return "Value" if target.get("averageValue") is None else "AverageValue"
+    return "AverageValue" if target.get("value") is None else "Value"

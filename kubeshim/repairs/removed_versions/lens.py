@@ -1,0 +1,116 @@
+"""A conversion as the view uses it, with what all removed versions share: their name, and the fields that they lack."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import NamedTuple
+
+from kubeshim.api.documents import Object, clone, dig
+from kubeshim.api.paths import Target
+from kubeshim.call import Lens, Need, Note, Write
+from kubeshim.config.rules import EACH
+from kubeshim.errors import Refusal
+from kubeshim.repairs.removed_versions.applies import Applier
+from kubeshim.repairs.removed_versions.conversion import REPAIR, Conversion
+from kubeshim.schema.builtin import shape_of
+from kubeshim.schema.shapes import Shape
+from kubeshim.view.patterns import find, pattern_of, touches
+from kubeshim.view.shapes import lacks_fields, project
+
+# Pod templates and schemas are too large to search in every item of a list, so their newer fields stay in sight.
+_SHARED_TYPES = (".core.v1.", ".meta.v1.", ".JSONSchemaProps")
+
+
+class Translation(Lens):
+    repair = REPAIR
+
+    def __init__(self, old: Target, new: Target, conversion: Conversion, applier: Applier | None = None) -> None:
+        self._old = old
+        self._old_version = old.api_version
+        self._new_version = "autoscaling/v1" if new.subresource == "scale" else new.api_version
+        self._conversion = conversion
+        self._applier = applier
+        self._shape = shape_of(old)
+        self._gap = _gap(self._shape, shape_of(new), conversion.converts)
+
+    def show(self, live: Object, note: Callable[[Note], None]) -> None:
+        self.show_envelope(live)
+        self._conversion.to_old(live)
+        for parent, names in self._gap.hidden.items():
+            for _, holder in find(live, parent):
+                for name in names.intersection(holder):
+                    del holder[name]
+
+    def show_envelope(self, part: Object) -> None:
+        if part.get("apiVersion") == self._new_version:
+            part["apiVersion"] = self._old_version
+
+    def need(self, write: Write) -> Need:
+        if write.form == "replace":
+            if not self._gap.exists:
+                return Need.NONE
+            # Roles often grant only `update` on a subresource, and a status is its writer's to state in full.
+            return Need.WANTED if self._old.subresource else Need.REQUIRED
+        if any(touches(write, path, self._shape) for path in self._conversion.entangled):
+            return Need.REQUIRED
+        hidden = [(*parent, name) for parent, names in self._gap.hidden.items() for name in names]
+        touched = any(touches(write, path, self._shape) for path in (*self._conversion.differs, *hidden))
+        if write.form == "json":
+            return Need.REQUIRED if touched or touches(write, ("apiVersion",)) else Need.NONE
+        return Need.WANTED if touched else Need.NONE
+
+    def forget(self, view: Object, write: Write) -> None:
+        if write.form != "replace":
+            return
+        # A body that has a newer field anywhere comes from a client that can see it.
+        known = {pattern_of(path) for path in project(clone(write.body), self._shape)}
+        for path in project(clone(view), self._shape):
+            if pattern_of(path) in known:
+                continue
+            parent = path[:-1]
+            del dig(view, *parent)[path[-1]]
+            # A manifest that has no security context does not ask to drop profiles of which it cannot speak.
+            if (
+                parent[-1:] == ("securityContext",)
+                and not dig(view, *parent)
+                and not find(write.body, pattern_of(parent))
+            ):
+                del dig(view, *parent[:-1])[parent[-1]]
+
+    def restore(self, body: Object, write: Write, live: Object | None) -> None:
+        if body.get("apiVersion"):
+            # Old servers let a patch name another version, and scripts patch with whatever manifest they have.
+            if body["apiVersion"] != self._old_version and write.form not in ("merge", "strategic"):
+                cause = f"apiVersion: the body's is not the URL's, {self._old_version}; give both the same version"
+                raise Refusal(REPAIR, cause, 400)
+            body["apiVersion"] = self._new_version
+        if self._applier:
+            live = self._applier.live
+            self._applier.default(body, self._conversion)
+        elif write.form in ("create", "replace") or (live is not None and write.form != "apply"):
+            self._conversion.default(body, live)
+        self._conversion.to_new(body, write, live)
+
+
+class _Gap(NamedTuple):
+    """The fields that only the successor has."""
+
+    # Those of the kind's own types, by the path of their parent.
+    hidden: dict[tuple[str, ...], frozenset[str]]
+    exists: bool
+
+
+@cache
+def _gap(old: Shape, new: Shape, converted: frozenset[str]) -> _Gap:
+    hidden: dict[tuple[str, ...], frozenset[str]] = {}
+    in_shared_types = False
+    pending: list[tuple[tuple[str, ...], Shape, Shape]] = [((), old, new)]
+    for path, before, after in pending:
+        if any(mark in before.name for mark in _SHARED_TYPES):
+            in_shared_types |= path != ("metadata",) and lacks_fields(before, after)
+        elif before.form == after.form == "list":
+            pending.append(((*path, EACH), before.entry, after.entry))
+        elif before.form == after.form == "object":
+            if names := after.fields.keys() - before.fields.keys() - converted:
+                hidden[path] = frozenset(names)
+            pending += [((*path, name), field, after.child(name)) for name, field in before.fields.items()]
+    return _Gap(hidden, bool(hidden) or in_shared_types)

@@ -1,0 +1,1 @@
+"""The shapes of objects, as the server and the clients know them."""

@@ -1,0 +1,55 @@
+"""What a client's model, and the config file, demand of a resource's fields."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from kubeshim.api.paths import Target
+from kubeshim.call import Call
+from kubeshim.clients.recognise import Client
+from kubeshim.config.rules import EACH, Rule
+from kubeshim.schema.shapes import Shape
+from kubeshim.view.patterns import EACH_VALUE
+
+
+class Requirements(NamedTuple):
+    """All that a lens's rules depend on, so that calls for one resource can share the compiled lens."""
+
+    client: Client
+    # Without verb, namespace or name.
+    resource: Target
+    configured: tuple[Rule, ...]
+
+    @property
+    def model(self) -> Shape | None:
+        return self.client.profile.object_shape(self.resource) if self.client.profile else None
+
+
+class Constraint(NamedTuple):
+    path: tuple[str, ...]
+    shape: Shape
+    required: bool
+
+
+def requirements_of(call: Call, asked: Target) -> Requirements:
+    resource = Target("", asked.group, asked.version, asked.plural, subresource=asked.subresource)
+    return Requirements(call.client, resource, call.settings.rules(call.client, asked))
+
+
+@lru_cache(maxsize=1024)
+def constraints(model: Shape | None) -> list[Constraint]:
+    """Return each field that the model requires or limits. A type that contains itself is followed only once."""
+    return list(_constraints(model, (), ())) if model else []
+
+
+def _constraints(shape: Shape, path: tuple[str, ...], above: tuple[Shape, ...]) -> Iterator[Constraint]:
+    if shape.items:
+        yield from _constraints(shape.items, (*path, EACH if shape.form == "list" else EACH_VALUE), above)
+    if shape in above:
+        return
+    for name, field in shape.fields.items():
+        required = name in shape.required
+        if required or field.allowed is not None:
+            yield Constraint((*path, name), field, required)
+        if field.fields or field.items:
+            yield from _constraints(field, (*path, name), (*above, shape))

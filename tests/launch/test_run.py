@@ -1,0 +1,172 @@
+"""`kubeshim run` as a process: streams, signals, exit status, files and mistakes."""
+
+import fcntl
+import json
+import os
+import pty
+import signal
+import subprocess
+import termios
+from contextlib import contextmanager
+
+import pytest
+
+from kubeshim import __version__
+from kubeshim.lab.processes import clean_environment, tethered
+from kubeshim.lab.served import KUBESHIM
+from kubeshim.lab.waiting import free_port
+from tests.support.commands import OLD, entry_of, kubeshim, python, run, script, write_kubeconfig
+
+# Prints the name of each signal that it gets. The wake-up pipe has a byte for each, where handlers would merge two.
+COUNTER = python("""
+    import os, signal
+    wakeups, writer = os.pipe()
+    os.set_blocking(writer, False)
+    signal.set_wakeup_fd(writer)
+    for number in signal.SIGINT, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR2:
+        signal.signal(number, lambda *_: None)
+    print("ready", flush=True)
+    while True:
+        print(signal.Signals(os.read(wakeups, 1)[0]).name, flush=True)
+""")
+
+
+@contextmanager
+def started(cluster, command, tmp_path, **options):
+    words = [*KUBESHIM, "run", "--kubeconfig", cluster.kubeconfig, "--", *command]
+    with tethered(words, stdout=subprocess.PIPE, env=clean_environment(TMPDIR=str(tmp_path)), **options) as process:
+        yield process
+
+
+def test_streams_arguments_and_status_pass_through_and_files_are_private(cluster, tmp_path):
+    command = python("""
+        import json, os, sys
+        sys.stdout.buffer.write(sys.stdin.buffer.read())
+        path = os.environ["KUBECONFIG"]
+        modes = [os.stat(each).st_mode & 0o777 for each in (os.path.dirname(path), path)]
+        proxies = [name for name in os.environ if name.lower() in ("http_proxy", "https_proxy")]
+        os.write(int(sys.argv[1]), json.dumps([sys.argv[2:], path, modes, proxies]).encode())
+        print("own line", file=sys.stderr)
+        sys.exit(42)
+    """)
+    with (tmp_path / "extra").open("w+") as extra:
+        words = [*KUBESHIM, "run", "--", *command, str(extra.fileno()), "--verbose", "--", "a b"]
+        environment = clean_environment(KUBECONFIG=str(cluster.kubeconfig))
+        options = {"env": environment, "pass_fds": [extra.fileno()], "capture_output": True}
+        result = subprocess.run(words, input=b"\xff\r\nbytes", **options)
+    arguments, path, modes, proxies = json.loads((tmp_path / "extra").read_text())
+
+    assert (result.returncode, result.stdout) == (42, b"\xff\r\nbytes")
+    assert (arguments, modes, proxies) == (["--verbose", "--", "a b"], [0o700, 0o600], [])
+    own, summary = result.stderr.decode().splitlines()
+    assert own == "own line"
+    assert summary.startswith("kubeshim: no request came through")
+    assert not os.path.exists(os.path.dirname(path))
+
+
+@pytest.mark.parametrize("inherited", [signal.SIG_DFL, signal.SIG_IGN], ids=["foreground", "background"])
+def test_each_signal_arrives_once_and_a_fatal_one_ends_kubeshim_too(cluster, tmp_path, inherited):
+    keyboard, terminal = pty.openpty()
+
+    def take_the_terminal():
+        fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+        signal.signal(signal.SIGINT, inherited)
+
+    with started(cluster, COUNTER, tmp_path, stdin=terminal, preexec_fn=take_the_terminal) as process:
+        assert process.stdout.readline() == b"ready\n"
+        for name, send in [
+            ("SIGINT", lambda: os.write(keyboard, b"\x03")),
+            ("SIGINT", lambda: process.send_signal(signal.SIGINT)),
+            ("SIGINT", lambda: os.killpg(process.pid, signal.SIGINT)),
+            ("SIGHUP", lambda: process.send_signal(signal.SIGHUP)),
+            ("SIGQUIT", lambda: process.send_signal(signal.SIGQUIT)),
+        ]:
+            send()
+            assert process.stdout.readline().decode().strip() == name
+            # A second copy would come before this one or, at the latest, in place of the next.
+            process.send_signal(signal.SIGUSR2)
+            assert process.stdout.readline() == b"SIGUSR2\n"
+        process.terminate()
+        assert process.wait() == -signal.SIGTERM
+    os.close(keyboard)
+    os.close(terminal)
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_summary_counts_repairs_and_no_cache_is_left(cluster, client, widget, tmp_path):
+    source = script("""
+        import glob, kubernetes.dynamic
+        config.load_kube_config()
+        patch(sys.argv[1], "a")
+        patch(sys.argv[1], "b")
+        kubernetes.dynamic.DynamicClient(client.ApiClient())
+        assert glob.glob(os.environ["TMPDIR"] + "/osrcp-*")
+    """)
+    result = run(cluster.kubeconfig, client(OLD).python, "-c", source, widget.namespace, env={"TMPDIR": str(tmp_path)})
+    assert not list(tmp_path.iterdir())
+    assert widget.keys == {"a", "b"}
+    assert result.stdout == ""
+    [line] = result.stderr.splitlines()
+    assert line.startswith("kubeshim: patch-type: 2 requests repaired")
+
+
+def test_variables_set_options(cluster, client, widget):
+    source = script("""
+        config.load_kube_config()
+        try:
+            patch(sys.argv[1], "a")
+        except client.ApiException as error:
+            print(error.status)
+    """)
+    env = {
+        "KUBESHIM_KUBECONFIG": str(cluster.kubeconfig),
+        "KUBESHIM_DISABLE": "dry-run,patch-type",
+        "KUBESHIM_QUIET": "1",
+    }
+    result = run(None, client(OLD).python, "-c", source, widget.namespace, env=env)
+    assert (result.stdout, result.stderr, widget.keys) == ("400\n", "", set())
+
+
+def test_the_status_is_kept_under_a_parent_that_ignores_its_children(cluster):
+    ignoring = python(
+        "import os, signal, sys; signal.signal(signal.SIGCHLD, signal.SIG_IGN); os.execv(sys.argv[1], sys.argv[1:])"
+    )
+    words = [*ignoring, *KUBESHIM, "run", "--kubeconfig", cluster.kubeconfig, "--", "sh", "-c", "exit 3"]
+    assert subprocess.run(words, env=clean_environment()).returncode == 3
+
+
+def test_a_script_without_an_interpreter_line_runs_as_in_a_shell(cluster, tmp_path):
+    (tmp_path / "old").write_text('echo "$1"')
+    (tmp_path / "old").chmod(0o700)
+    assert run(cluster.kubeconfig, tmp_path / "old", "a b").stdout == "a b\n"
+
+
+def test_version():
+    assert kubeshim("run", "--version").stdout == f"kubeshim {__version__}\n"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "cause"),
+    [
+        (["--kubeconfig", "absent", "--", "touch", "ran"], 2, "absent: No such file"),
+        (["--kubeconfig", "broken", "--", "touch", "ran"], 2, "broken:2: not valid YAML"),
+        (["--context", "typo", "--", "touch", "ran"], 2, "no context 'typo' (it has 'up', 'down', 'untrusted')"),
+        (["--context", "down", "--", "touch", "ran"], 2, "refused"),
+        (["--context", "untrusted", "--", "touch", "ran"], 2, "certificate"),
+        (["--disable", "patch-typo", "--", "touch", "ran"], 2, "patch-type"),
+        (["--"], 2, "no command"),
+        (["--", "no-such-program"], 127, "'no-such-program': command not found"),
+        (["--", "./broken"], 126, "Permission denied"),
+    ],
+)
+def test_a_mistake_gets_one_line(cluster, tmp_path, arguments, status, cause):
+    down = entry_of(cluster, server=f"https://127.0.0.1:{free_port()}")
+    clusters = {"up": entry_of(cluster), "down": down, "untrusted": {"server": cluster.url}}
+    env = {"KUBECONFIG": str(write_kubeconfig(tmp_path / "config", clusters, {})), "TMPDIR": str(tmp_path)}
+    (tmp_path / "broken").write_text("a: 1\nb: c: d\n")
+    result = kubeshim("run", *arguments, env=env, cwd=tmp_path)
+    [line] = result.stderr.splitlines()
+    assert (result.returncode, result.stdout) == (status, "")
+    assert line.startswith("kubeshim: ")
+    assert cause in line
+    assert {file.name for file in tmp_path.iterdir()} == {"config", "broken"}

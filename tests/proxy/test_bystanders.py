@@ -1,0 +1,134 @@
+"""A script's traffic to other hosts."""
+
+import gc
+import queue
+import socket
+import ssl
+from dataclasses import replace
+
+import pytest
+from mitmproxy.tcp import TCPMessage
+
+from kubeshim.lab.waiting import free_port, wait_for
+from tests.proxy.rig import THINGS, CompanyProxy
+
+
+def tunnel_to(wire, port):
+    tunnel = socket.create_connection(("127.0.0.1", wire.proxy_port), timeout=30)
+    tunnel.sendall(f"CONNECT 127.0.0.1:{port} HTTP/1.1\r\n\r\n".encode())
+    return tunnel
+
+
+def test_tls_to_another_host_is_never_decrypted(wire, start_stub, pki):
+    other = start_stub()
+    # This client trusts only the other host's own authority, and its certificate is unknown to kubeshim.
+    api = replace(wire.through_proxy(f"https://127.0.0.1:{other.port}"), ca=pki.cert, certificate=pki.issue("alice"))
+    api.patch(f"{THINGS}/a", [{"op": "remove", "path": "/a"}], "application/json")
+    assert [(seen.user, seen.headers["Content-Type"]) for seen in other.seen] == [("alice", "application/json")]
+    assert wire.witness.exchanges == []
+
+
+def test_plain_http_to_another_host_streams_untouched(wire, start_stub):
+    other, chunks = start_stub(hosts=()), queue.Queue()
+    api = wire.through_proxy(f"http://127.0.0.1:{other.port}")
+    api.request("PATCH", f"/{THINGS}/a?dryRun=True", b"[]", headers={"Proxy-Authorization": "Basic eA=="})
+    [seen] = other.seen
+    assert (seen.body, seen.headers["Content-Type"], seen.headers["Proxy-Authorization"]) == (
+        b"[]",
+        "application/json",
+        None,
+    )
+    assert seen.path.endswith("/a?dryRun=True")
+    other.reply = lambda handler: handler.chunked(iter(chunks.get, None))
+    with api.stream("/events") as events:
+        chunks.put(b"now\n")
+        assert events.readline() == b"now\n"
+    chunks.put(None)
+    assert wire.witness.exchanges == []
+
+
+def test_a_tunnel_lets_the_server_speak_first_and_each_side_end_alone(wire, loop, caplog):
+    with (
+        socket.create_server(("127.0.0.1", 0)) as listener,
+        tunnel_to(wire, listener.getsockname()[1]) as tunnel,
+        listener.accept()[0] as server,
+        tunnel.makefile("rb") as received,
+    ):
+        server.sendall(b"hello\n")
+        assert [received.readline() for _ in range(3)][1:] == [b"\r\n", b"hello\n"]
+        tunnel.sendall(b"question")
+        tunnel.shutdown(socket.SHUT_WR)
+        assert server.makefile("rb").read() == b"question"
+        server.sendall(b"answer")
+        server.close()
+        assert received.read() == b"answer"
+    loop.run(wire.server.stop())
+    assert caplog.text == ""
+
+
+def test_another_hosts_upgraded_connection_is_relayed_and_not_kept(wire, start_stub):
+    def echo(handler):
+        handler.head(101, {"Connection": "Upgrade", "Upgrade": "echo"})
+        for line in handler.rfile:
+            handler.wfile.write(line)
+
+    other = start_stub(hosts=())
+    other.reply = echo
+    with socket.create_connection(("127.0.0.1", wire.proxy_port)) as plain, plain.makefile("rb") as received:
+        plain.sendall(f"GET http://127.0.0.1:{other.port}/ HTTP/1.1\r\nUpgrade: echo\r\n\r\n".encode())
+        assert b" 101 " in b"".join(iter(received.readline, b"\r\n"))
+        for _ in range(20):
+            plain.sendall(b"ping\n")
+            assert received.readline() == b"ping\n"
+        assert sum(type(each) is TCPMessage for each in gc.get_objects()) == 1
+
+
+def test_a_host_that_cannot_be_reached_fails_the_connect(wire):
+    with tunnel_to(wire, free_port()) as tunnel:
+        assert tunnel.recv(999).startswith(b"HTTP/1.1 502")
+
+
+def test_other_hosts_go_through_the_company_proxy_unless_exempt(embed, stub, start_stub, pki):
+    company, other = start_stub(CompanyProxy, hosts=()), start_stub(hosts=["other.internal", "localhost"])
+    url = f"http://me:pass@127.0.0.1:{company.port}"
+    wire = embed(stub, environ={"https_proxy": url, "HTTP_PROXY": url, "no_proxy": "localhost"})
+    for host in ("other.internal", "localhost"):
+        assert replace(wire.through_proxy(f"https://{host}:{other.port}"), ca=pki.cert).get("/") == {}
+    assert wire.through_proxy("http://other.internal").get("/page") == {"from": "the company proxy"}
+    assert [seen.path for seen in company.seen] == [f"other.internal:{other.port}", "http://other.internal/page"]
+    assert {seen.headers["Proxy-Authorization"] for seen in company.seen} == {"Basic bWU6cGFzcw=="}
+
+
+def test_a_listener_beyond_loopback_serves_the_apiserver_alone(embed, stub, start_stub):
+    wire, other = embed(stub, proxy_host="0.0.0.0"), start_stub(hosts=())
+    assert wire.through_proxy().get(THINGS) == wire.through_proxy(f"https://127.0.0.1:{stub.port}").get(THINGS) == {}
+    assert wire.through_proxy(f"http://127.0.0.1:{other.port}").request("POST", "/", b"body").code == 403
+    with tunnel_to(wire, other.port) as tunnel:
+        assert tunnel.recv(999).startswith(b"HTTP/1.1 403")
+    assert other.seen == []
+
+
+def test_the_endpoint_is_no_proxy(wire, stub, start_stub):
+    other = start_stub(hosts=())
+    wire.request("GET", f"http://127.0.0.1:{other.port}/x", headers={"Host": f"127.0.0.1:{other.port}"})
+    assert wire.request("CONNECT", f"127.0.0.1:{other.port}").code == 400
+    assert (other.seen, [seen.path for seen in stub.seen]) == ([], ["/x"])
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
+def test_a_request_for_the_proxy_listener_itself_does_not_loop(wire, host):
+    answer = wire.through_proxy(f"http://{host}:{wire.proxy_port}").request("GET", "/")
+    assert (answer.code, "this is the proxy listener" in answer.json["message"]) == (400, True)
+
+
+def test_a_client_with_the_clusters_own_authority_gets_a_tunnel(embed, stub, pki, caplog):
+    def with_own_kubeconfig(wire):
+        return replace(wire.through_proxy(f"https://127.0.0.1:{stub.port}"), ca=pki.cert)
+
+    always, when_rejected = embed(stub, tunnel_real=True), embed(stub)
+    with pytest.raises(ssl.SSLCertVerificationError):
+        with_own_kubeconfig(when_rejected).get(THINGS)
+    wait_for(lambda: "does not use the generated kubeconfig" in caplog.text)
+    for wire in (always, when_rejected):
+        assert with_own_kubeconfig(wire).get(THINGS) == wire.through_proxy().get(THINGS) == {}
+        assert len(wire.witness.exchanges) == 1

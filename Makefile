@@ -2,13 +2,19 @@ PYTHON ?= $(shell command -v python3.11 || command -v python3)
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint format differential matrix bench endurance chromium constraints profiles schema
+.PHONY: demo quick test slow lint format differential matrix bench endurance chromium constraints profiles schema
 
 demo: $(VENV)/.demo
 	$(BIN)/kubeshim demo
 
+quick: $(VENV)/.dev
+	$(BIN)/pytest --quick -m "not slow" $(ARGS)
+
 test: $(VENV)/.dev chromium
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -m "not slow" $(ARGS)
+
+slow: $(VENV)/.dev chromium
+	$(BIN)/pytest -m slow $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check

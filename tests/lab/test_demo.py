@@ -8,6 +8,8 @@ from kubeshim.lab.processes import clean_environment, finish, tethered
 from kubeshim.lab.served import KUBESHIM
 from kubeshim.lab.waiting import wait_for
 
+pytestmark = pytest.mark.programs
+
 FAILURES = (["ApiException"], ["ValueError:"])
 
 

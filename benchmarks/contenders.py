@@ -9,11 +9,11 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from kubeshim.lab import programs
 from kubeshim.lab.api import Api
-from kubeshim.lab.processes import clean_environment, tethered
-from kubeshim.lab.served import KUBESHIM, api_of, serving
+from kubeshim.lab.processes import KUBESHIM, clean_environment, tethered
 from kubeshim.lab.waiting import free_port, wait_for
+from tests.support import tools
+from tests.support.served import api_of, serving
 
 HERE = Path(__file__).parent
 
@@ -37,7 +37,7 @@ def kubeconfig_for(cluster, api):
 
 
 def kubectl_proxy_command(kubeconfig, port):
-    return [programs.kubectl(), "--kubeconfig", kubeconfig, "proxy", f"--port={port}"]
+    return [tools.kubectl(), "--kubeconfig", kubeconfig, "proxy", f"--port={port}"]
 
 
 def mitmdump_command(cluster, port):

@@ -15,9 +15,9 @@ import psutil
 from benchmarks import traffic as clients
 from benchmarks.measure import print_head, print_row, verdict
 from kubeshim.lab.api import at
-from kubeshim.lab.cluster import Cluster
-from kubeshim.lab.served import serving
+from kubeshim.lab.control_plane import ControlPlane
 from kubeshim.lab.waiting import wait_for
+from tests.support.served import serving
 
 # Shares of the run. kubeshim restarts early, so that one process lives through all that follows.
 KUBESHIM_RESTART, EARLY_WINDOW, APISERVER_RESTART, LATE_WINDOW = 0.1, (0.3, 0.5), 0.5, (0.8, 1.0)
@@ -129,7 +129,7 @@ def main():
     seconds = parser.parse_args().seconds
     if seconds < 10:
         parser.error("--seconds must be at least 10")
-    with Cluster() as cluster:
+    with ControlPlane() as cluster:
         run = Run(cluster, seconds)
         try:
             with run.kubeshim:

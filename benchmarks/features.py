@@ -14,9 +14,8 @@ from benchmarks import contenders
 from benchmarks.measure import Cost, drain, figure, getting, medians, print_head, print_row, verdict
 from benchmarks.objects import GATES, deployment, multiply, new_namespace, widget
 from kubeshim.lab.api import MERGE, at
-from kubeshim.lab.processes import clean_environment, finish, output_of
+from kubeshim.lab.processes import KUBESHIM, clean_environment, finish, output_of
 from kubeshim.lab.releases import client_python
-from kubeshim.lab.served import KUBESHIM
 
 WAYS = {"run": contenders.run, "serve": contenders.serve, "addon": contenders.stock_addon}
 COMMAND = "command"

@@ -10,7 +10,7 @@ import time
 from benchmarks import features, targets
 from benchmarks.measure import Bench
 from kubeshim.lab import programs
-from kubeshim.lab.cluster import Cluster
+from kubeshim.lab.control_plane import ControlPlane
 from kubeshim.launch.command import allow_many_connections
 
 TABLES = {"targets": targets, "features": features}
@@ -44,7 +44,7 @@ def main():
         f"Python {platform.python_version()}, mitmproxy {importlib.metadata.version('mitmproxy')},",
         f"kube-apiserver {programs.RELEASES[programs.CURRENT]}; scale {arguments.scale:g}, {arguments.rounds} rounds",
     )
-    with Cluster() as cluster:
+    with ControlPlane() as cluster:
         bench = Bench(cluster, arguments.scale, arguments.rounds)
         for title, table in TABLES.items():
             if rows := [row for row in table.ROWS if chosen & {title, name_of(row)}]:

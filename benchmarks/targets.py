@@ -14,9 +14,8 @@ from benchmarks.measure import STRICT_CLIENT, drain, figure, getting, print_head
 from benchmarks.objects import GATE, new_namespace, running_pod
 from benchmarks.replay import replaying
 from kubeshim.lab.api import MERGE, at
-from kubeshim.lab.processes import clean_environment, output_of, tethered
+from kubeshim.lab.processes import KUBESHIM, clean_environment, output_of, tethered
 from kubeshim.lab.releases import client_python
-from kubeshim.lab.served import KUBESHIM
 from kubeshim.lab.waiting import free_port
 
 DIRECT, KUBECTL, PLAIN, OURS = "direct", "kubectl proxy", "plain addon", "kubeshim"

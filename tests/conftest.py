@@ -1,5 +1,6 @@
 """Real apiservers, client releases and kubeshim processes, shared by all the tests."""
 
+import compileall
 import functools
 import secrets
 import signal
@@ -10,13 +11,14 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from kubeshim.lab import programs
-from kubeshim.lab.cluster import Cluster
+from kubeshim.lab.control_plane import ControlPlane
 from kubeshim.lab.processes import clean_environment
-from kubeshim.lab.served import serving
+from tests.support import tools
 from tests.support.audit import Audit
 from tests.support.clients import Client
 from tests.support.commands import Widget
 from tests.support.kubelet import running_kubelet
+from tests.support.served import serving
 
 settings.register_profile("repeatable", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow])
 settings.load_profile("repeatable")
@@ -25,6 +27,11 @@ settings.load_profile("repeatable")
 for number in signal.SIGINT, signal.SIGQUIT, signal.SIGHUP:
     if signal.getsignal(number) == signal.SIG_IGN:
         signal.signal(number, lambda *_: None)
+
+
+def pytest_sessionstart(session):
+    """Where PYTHONDONTWRITEBYTECODE is set, each of the many kubeshim processes would compile the package again."""
+    compileall.compile_dir(session.config.rootpath / "kubeshim", quiet=1)
 
 
 @pytest.fixture(scope="session")
@@ -44,7 +51,7 @@ def cluster_of(until_the_end, audit):
 
     @functools.cache
     def start(version):
-        return until_the_end.enter_context(Cluster(version, audit.flags if version == programs.CURRENT else ()))
+        return until_the_end.enter_context(ControlPlane(version, audit.flags if version == programs.CURRENT else ()))
 
     return start
 
@@ -111,7 +118,7 @@ def kubectl(tmp_path_factory):
     environment = clean_environment(HOME=str(tmp_path_factory.mktemp("kubectl")))
 
     def run(via, *arguments, version=programs.CURRENT, input=None, check=True):
-        command = [programs.kubectl(version), "--kubeconfig", getattr(via, "kubeconfig", via), *arguments]
+        command = [tools.kubectl(version), "--kubeconfig", getattr(via, "kubeconfig", via), *arguments]
         result = subprocess.run(command, input=input or "", capture_output=True, text=True, env=environment)
         assert not (check and result.returncode), result.stderr
         return result

@@ -2,7 +2,7 @@
 
 from kubeshim.api.documents import Object
 from kubeshim.lab import programs
-from kubeshim.lab.cluster import Cluster
+from kubeshim.lab.control_plane import ControlPlane
 from kubeshim.schema.builtin import ARCHIVE
 from tools.openapi import read_release
 
@@ -19,7 +19,7 @@ FLAGS = {
 def main() -> None:
     releases: dict[str, Object] = {}
     for version in SERVERS:
-        with Cluster(version, FLAGS.get(version, [EVERY_VERSION])) as cluster:
+        with ControlPlane(version, FLAGS.get(version, [EVERY_VERSION])) as cluster:
             document = cluster.api.get("/openapi/v2")
         known = {key for release in releases.values() for key in release["resources"]}
         releases[version] = read_release(document, known)

@@ -14,9 +14,9 @@ from contextlib import ExitStack, contextmanager
 from kubeshim.errors import UserError
 from kubeshim.lab import programs
 from kubeshim.lab.cache import cache_folder
-from kubeshim.lab.cluster import Cluster
+from kubeshim.lab.control_plane import ControlPlane
+from kubeshim.lab.examples import EXAMPLES, Example, prepared
 from kubeshim.lab.releases import CLIENT_PYTHON, client_python
-from kubeshim.lab.scenes import SCENES, Scene, stage
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -31,9 +31,9 @@ def execute(arguments: argparse.Namespace) -> int:
     _fetch()
     with ExitStack() as stack:
         with _progress(f"Starting etcd and kube-apiserver {programs.CURRENT}"):
-            cluster = stack.enter_context(Cluster())
-            stack.enter_context(stage(cluster))
-        repaired = [_show(number, scene, cluster) for number, scene in enumerate(SCENES, 1)]
+            cluster = stack.enter_context(ControlPlane())
+            stack.enter_context(prepared(cluster))
+        repaired = [_show(number, example, cluster) for number, example in enumerate(EXAMPLES, 1)]
     if not all(repaired):
         raise UserError(f"example {repaired.index(False) + 1} did not turn out as it should")
     print("\nNow your own script, unedited:  kubeshim run -- python old_script.py")
@@ -48,7 +48,7 @@ def _fetch() -> None:
         programs.apiserver()
     with _progress("Fetching a Python for the old clients"):
         programs.python(CLIENT_PYTHON)
-    for release in sorted({scene.release for scene in SCENES}):
+    for release in sorted({example.release for example in EXAMPLES}):
         with _progress(f"Installing client {release}"):
             client_python(release)
 
@@ -72,13 +72,13 @@ def _progress(step: str) -> Iterator[None]:
         print(file=sys.stderr)
 
 
-def _show(number: int, scene: Scene, cluster: Cluster) -> bool:
+def _show(number: int, example: Example, cluster: ControlPlane) -> bool:
     width = max(40, min(shutil.get_terminal_size().columns, 120))
-    print(f"\n{number}. {scene.title} (client {scene.release})")
-    print(textwrap.fill(scene.call, width, initial_indent="   ", subsequent_indent="     "), end="\n\n", flush=True)
-    before, after = scene.directly(cluster), scene.through_kubeshim(cluster)
+    print(f"\n{number}. {example.title} (client {example.release})")
+    print(textwrap.fill(example.call, width, initial_indent="   ", subsequent_indent="     "), end="\n\n", flush=True)
+    before, after = example.directly(cluster), example.through_kubeshim(cluster)
     column = (width - 6) // 2
     for pair in (("Directly", "Through kubeshim"), ("-" * column, "-" * column), (before, after)):
         for left, right in itertools.zip_longest(*(textwrap.wrap(text, column) for text in pair), fillvalue=""):
             print(f"   {left:{column}} | {right}".rstrip(), flush=True)
-    return scene.sign_of_repair in after and scene.sign_of_repair not in before
+    return example.sign_of_repair in after and example.sign_of_repair not in before

@@ -20,7 +20,7 @@ class Certificate(NamedTuple):
     key: Path
 
 
-class Authority:
+class Issuer:
     def __init__(self, folder: Path, name: str = "lab-ca") -> None:
         self._folder = folder
         self._key = ec.generate_private_key(ec.SECP256R1())
@@ -69,3 +69,6 @@ def _host_name(host: str) -> x509.GeneralName:
         return x509.IPAddress(ipaddress.ip_address(host))
     except ValueError:
         return x509.DNSName(host)
+
+
+Authority = Issuer

@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,6 +12,8 @@ from typing import Any
 from kubeshim.errors import UserError
 
 Command = Sequence[str | Path]
+
+KUBESHIM = (sys.executable, "-m", "kubeshim")
 
 # A watcher in the child's process group blocks on a pipe that only this process writes to. However this process
 # ends, the kernel closes the pipe, and the watcher kills the group.

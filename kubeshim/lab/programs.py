@@ -20,27 +20,22 @@ RELEASES = {
 
 
 def apiserver(version: str = CURRENT) -> Path:
-    return _bin("kubernetes-server", RELEASES.get(version, version)) / "kube-apiserver"
+    return conda_bin("kubernetes-server", RELEASES.get(version, version)) / "kube-apiserver"
 
 
 def kubectl(version: str = CURRENT) -> Path:
-    return _bin("kubernetes-client", RELEASES.get(version, version)) / "kubectl"
+    return conda_bin("kubernetes-client", RELEASES.get(version, version)) / "kubectl"
 
 
 def etcd() -> Path:
-    return _bin("etcd", "3.4.16") / "etcd"
+    return conda_bin("etcd", "3.4.16") / "etcd"
 
 
 def python(version: str) -> Path:
-    return _bin("python", version) / "python"
+    return conda_bin("python", version) / "python"
 
 
-def node(version: str = "22") -> Path:
-    """npm is beside it, and needs that folder on PATH."""
-    return _bin("nodejs", version) / "node"
-
-
-def _bin(package: str, version: str) -> Path:
+def conda_bin(package: str, version: str) -> Path:
     def install(folder: Path) -> None:
         command = [sys.executable, "-m", "kubeshim.lab.conda", str(folder), f"{package}={version}"]
         output_of(f"fetch {package} {version} from conda-forge", command)

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 from kubeshim.api.documents import Object
 from kubeshim.lab.api import at
-from kubeshim.lab.cluster import Cluster
+from kubeshim.lab.control_plane import ControlPlane
 
 API_SERVICES = "/apis/apiregistration.k8s.io/v1/apiservices"
 NOTES = {"name": "notes", "singularName": "", "namespaced": True, "kind": "Note", "verbs": []}
@@ -24,7 +24,7 @@ NOT_FOUND = {
 
 @contextmanager
 def verbless_api(
-    cluster: Cluster, namespace: str, group: str, resources: Sequence[Object] = (NOTES,)
+    cluster: ControlPlane, namespace: str, group: str, resources: Sequence[Object] = (NOTES,)
 ) -> Iterator[None]:
     """Register the resources, with `notes` among them, in `<group>/v1` with the cluster until the block ends."""
     listing = {"kind": "APIResourceList", "groupVersion": f"{group}/v1", "resources": resources}
@@ -56,7 +56,7 @@ def verbless_api(
             server.shutdown()
 
 
-def _register(cluster: Cluster, namespace: str, group: str, port: int) -> None:
+def _register(cluster: ControlPlane, namespace: str, group: str, port: int) -> None:
     service = {"metadata": {"name": "notes"}, "spec": {"type": "ExternalName", "externalName": "localhost"}}
     cluster.api.create(at(namespace, "services"), service)
     spec = {

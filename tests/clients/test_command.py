@@ -9,8 +9,7 @@ from kubeshim.clients.files import as_text
 from kubeshim.clients.load import load_profile
 from kubeshim.clients.shipped import shipped_profiles
 from kubeshim.errors import UserError
-from kubeshim.lab.processes import clean_environment, finish
-from kubeshim.lab.served import KUBESHIM
+from kubeshim.lab.processes import KUBESHIM, clean_environment, finish
 
 PODS = Target("get", "", "v1", "pods")
 SMALL = {

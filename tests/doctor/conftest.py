@@ -10,7 +10,7 @@ from kubeshim.cli import main
 from kubeshim.clients.derive import derive
 from kubeshim.doctor import examine
 from kubeshim.lab.api import at
-from kubeshim.lab.cluster import Cluster
+from kubeshim.lab.control_plane import ControlPlane
 from kubeshim.lab.waiting import wait_for
 from tests.support.audit import Audit
 from tests.support.servers import Handler, listening
@@ -41,7 +41,7 @@ def ward_audit(tmp_path_factory):
 
 @pytest.fixture(scope="package")
 def ward(ward_audit):
-    with Cluster(flags=ward_audit.flags) as cluster, listening(Aggregated, cluster.server_certificate) as port:
+    with ControlPlane(flags=ward_audit.flags) as cluster, listening(Aggregated, cluster.server_certificate) as port:
         api = cluster.api
         loopback = {"type": "ExternalName", "externalName": "localhost"}
         api.create(at("default", "services"), {"metadata": {"name": "up"}, "spec": loopback})

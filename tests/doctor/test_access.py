@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from kubeshim.lab.certificates import Authority
+from kubeshim.lab.certificates import Issuer
 from kubeshim.lab.waiting import free_port, wait_for
 from tests.support.servers import Handler, listening
 
@@ -20,7 +20,7 @@ def plugin(status):
 def users(ward, tmp_path):
     certificate, key = ward.admin_certificate
     (tmp_path / "token").write_text(f"{ward.admin_token}\r\n")
-    stranger = Authority(tmp_path).issue("stranger", ["system:masters"])
+    stranger = Issuer(tmp_path).issue("stranger", ["system:masters"])
     return {
         "token file": {"tokenFile": str(tmp_path / "token")},
         "certificate": {"client-certificate": str(certificate), "client-key": str(key)},
@@ -98,7 +98,7 @@ def test_an_unreachable_server_leaves_the_client_to_check(doctor, ward, client):
 
 
 def test_a_server_with_another_authority_is_a_problem(doctor, ward, tmp_path):
-    wrong = {"certificate-authority": str(Authority(tmp_path).cert)}
+    wrong = {"certificate-authority": str(Issuer(tmp_path).cert)}
     assert "certificate verify" in doctor(ward.write_kubeconfig("t", cluster=wrong)).text("connection", "problem")
 
 

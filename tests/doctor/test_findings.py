@@ -6,8 +6,7 @@ import pytest
 from kubeshim.doctor import objects
 from kubeshim.doctor.findings import Finding, as_text
 from kubeshim.lab.api import at
-from kubeshim.lab.processes import clean_environment, finish
-from kubeshim.lab.served import KUBESHIM
+from kubeshim.lab.processes import KUBESHIM, clean_environment, finish
 from kubeshim.lab.waiting import wait_for
 
 RBAC = "rbac.authorization.k8s.io"

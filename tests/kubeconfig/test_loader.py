@@ -7,9 +7,9 @@ from kubeshim.errors import UserError
 from kubeshim.kubeconfig.loader import KINDS, Kubeconfig
 from kubeshim.kubeconfig.proxies import proxy_for
 from kubeshim.lab.processes import clean_environment
-from kubeshim.lab.programs import kubectl
 from kubeshim.launch.bootstrap.sitecustomize import route_to
 from tests.support.commands import output, write_kubeconfig
+from tests.support.tools import kubectl
 
 SERVER = {"server": "https://one.test"}
 

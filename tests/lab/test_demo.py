@@ -4,8 +4,7 @@ import subprocess
 import psutil
 import pytest
 
-from kubeshim.lab.processes import clean_environment, finish, tethered
-from kubeshim.lab.served import KUBESHIM
+from kubeshim.lab.processes import KUBESHIM, clean_environment, finish, tethered
 from kubeshim.lab.waiting import wait_for
 
 pytestmark = pytest.mark.programs

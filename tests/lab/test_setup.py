@@ -4,7 +4,7 @@ import pytest
 
 from kubeshim.errors import UserError
 from kubeshim.lab.cache import cached
-from kubeshim.lab.cluster import Cluster
+from kubeshim.lab.control_plane import ControlPlane
 
 
 @pytest.fixture
@@ -36,7 +36,7 @@ def test_an_interrupted_build_starts_again_from_nothing(empty_cache):
 
 
 def test_an_apiserver_that_cannot_start_says_why_and_leaves_no_files():
-    cluster = Cluster(flags=["--no-such-flag"])
+    cluster = ControlPlane(flags=["--no-such-flag"])
     with pytest.raises(UserError, match="no-such-flag"), cluster:
         pass
     assert not cluster.folder.exists()

@@ -5,11 +5,11 @@ import os
 
 import pytest
 
-from kubeshim.lab import programs
 from kubeshim.lab.api import at
 from kubeshim.lab.cache import cached
 from kubeshim.lab.processes import clean_environment, output_of
 from tests.support.commands import output
+from tests.support.tools import node
 
 # Tries each patch with each kubeconfig, and prints which succeeded.
 NODE_SCRIPT = """
@@ -46,7 +46,7 @@ def config_map_keys(direct, ns):
 
 def node_project(release):
     def install(folder):
-        tools = programs.node().parent
+        tools = node().parent
         command = [tools / "npm", "install", "--prefix", folder, "--ignore-scripts", "--no-audit", "--no-package-lock"]
         environment = os.environ | {"PATH": f"{tools}{os.pathsep}{os.environ['PATH']}"}
         output_of("install the Node client", [*command, f"@kubernetes/client-node@{release}"], env=environment)
@@ -57,7 +57,7 @@ def node_project(release):
 @pytest.mark.parametrize("release", ["0.22.3", "1.4.0"])
 def test_the_node_client(cluster, shim, ns, widget, config_map_keys, release):
     command = [
-        programs.node(),
+        node(),
         "--input-type=module",
         "-e",
         NODE_SCRIPT,

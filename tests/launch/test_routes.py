@@ -11,9 +11,8 @@ from types import SimpleNamespace
 import pytest
 import yaml
 
-from kubeshim.lab import programs
 from kubeshim.lab.processes import clean_environment
-from tests.support import network
+from tests.support import network, tools
 from tests.support.commands import NEW, entry_of, output, run, script, user_of, write_kubeconfig
 from tests.support.servers import Handler, listening
 
@@ -140,7 +139,7 @@ def test_each_context_reaches_its_cluster_as_its_user(through, world, cluster, c
             users["kubectl " + context] = subprocess.check_output(ask, text=True)
         print(json.dumps([users, os.environ["https_proxy"]]))
     """)
-    command = client(NEW).python, "-c", source, widget.namespace, programs.kubectl(), *EXPECTED
+    command = client(NEW).python, "-c", source, widget.namespace, tools.kubectl(), *EXPECTED
 
     users, commands_proxy = json.loads(through(command, world.env))
 
@@ -181,7 +180,7 @@ def test_rotated_credentials_are_followed_and_refreshed_tokens_are_kept(through,
         shutil.copy({str(later.key)!r}, {str(certificate.key)!r})
         seen.append(user("files"))
         store = "config", "set-credentials", "oidc", "--auth-provider-arg=refresh-token=fresh"
-        subprocess.run([{str(programs.kubectl())!r}, *store], check=True, capture_output=True)
+        subprocess.run([{str(tools.kubectl())!r}, *store], check=True, capture_output=True)
         text = open({str(path)!r}).read().replace({cluster.viewer_token!r}, {cluster.admin_token!r})
         open({str(path)!r}, "w").write(text)
         wait_until_in({cluster.admin_token!r}, os.environ["KUBECONFIG"])
@@ -201,7 +200,7 @@ def test_a_program_with_the_real_kubeconfig_still_gets_through_the_company_proxy
         cluster.admin_token, cluster={"server": f"https://kubernetes.default:{cluster.port}"}
     )
     with network.company_proxy() as (proxy, _):
-        result = run(far, programs.kubectl(), "--kubeconfig", far, "get", "--raw=/livez", env={"HTTPS_PROXY": proxy})
+        result = run(far, tools.kubectl(), "--kubeconfig", far, "get", "--raw=/livez", env={"HTTPS_PROXY": proxy})
     assert result.stdout == "ok"
 
 
@@ -232,7 +231,7 @@ def test_a_plain_http_server_gets_the_credentials_that_it_would_get_directly(thr
         plain = cluster.write_kubeconfig("secret", cluster={"server": f"http://127.0.0.1:{port}"})
         env = {"KUBECONFIG": str(plain)}
         for command, seen in [
-            ([programs.kubectl(), "get", "--raw=/who"], "nobody"),
+            ([tools.kubectl(), "get", "--raw=/who"], "nobody"),
             ([client("34.1.0").python, "-c", source], "Bearer secret"),
         ]:
             assert through(command, env).strip() == output(command, env=clean_environment(**env)).strip() == seen

@@ -12,8 +12,7 @@ from contextlib import contextmanager
 import pytest
 
 from kubeshim import __version__
-from kubeshim.lab.processes import clean_environment, tethered
-from kubeshim.lab.served import KUBESHIM
+from kubeshim.lab.processes import KUBESHIM, clean_environment, tethered
 from kubeshim.lab.waiting import free_port
 from tests.support.commands import OLD, entry_of, kubeshim, python, run, script, write_kubeconfig
 

@@ -14,11 +14,11 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from kubeshim.lab.api import MERGE, Api, at
-from kubeshim.lab.processes import clean_environment, tethered
-from kubeshim.lab.served import KUBESHIM, api_of
+from kubeshim.lab.processes import KUBESHIM, clean_environment, tethered
 from kubeshim.lab.waiting import free_port, wait_for
 from tests.support import network
 from tests.support.commands import NEW, OLD, entry_of, kubeshim, output, script, whoami, write_kubeconfig
+from tests.support.served import api_of
 
 
 def test_exports_suit_a_shell_and_a_restart_in_that_shell_changes_nothing(serve, cluster, tmp_path):

@@ -8,11 +8,11 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from kubeshim.lab.api import Api
-from kubeshim.lab.cluster import Cluster
+from kubeshim.lab.control_plane import ControlPlane
 from kubeshim.lab.processes import clean_environment, tethered
 from kubeshim.lab.releases import client_python
-from kubeshim.lab.served import serving
 from tests.matrix.stock import LABEL, Stock
+from tests.support.served import serving
 
 SERVERS = ("1.23", "1.34")
 CHANGED = "changed "
@@ -50,7 +50,7 @@ class Bench:
 def bench(version):
     """A cluster of its own, since the stock holds cluster-wide objects that other tests would trip over."""
     with ExitStack() as stack:
-        cluster = stack.enter_context(Cluster(version))
+        cluster = stack.enter_context(ControlPlane(version))
         stock = stack.enter_context(closing(Stock(cluster)))
         shim = stack.enter_context(serving(cluster.kubeconfig, cluster.folder))
         yield Bench(version, stock, cluster.api, shim, threading.Lock())

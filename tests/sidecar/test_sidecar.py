@@ -5,8 +5,7 @@ import subprocess
 from contextlib import ExitStack, contextmanager, suppress
 
 from kubeshim.lab.api import Api, at
-from kubeshim.lab.processes import tethered
-from kubeshim.lab.served import KUBESHIM
+from kubeshim.lab.processes import KUBESHIM, tethered
 from kubeshim.lab.waiting import free_port, wait_for
 from kubeshim.sidecar.inject import inject
 from tests.sidecar.kubelet import Pod

@@ -6,8 +6,7 @@ import sys
 import textwrap
 
 from kubeshim.lab.api import MERGE, at
-from kubeshim.lab.processes import clean_environment, finish
-from kubeshim.lab.served import KUBESHIM
+from kubeshim.lab.processes import KUBESHIM, clean_environment, finish
 
 OLD, NEW = "23.3.0", "37.0.3"
 

@@ -16,8 +16,8 @@ from urllib.parse import parse_qs, urlsplit
 from wsproto import ConnectionType, events
 from wsproto.connection import Connection
 
-from kubeshim.lab import programs
 from kubeshim.lab.api import at
+from tests.support import tools
 from tests.support.servers import Handler, listening
 
 STDOUT, OUTCOME, CLOSE = 1, 3, 255
@@ -193,6 +193,6 @@ class _Spdy:
 @functools.cache
 def _header_dictionary():
     """SPDY compresses headers with a fixed dictionary, of which kubectl has a copy."""
-    binary = programs.kubectl(programs.CURRENT).read_bytes()
+    binary = tools.kubectl().read_bytes()
     start = binary.index(b"\0\0\0\x07options\0\0\0\x04head")
     return binary[start : start + 1423]

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from kubeshim.lab.api import at
-from kubeshim.lab.cluster import Cluster
+from kubeshim.lab.control_plane import ControlPlane
 from tests.repairs.removed_versions.samples import ROWS, samples_of
 from tests.repairs.removed_versions.transcript import Transcript, differences
 
@@ -73,7 +73,7 @@ def old_servers(cluster_of):
                 return cluster_of(server)
             if running is None or running.version != server:
                 stack.close()
-                running = stack.enter_context(Cluster(server, FLAGS.get(server, ())))
+                running = stack.enter_context(ControlPlane(server, FLAGS.get(server, ())))
             return running
 
         yield start

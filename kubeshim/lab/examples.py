@@ -5,10 +5,9 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from kubeshim.lab.api import at
-from kubeshim.lab.cluster import Cluster
-from kubeshim.lab.processes import clean_environment, finish
+from kubeshim.lab.control_plane import ControlPlane
+from kubeshim.lab.processes import KUBESHIM, clean_environment, finish
 from kubeshim.lab.releases import client_python
-from kubeshim.lab.served import KUBESHIM
 from kubeshim.lab.verbless import verbless_api
 
 GATE = "rollout.example.com/ready"
@@ -28,44 +27,44 @@ except ValueError as error:
 """
 
 
-class Scene(NamedTuple):
+class Example(NamedTuple):
     title: str
     release: str
     call: str
     sign_of_repair: str
 
-    def directly(self, cluster: Cluster) -> str:
-        return self._play(cluster, ())
+    def directly(self, cluster: ControlPlane) -> str:
+        return self._run(cluster, ())
 
-    def through_kubeshim(self, cluster: Cluster) -> str:
-        return self._play(cluster, (*KUBESHIM, "run", "--quiet", "--"))
+    def through_kubeshim(self, cluster: ControlPlane) -> str:
+        return self._run(cluster, (*KUBESHIM, "run", "--quiet", "--"))
 
-    def _play(self, cluster: Cluster, prefix: Sequence[str]) -> str:
+    def _run(self, cluster: ControlPlane, prefix: Sequence[str]) -> str:
         command = [*prefix, str(client_python(self.release)), "-c", SCRIPT.format(call=self.call)]
         result = finish(command, env=clean_environment(KUBECONFIG=str(cluster.kubeconfig)))
         return (result.stdout or result.stderr).strip()
 
 
-SCENES = [
-    Scene(
+EXAMPLES = [
+    Example(
         "A JSON patch to a custom object",
         "24.2.0",
         'custom.patch_namespaced_custom_object(*widget, [{"op": "replace", "path": "/spec/size", "value": 2}])["spec"]',
         "{'size': 2}",
     ),
-    Scene(
+    Example(
         "A list that holds a pod with a custom readiness gate",
         "23.3.0",
         '[pod.metadata.name for pod in core.list_namespaced_pod("default").items]',
         "['gated', 'plain']",
     ),
-    Scene(
+    Example(
         "/status of a custom object whose CRD lacks the subresource",
         "24.2.0",
         'custom.patch_namespaced_custom_object_status(*widget, {"status": {"phase": "done"}})["status"]',
         "{'phase': 'done'}",
     ),
-    Scene(
+    Example(
         "An aggregated resource that is listed with no verbs",
         "24.2.0",
         'custom.list_namespaced_custom_object("notes.example.com", "v1", "default", "notes")',
@@ -75,7 +74,7 @@ SCENES = [
 
 
 @contextmanager
-def stage(cluster: Cluster) -> Iterator[None]:
+def prepared(cluster: ControlPlane) -> Iterator[None]:
     api = cluster.api
     api.install_crd("Widget", "example.com")
     widget = {"apiVersion": "example.com/v1", "kind": "Widget", "spec": {"size": 1}, "status": {"phase": "running"}}

@@ -11,8 +11,12 @@ Json = Any
 Object = dict[str, Any]
 FieldPath = tuple[str | int, ...]
 
-MAX_REQUEST_BYTES = 16 << 20
+# The apiserver takes no larger body.
+MAX_REQUEST_BYTES = 3 << 20
 MAX_OBJECT_BYTES = 64 << 20
+
+# That of a label with a prefix. A message cuts a longer key, which a body could make megabytes long.
+_LONGEST_KEY = 317
 
 decode = msgspec.json.Decoder().decode
 encode = msgspec.json.Encoder().encode
@@ -61,7 +65,8 @@ def take_annotation(document: Json, name: str) -> Json:
 
 def spell(path: FieldPath) -> str:
     """Write a path as Kubernetes does in its messages: spec.containers[0].name."""
-    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).removeprefix(".")
+    steps = [f"[{step}]" if isinstance(step, int) else f".{step[:_LONGEST_KEY]}" for step in path]
+    return "".join(steps).removeprefix(".")
 
 
 def object_too_large() -> Refusal:

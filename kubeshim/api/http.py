@@ -8,8 +8,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 from multidict import CIMultiDict
 
-from kubeshim.api.documents import Json, encode, parse
-from kubeshim.errors import UserError
+from kubeshim.api.documents import Json, Object, encode, parse
+from kubeshim.api.limits import parse_limited
 
 JSON = "application/json"
 YAML = "application/yaml"
@@ -69,17 +69,27 @@ class Request(Message, frozen=True, kw_only=True):
     path: str
     query: str = ""
 
+    def json(self) -> Json:
+        """Return a fresh copy of the body's document, or None if it is not JSON. This may raise OverLimit."""
+        return parse_limited(self.body)
+
     def document(self) -> Json:
-        """Return a fresh copy of the JSON or YAML in the body, or None. Of several documents the server reads one."""
+        """Do the same for JSON or YAML."""
         document = self.json()
         if document is not None or not self.media_type.endswith("yaml"):
             return document
-        from kubeshim.api.yaml_files import load
+        from kubeshim.api.yaml_files import load_body
 
-        try:
-            return next(iter(load(self.body.decode(), "the body")), None)
-        except (UserError, UnicodeError):
-            return None
+        return load_body(self.body)
+
+    def delete_options(self) -> Object | None:
+        """Return the options in the body of a DELETE, or None if they cannot be read."""
+        if self.body.strip() == b"null":
+            return {}
+        options = self.document()
+        if isinstance(options, dict):
+            return options
+        return None
 
     def with_document(self, document: Json) -> Self:
         request = self.with_json(document)

@@ -23,6 +23,7 @@ lint: $(VENV)/.dev
 	$(BIN)/lint-imports
 
 format: $(VENV)/.dev
+	$(BIN)/python -m tools.repair_names
 	$(BIN)/ruff check --select I --fix
 	$(BIN)/ruff format
 

@@ -1,71 +1,46 @@
-"""The name of each repair, as switches, summaries, metrics and reports spell it."""
+"""Every repair, gathered from the records in `kubeshim.repairs`. `kubeshim repairs` prints them in this order."""
 
-from typing import NamedTuple
+from functools import lru_cache
+from importlib import import_module
+from pkgutil import iter_modules
+
+from kubeshim import repairs
+from kubeshim.api.paths import Target
+from kubeshim.clients.recognise import Client
+from kubeshim.config.settings import Settings
+from kubeshim.errors import IDENTITY, LIMIT, UNREACHABLE
+from kubeshim.record import Repair
+
+__all__ = ["IDENTITY", "LIMIT", "REPAIRS", "UNREACHABLE", "enabled_repairs"]
 
 
-class Repair(NamedTuple):
-    summary: str
-    lasting_fix: str
-    on_by_default: bool = True
+def _gather() -> dict[str, Repair]:
+    found: dict[str, Repair] = {}
+    for module in iter_modules(repairs.__path__, f"{repairs.__name__}."):
+        name = module.name
+        if module.ispkg:
+            name += ".record"
+        record: Repair = import_module(name).RECORD
+        if record.name in found:
+            raise ValueError(f"{name} declares {record.name}, which is the name of another repair")
+        found[record.name] = record
+    return {record.name: record for record in sorted(found.values(), key=_place)}
 
 
-REPAIRS = {
-    "patch-type": Repair(
-        "patch sent with the Content-Type that its body needs",
-        "Send the patch with the Content-Type that fits it, as a list or dict and not as text.",
-    ),
-    "unknown-enums": Repair(
-        "enum values that the client rejects kept out of its sight",
-        "Upgrade to a client release that does not check enum values.",
-    ),
-    "status-subresource": Repair(
-        "/status emulated for a CRD without the subresource",
-        "Add `subresources: {status: {}}` to each entry of the CRD's spec.versions.",
-    ),
-    "verbless-resource": Repair(
-        "404 explained: the API lists the resource without that verb",
-        "Use a verb or a resource that the API serves.",
-    ),
-    "required-fields": Repair(
-        "empty fields that the client requires filled in",
-        "Upgrade to a client release in which the field is optional. If there is none, pass _preload_content=False "
-        "and read the JSON yourself.",
-    ),
-    "newer-fields": Repair(
-        "fields newer than the client kept through its write",
-        "Upgrade the client to the cluster's release, or patch only the fields that change.",
-    ),
-    "delete-options": Repair(
-        "delete options copied from the query into the body",
-        "Put dry_run and propagation_policy in the V1DeleteOptions body, or send no body.",
-    ),
-    "micro-time": Repair("MicroTime given its six digits", "Format the time with exactly six fractional digits."),
-    "dry-run": Repair("dryRun=True sent as All", 'Pass dry_run="All".'),
-    "double-slash": Repair("doubled slash removed from the path", "Remove the slash from the end of the server URL."),
-    "integer-strings": Repair("integer sent as the string that the field needs", "Pass the value as a string."),
-    "binding": Repair(
-        "Binding echoed in place of a Status",
-        "Pass _preload_content=False, so that the client does not parse the answer.",
-    ),
-    "bookmarks": Repair("watch bookmark cut down to its metadata", "Upgrade to a client release that knows bookmarks."),
-    "self-link": Repair("selfLink rebuilt", "Do not read metadata.self_link, and upgrade the client."),
-    "discovery-names": Repair(
-        "discovery entries that crash the dynamic client left out",
-        "Upgrade to a client release that reads names with two slashes.",
-    ),
-    "log-chunks": Repair("log chunk cut between characters", "Upgrade to a client release that decodes whole lines."),
-    "embedded-json": Repair(
-        "immutable embedded JSON sent as the server encodes it", "Patch the fields that change, in place of a replace."
-    ),
-    "snake-case": Repair("snake_case keys that the server drops", "Spell the keys of a dict body in camelCase."),
-    "removed-versions": Repair("removed API version translated", "Call the successor API version."),
-    "old-discovery": Repair(
-        "removed API versions listed in discovery", "Call the successor API version.", on_by_default=False
-    ),
-}
+def _place(record: Repair) -> tuple[bool, int, int, str]:
+    return record.step is not None, record.stage, record.rank, record.name
 
-# Refusals that belong to no repair, and cannot be switched off.
-LIMIT = "limit"
-FAULT = "fault"
-UNREACHABLE = "unreachable"
-IDENTITY = "identity"
+
+# From the client's side to the server's.
+REPAIRS = _gather()
+
+
+def enabled_repairs(settings: Settings, client: Client, target: Target | None) -> frozenset[str]:
+    """Return the names of the repairs that are on for this call."""
+    return _enabled(settings.switches_for(client, target))
+
+
+@lru_cache(maxsize=256)
+def _enabled(switches: frozenset[tuple[str, bool]]) -> frozenset[str]:
+    states = dict(switches)
+    return frozenset(name for name, record in REPAIRS.items() if states.get(name, record.on_by_default))

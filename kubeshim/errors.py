@@ -1,5 +1,11 @@
 """The failures that kubeshim explains rather than crashes on."""
 
+# Causes of a refusal that belong to no repair, and cannot be switched off.
+LIMIT = "limit"
+FAULT = "fault"
+UNREACHABLE = "unreachable"
+IDENTITY = "identity"
+
 
 class UserError(Exception):
     """Something that the user can put right. The command line prints it as one line."""

@@ -12,64 +12,13 @@ from kubeshim.api.http import Request, Response
 from kubeshim.api.paths import target_of
 from kubeshim.api.status import failure
 from kubeshim.call import Call, Note, Send, Step, Upstream
-from kubeshim.catalog import FAULT, LIMIT
+from kubeshim.catalog import REPAIRS, enabled_repairs
 from kubeshim.config.settings import Settings
-from kubeshim.errors import Refusal
-from kubeshim.repairs import (
-    binding,
-    bookmarks,
-    delete_options,
-    discovery_names,
-    double_slash,
-    dry_run,
-    embedded_json,
-    integer_strings,
-    log_chunks,
-    micro_time,
-    newer_fields,
-    old_discovery,
-    patch_type,
-    required_fields,
-    self_link,
-    snake_case,
-    status_subresource,
-    unknown_enums,
-    verbless_resource,
-)
-from kubeshim.repairs.removed_versions import translate
+from kubeshim.errors import FAULT, LIMIT, Refusal
+from kubeshim.record import Stage
 from kubeshim.view.step import apply_lenses
 
 logger = logging.getLogger(__name__)
-
-# From the client's side to the server's. A step without a name cannot be switched off.
-STEPS: tuple[tuple[str | None, Step], ...] = (
-    # The request's form.
-    (double_slash.NAME, double_slash.repair),
-    (dry_run.NAME, dry_run.repair),
-    (delete_options.NAME, delete_options.repair),
-    (snake_case.NAME, snake_case.repair),
-    (micro_time.NAME, micro_time.repair),
-    (integer_strings.NAME, integer_strings.repair),
-    # Answers other than objects.
-    (verbless_resource.NAME, verbless_resource.repair),
-    (binding.NAME, binding.repair),
-    (discovery_names.NAME, discovery_names.repair),
-    (log_chunks.NAME, log_chunks.repair),
-    (bookmarks.NAME, bookmarks.repair),
-    (old_discovery.NAME, old_discovery.repair),
-    # A patch has its right type before the view evaluates it.
-    (patch_type.NAME, patch_type.repair),
-    # Lenses, nearest to the server first, and the view that applies them.
-    (translate.NAME, translate.repair),
-    (self_link.NAME, self_link.repair),
-    (required_fields.NAME, required_fields.repair),
-    (None, unknown_enums.repair),
-    (newer_fields.NAME, newer_fields.repair),
-    (None, apply_lenses),
-    # What the server's own answer calls for.
-    (embedded_json.NAME, embedded_json.repair),
-    (status_subresource.NAME, status_subresource.repair),
-)
 
 
 class Observer:
@@ -130,7 +79,7 @@ class Exchange:
         if body:
             self.request = replace(self.request, body=body)
         settings = self._pipeline.settings
-        enabled = settings.enabled(self.client, self.target)
+        enabled = enabled_repairs(settings, self.client, self.target)
         call = Call(self.request, self.target, self.target, self.client, settings, enabled, self._upstream, self.note)
         send: Send = self._forward
         for step in _steps_from_server(enabled):
@@ -177,4 +126,13 @@ class Exchange:
 
 @cache
 def _steps_from_server(enabled: frozenset[str]) -> list[Step]:
-    return [step for name, step in reversed(STEPS) if name is None or name in enabled]
+    before_view: list[Step] = []
+    behind_view: list[Step] = []
+    for record in REPAIRS.values():
+        if record.step is None or not (record.name in enabled or record.runs_when_off):
+            continue
+        if record.stage is Stage.SERVER:
+            behind_view.append(record.step)
+        else:
+            before_view.append(record.step)
+    return [*before_view, apply_lenses, *behind_view][::-1]

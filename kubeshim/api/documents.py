@@ -4,8 +4,7 @@ from typing import Any
 
 import msgspec
 
-from kubeshim.catalog import LIMIT
-from kubeshim.errors import Refusal
+from kubeshim.errors import LIMIT, Refusal
 
 Json = Any
 Object = dict[str, Any]

@@ -11,8 +11,7 @@ from msgspec import DecodeError, Raw
 from msgspec.json import Decoder
 
 from kubeshim.api.documents import Json, parse
-from kubeshim.catalog import LIMIT
-from kubeshim.errors import Refusal
+from kubeshim.errors import LIMIT, Refusal
 
 MAX_VALUES = 100_000
 MAX_DEPTH = 200

@@ -14,6 +14,7 @@ COMMANDS = {
     "inject": "add the sidecar to the workloads in a manifest",
     "doctor": "check a cluster and a client for what will break",
     "report": "explain a capture, and what to change in each script",
+    "repairs": "list the repairs, in the order in which they run",
     "profile": "list, show and derive client profiles",
     "demo": "show four failures and their repairs on a real local apiserver",
 }

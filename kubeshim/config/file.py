@@ -5,6 +5,7 @@ value is text, except in the two places that take other types. There only JSON's
 """
 
 import json
+from collections.abc import Iterable
 from importlib.resources import files
 from pathlib import Path
 
@@ -12,7 +13,7 @@ import yaml
 from jsonschema import Draft7Validator, ValidationError
 
 from kubeshim.api import yaml_files
-from kubeshim.api.documents import FieldPath, Json, Object, parse, spell
+from kubeshim.api.documents import FieldPath, Json, Object, clone, parse, spell
 from kubeshim.config.spelling import suggest
 from kubeshim.errors import UserError
 
@@ -23,8 +24,15 @@ _TYPED_KEYS = ("version", "missing")
 _TYPE_NAMES = {"object": "a mapping of keys to values", "array": "a list", "string": "a single value"}
 
 
+def schema_for(repair_names: Iterable[str]) -> Object:
+    """Return the schema with these repairs. The names in schema.json are a copy for editors."""
+    schema: Object = clone(SCHEMA)
+    schema["definitions"]["repair"]["enum"] = sorted(repair_names)
+    return schema
+
+
 class ConfigFile:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, schema: Object) -> None:
         self.path = path
         self._lines: dict[FieldPath, int] = {}
         text = yaml_files.read_text(path)
@@ -38,7 +46,7 @@ class ConfigFile:
         if len(documents) > 1:
             raise self._error_at(documents[1], "a second YAML document starts here; merge it into the first")
         self.document: Object = self._read(documents[0], ())
-        if faults := [self._explain(error) for error in Draft7Validator(SCHEMA).iter_errors(self.document)]:
+        if faults := [self._explain(error) for error in Draft7Validator(schema).iter_errors(self.document)]:
             _, place, message = min(faults, key=lambda fault: (fault[0], self._line(fault[1])))
             raise self.error(place, message)
 

@@ -20,7 +20,7 @@ def load_settings(path: str | Path | None = None, enable: Iterable[str] = (), di
     # jsonschema is slow to import, and most runs have no config file.
     from kubeshim.config.sections import read_settings
 
-    return read_settings(Path(path), switches)
+    return read_settings(Path(path), switches, REPAIRS)
 
 
 def _repairs(items: Iterable[str]) -> set[str]:

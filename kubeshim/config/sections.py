@@ -1,13 +1,13 @@
 """What each section of the config file means, and the mistakes that a JSON Schema cannot see."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from kubeshim.api.documents import Object
 from kubeshim.clients.load import load_profile
 from kubeshim.clients.profile import Profile
-from kubeshim.config.file import ConfigFile
+from kubeshim.config.file import ConfigFile, schema_for
 from kubeshim.config.rules import EACH, EnumRule, FillRule, Rule, read_path
 from kubeshim.config.settings import Choice, Entry, Settings
 from kubeshim.config.spelling import path_mistake, resource_mistake
@@ -27,8 +27,8 @@ class _Mistake(Exception):
         self.key = key
 
 
-def read_settings(path: Path, switches: Mapping[str, bool]) -> Settings:
-    file = ConfigFile(path)
+def read_settings(path: Path, switches: Mapping[str, bool], repair_names: Iterable[str]) -> Settings:
+    file = ConfigFile(path, schema_for(repair_names))
 
     def section(name: str, choose: Callable[[Object], Choice]) -> list[Entry[Choice]]:
         entries = []

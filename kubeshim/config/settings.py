@@ -11,7 +11,6 @@ from glob import escape
 from typing import Generic, TypeVar
 
 from kubeshim.api.paths import WHOLE_OBJECT_SUBRESOURCES, Target
-from kubeshim.catalog import REPAIRS
 from kubeshim.clients.profile import Profile
 from kubeshim.clients.recognise import Client, recognise
 from kubeshim.config.rules import Rule
@@ -37,7 +36,7 @@ class Entry(Generic[Choice]):
 
 @dataclass(frozen=True)
 class _Decision:
-    enabled: frozenset[str]
+    switches: frozenset[tuple[str, bool]]
     rules: tuple[Rule, ...]
     replaces_lists: bool
 
@@ -66,9 +65,9 @@ class Settings:
     def client(self, user_agent: str) -> Client:
         return self._recognised(user_agent[:_LONGEST_KEY])
 
-    def enabled(self, client: Client, target: Target | None) -> frozenset[str]:
-        """Return the names of the repairs that are on for this call."""
-        return self._decision(client, target).enabled
+    def switches_for(self, client: Client, target: Target | None) -> frozenset[tuple[str, bool]]:
+        """Return the repairs that the user has switched for this call, each with whether it is on."""
+        return self._decision(client, target).switches
 
     def rules(self, client: Client, target: Target) -> tuple[Rule, ...]:
         """Return the config file's rules for objects of this resource: at most one of each type for a path."""
@@ -94,12 +93,12 @@ class Settings:
         def chosen(entries: Sequence[Entry[Choice]]) -> list[Choice]:
             return [entry.choice for entry in entries if entry.applies(client, resource)]
 
-        states = {name: repair.on_by_default for name, repair in REPAIRS.items()}
+        states: dict[str, bool] = {}
         for switches in (*chosen(self._repairs), self.switches):
             states |= switches
         rules = tuple({(type(rule), rule.path): rule for rule in chosen(self._rules)}.values())
         return _Decision(
-            enabled=frozenset(name for name, on in states.items() if on),
+            switches=frozenset(states.items()),
             rules=self._rule_sets.setdefault(rules, rules),
             replaces_lists=[False, *chosen(self._list_replacement)][-1],
         )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from kubeshim.api.paths import Target
-from kubeshim.catalog import REPAIRS
+from kubeshim.catalog import REPAIRS, enabled_repairs
 from kubeshim.clients.profile import Profile
 from kubeshim.clients.recognise import Client
 from kubeshim.clients.shipped import shipped_profiles
@@ -13,37 +13,11 @@ from kubeshim.config.settings import Settings
 from kubeshim.doctor.findings import Finding, breakage
 from kubeshim.doctor.objects import Survey
 from kubeshim.doctor.served import Served
-from kubeshim.repairs import (
-    binding,
-    bookmarks,
-    delete_options,
-    discovery_names,
-    log_chunks,
-    newer_fields,
-    patch_type,
-    required_fields,
-    self_link,
-    unknown_enums,
-)
+from kubeshim.record import ServerFacts
+from kubeshim.repairs import unknown_enums
 from kubeshim.repairs.removed_versions import translate
 from kubeshim.repairs.removed_versions.table import dead_end, in_version, removed
 from kubeshim.schema.archive import TABLES
-
-_BREAKS = {
-    patch_type.NAME: "a JSON patch (a list) for a custom object goes with the wrong Content-Type, and is rejected",
-    delete_options.NAME: "a delete with a body has its dry_run argument ignored, and really deletes",
-    unknown_enums.NAME: "the client raises on enum values that it does not know, such as a custom condition",
-    required_fields.NAME: "the client raises on required fields that the server leaves out",
-    newer_fields.NAME: "a read, edit and replace drops the fields that are newer than the client",
-    self_link.NAME: "metadata.self_link is None",
-    bookmarks.NAME: "a watch that allows bookmarks raises on one",
-    binding.NAME: "creating a Binding raises, although the pod is bound",
-    discovery_names.NAME: "the dynamic client crashes on this cluster's resource names with two slashes",
-    log_chunks.NAME: "a followed log raises where a chunk ends inside a character",
-}
-# The others go by the profile that kubeshim has for the User-Agent.
-_FOR_ANY_CLIENT = (patch_type.NAME, delete_options.NAME, translate.NAME)
-_LAST_WITH_SELF_LINK = 19
 
 
 @dataclass
@@ -74,16 +48,22 @@ class Patient:
 
     def habits(self, served: Served | None, server_minor: int | None, survey: Survey | None) -> Iterator[Finding]:
         """Report the ways in which this release fails, each with the stored objects that it fails on today."""
-        for repair, applies in self._prone_to(served, server_minor).items():
-            if subjects := _sightings(survey, repair, is_repaired=True):
-                yield breakage("client", repair, True, _BREAKS[repair], subjects)
+        server = ServerFacts(server_minor, frozenset())
+        if served:
+            server = ServerFacts(server_minor, frozenset(name for _, name, _ in served.entries()))
+        for repair, record in REPAIRS.items():
+            if not record.symptom:
+                continue
+            if repaired := _sightings(survey, repair, is_repaired=True):
+                yield breakage("client", repair, True, record.symptom, repaired)
             if survey and (unrepaired := _sightings(survey, repair, is_repaired=False)):
-                advice = survey.advice if repair == unknown_enums.NAME else ()
-                summary = f"{_BREAKS[repair]}; kubeshim does not repair these objects"
-                fix = " ".join([REPAIRS[repair].lasting_fix, *advice])
+                fix = record.lasting_fix
+                if repair == unknown_enums.NAME:
+                    fix = " ".join([fix, *survey.advice])
+                summary = f"{record.symptom}; kubeshim does not repair these objects"
                 yield Finding("client", "problem", summary, fix, unrepaired, repair)
-            elif applies and not subjects:
-                yield breakage("client", repair, self._is_on(repair, None), _BREAKS[repair])
+            elif not repaired and record.affects(self.profile) and record.occurs_on(self.profile, server):
+                yield breakage("client", repair, self._is_on(repair, None), record.symptom)
 
     def missing_versions(self, served: Served) -> Iterator[Finding]:
         translated: dict[bool, list[str]] = {}
@@ -111,27 +91,10 @@ class Patient:
             names = _by_version(absent)
             yield Finding("client", "warning", summary, "Call a version that `kubectl api-resources` lists.", names)
 
-    def _prone_to(self, served: Served | None, server_minor: int | None) -> dict[str, bool]:
-        profile = self.profile
-        bound = profile.response_shape(Target("create", "", "v1", "pods", subresource="binding"))
-        two_slashes = served is not None and any(name.count("/") > 1 for _, name, _ in served.entries())
-        return {
-            patch_type.NAME: True,
-            delete_options.NAME: True,
-            unknown_enums.NAME: any("allowed" in model for model in profile.document["models"].values()),
-            required_fields.NAME: any("required" in model for model in profile.document["models"].values()),
-            newer_fields.NAME: server_minor is None or server_minor > profile.kubernetes_minor,
-            self_link.NAME: self_link.affects(profile)
-            and (server_minor is None or server_minor > _LAST_WITH_SELF_LINK),
-            bookmarks.NAME: bookmarks.affects(profile),
-            binding.NAME: bound is not None and "target" in bound.required,
-            discovery_names.NAME: discovery_names.affects(profile) and two_slashes,
-            log_chunks.NAME: log_chunks.affects(profile),
-        }
-
     def _is_on(self, repair: str, target: Target | None) -> bool:
-        can_apply = repair in _FOR_ANY_CLIENT or self.seen_as.profile is not None
-        return can_apply and repair in self.settings.enabled(self.seen_as, target)
+        if REPAIRS[repair].needs_profile and self.seen_as.profile is None:
+            return False
+        return repair in enabled_repairs(self.settings, self.seen_as, target)
 
 
 def coverage(survey: Survey) -> Iterator[Finding]:

@@ -16,6 +16,7 @@ from kubeshim.api.documents import FieldPath, Json, dig
 from kubeshim.api.http import JSON, Headers, Request, Response
 from kubeshim.api.paths import Target
 from kubeshim.call import Note
+from kubeshim.catalog import enabled_repairs
 from kubeshim.clients.profile import Profile
 from kubeshim.config.rules import spell_path
 from kubeshim.config.settings import Settings
@@ -102,7 +103,9 @@ class Survey(Observer):
         self.objects += len(items)
         settings = self._pipeline.settings
         client = settings.client(self._profile.user_agent)
-        keeps_newer_fields = client.profile is not None and newer_fields.NAME in settings.enabled(client, target)
+        keeps_newer_fields = client.profile is not None and newer_fields.NAME in enabled_repairs(
+            settings, client, target
+        )
         views = None
         for index, item in enumerate(items):
             for (repair, field), path in dict(_misfits(item, model)).items():

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from kubeshim.api.documents import Object, dig
 from kubeshim.api.http import Response
 from kubeshim.api.paths import Target, api_root
+from kubeshim.catalog import enabled_repairs
 from kubeshim.clients.recognise import Client
 from kubeshim.config.settings import Settings
 from kubeshim.doctor.findings import Finding, breakage
@@ -76,7 +77,7 @@ def custom_resources(served: Served, settings: Settings, client: Client) -> Iter
         is_custom = group not in built_in and "/" not in name and "update" in (entry.get("verbs") or ())
         if is_custom and f"{name}/status" not in served.resources[api_version]:
             target = Target("get", group, version, name, subresource="status")
-            is_repaired = status_subresource.NAME in settings.enabled(client, target)
+            is_repaired = status_subresource.NAME in enabled_repairs(settings, client, target)
             lacking.setdefault(is_repaired, []).append(f"{target.resource} ({version})")
     for is_repaired, names in lacking.items():
         summary = "custom resources have no /status, so a call to it answers a misleading 404"

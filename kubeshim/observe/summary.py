@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from kubeshim.call import Note
-from kubeshim.catalog import REPAIRS
+from kubeshim.catalog import REPAIRS, enabled_repairs
 from kubeshim.config.settings import Settings
 from kubeshim.pipeline import Exchange, Observer
 
@@ -40,7 +40,7 @@ class Summary(Observer):
         if exchange.target is None and exchange.request.path.strip("/").partition("/")[0] in ("api", "apis"):
             client = exchange.client
             old = client.kubernetes_minor is not None and client.kubernetes_minor < _LAST_REMOVAL
-            if old and "old-discovery" not in self._settings.enabled(client, None):
+            if old and "old-discovery" not in enabled_repairs(self._settings, client, None):
                 self._old_client_walked_discovery = True
 
     def noted(self, exchange: Exchange, note: Note) -> None:

@@ -1,1 +1,4 @@
-"""One module a repair. No sockets, and no mitmproxy."""
+"""One module a repair, which ends with its RECORD. A repair that is a package has it in `record.py`.
+
+Nothing else lives here, and nothing here opens a socket. `kubeshim repairs` lists them in the order in which they run.
+"""

@@ -2,7 +2,10 @@
 
 from kubeshim.api.documents import dig
 from kubeshim.api.http import Response
+from kubeshim.api.paths import Target
 from kubeshim.call import Call, Note, Send
+from kubeshim.clients.profile import Profile
+from kubeshim.record import Repair, Stage
 
 NAME = "binding"
 
@@ -25,3 +28,21 @@ async def repair(call: Call, send: Send) -> Response:
     echo = binding | {"kind": "Binding", "apiVersion": target.api_version, "metadata": metadata}
     call.note(Note(NAME, "the Status of a successful binding replaced by the Binding", before=status, after=echo))
     return answer.with_json(echo)
+
+
+def _affects(profile: Profile) -> bool:
+    model = profile.response_shape(Target("create", "", "v1", "pods", subresource="binding"))
+    return model is not None and "target" in model.required
+
+
+RECORD = Repair(
+    name=NAME,
+    summary="Binding echoed in place of a Status",
+    lasting_fix="Pass _preload_content=False, so that the client does not parse the answer.",
+    step=repair,
+    stage=Stage.ANSWER,
+    rank=20,
+    symptom="creating a Binding raises, although the pod is bound",
+    affects=_affects,
+    needs_profile=True,
+)

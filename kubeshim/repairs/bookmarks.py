@@ -10,6 +10,7 @@ from kubeshim.call import Call, Note, Send
 from kubeshim.clients.profile import Profile
 from kubeshim.clients.shipped import shipped_profiles
 from kubeshim.config.rules import EnumRule, FillRule
+from kubeshim.record import Repair, Stage
 from kubeshim.schema.shapes import Shape
 from kubeshim.view.checks import Check
 from kubeshim.view.requirements import constraints
@@ -65,3 +66,16 @@ def _parses(model: Shape) -> Check:
 def _shared() -> set[str]:
     """User-Agents that an affected kubernetes_asyncio sends, whichever other release sends them too."""
     return {profile.user_agent for profile in shipped_profiles(_ASYNCIO) if affects(profile)}
+
+
+RECORD = Repair(
+    name=NAME,
+    summary="watch bookmark cut down to its metadata",
+    lasting_fix="Upgrade to a client release that knows bookmarks.",
+    step=repair,
+    stage=Stage.ANSWER,
+    rank=60,
+    symptom="a watch that allows bookmarks raises on one",
+    affects=affects,
+    needs_profile=True,
+)

@@ -9,6 +9,7 @@ from kubeshim.api.http import DELETE_POLICIES, Request, Response
 from kubeshim.api.paths import is_true
 from kubeshim.call import Call, Note, Send
 from kubeshim.errors import Refusal
+from kubeshim.record import Repair, Stage
 from kubeshim.repairs.dry_run import means_dry_run
 
 NAME = "delete-options"
@@ -57,3 +58,14 @@ def _safeguards(request: Request) -> Object:
 
 def _lacks(options: Object, name: str) -> bool:
     return all(options.get(rival) in (None, []) for rival in (DELETE_POLICIES if name in DELETE_POLICIES else (name,)))
+
+
+RECORD = Repair(
+    name=NAME,
+    summary="delete options copied from the query into the body",
+    lasting_fix="Put dry_run and propagation_policy in the V1DeleteOptions body, or send no body.",
+    step=repair,
+    stage=Stage.REQUEST,
+    rank=30,
+    symptom="a delete with a body has its dry_run argument ignored, and really deletes",
+)

@@ -6,6 +6,7 @@ from kubeshim.api.documents import dig
 from kubeshim.api.http import Response
 from kubeshim.call import Call, Note, Send
 from kubeshim.clients.profile import Profile
+from kubeshim.record import Repair, Stage
 
 NAME = "discovery-names"
 
@@ -40,3 +41,17 @@ def _would_crash(call: Call) -> bool:
     # Both packages send one User-Agent, but only kubernetes_asyncio asks for compression unprompted.
     package = _ASYNCIO if "gzip" in call.request.headers.get("Accept-Encoding", "") else "kubernetes"
     return call.client.profile is not None and affects(call.client.profile, package)
+
+
+RECORD = Repair(
+    name=NAME,
+    summary="discovery entries that crash the dynamic client left out",
+    lasting_fix="Upgrade to a client release that reads names with two slashes.",
+    step=repair,
+    stage=Stage.ANSWER,
+    rank=30,
+    symptom="the dynamic client crashes on this cluster's resource names with two slashes",
+    affects=affects,
+    occurs_on=lambda _, server: any(name.count("/") > 1 for name in server.resource_names),
+    needs_profile=True,
+)

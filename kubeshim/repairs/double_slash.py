@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from kubeshim.api.http import Response
 from kubeshim.call import Call, Note, Send
+from kubeshim.record import Repair, Stage
 
 NAME = "double-slash"
 
@@ -16,3 +17,13 @@ async def repair(call: Call, send: Send) -> Response:
         call = call.with_request(replace(call.request, path="/" + call.request.path.lstrip("/")))
         call.note(Note(NAME, "the path began with more than one slash", before="//", after="/"))
     return await send(call)
+
+
+RECORD = Repair(
+    name=NAME,
+    summary="doubled slash removed from the path",
+    lasting_fix="Remove the slash from the end of the server URL.",
+    step=repair,
+    stage=Stage.REQUEST,
+    rank=10,
+)

@@ -3,6 +3,7 @@
 from kubeshim.api.documents import Json, dig
 from kubeshim.api.http import Response
 from kubeshim.call import Call, Note, Send
+from kubeshim.record import Repair, Stage
 
 NAME = "dry-run"
 
@@ -26,3 +27,13 @@ def means_dry_run(value: Json) -> bool:
     if isinstance(value, list):
         return any(map(means_dry_run, value))
     return str(value).lower() in ("all", "true")
+
+
+RECORD = Repair(
+    name=NAME,
+    summary="dryRun=True sent as All",
+    lasting_fix='Pass dry_run="All".',
+    step=repair,
+    stage=Stage.REQUEST,
+    rank=20,
+)

@@ -6,6 +6,7 @@ The write goes as it is first: an object that Python created is stored with thos
 from kubeshim.api.go_json import encoded_as_go
 from kubeshim.api.http import Response
 from kubeshim.call import Call, Note, Send
+from kubeshim.record import Repair, Stage
 
 NAME = "embedded-json"
 
@@ -26,3 +27,13 @@ async def repair(call: Call, send: Send) -> Response:
     if answer.ok:
         call.note(Note(NAME, "the body encoded as the server encodes it, so that its embedded JSON is unchanged"))
     return answer
+
+
+RECORD = Repair(
+    name=NAME,
+    summary="immutable embedded JSON sent as the server encodes it",
+    lasting_fix="Patch the fields that change, in place of a replace.",
+    step=repair,
+    stage=Stage.SERVER,
+    rank=30,
+)

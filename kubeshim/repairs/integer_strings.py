@@ -6,6 +6,7 @@ A base64 field is left alone, since the digits would decode to garbage.
 from kubeshim.api.documents import Json
 from kubeshim.api.http import Response
 from kubeshim.call import Call, Send
+from kubeshim.record import Repair, Stage
 from kubeshim.view.values import mend_values
 
 NAME = "integer-strings"
@@ -17,3 +18,13 @@ async def repair(call: Call, send: Send) -> Response:
 
 def _digits(value: Json) -> str | None:
     return str(value) if type(value) is int else None
+
+
+RECORD = Repair(
+    name=NAME,
+    summary="integer sent as the string that the field needs",
+    lasting_fix="Pass the value as a string.",
+    step=repair,
+    stage=Stage.REQUEST,
+    rank=70,
+)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from kubeshim.api.http import Response
 from kubeshim.call import Call, Note, Send
 from kubeshim.clients.profile import Profile
+from kubeshim.record import Repair, Stage
 
 NAME = "log-chunks"
 
@@ -43,3 +44,16 @@ class WholeCharacters:
 
     def finish(self) -> bytes:
         return self._held
+
+
+RECORD = Repair(
+    name=NAME,
+    summary="log chunk cut between characters",
+    lasting_fix="Upgrade to a client release that decodes whole lines.",
+    step=repair,
+    stage=Stage.ANSWER,
+    rank=40,
+    symptom="a followed log raises where a chunk ends inside a character",
+    affects=affects,
+    needs_profile=True,
+)

@@ -5,6 +5,7 @@ import re
 from kubeshim.api.documents import Json
 from kubeshim.api.http import Response
 from kubeshim.call import Call, Send
+from kubeshim.record import Repair, Stage
 from kubeshim.view.values import mend_values
 
 NAME = "micro-time"
@@ -24,3 +25,13 @@ def _six_digits(value: Json) -> str | None:
         return None
     fraction = time["fraction"] or ""
     return None if len(fraction) == 6 else f"{time['seconds']}.{fraction:0<6.6}{time['zone']}"
+
+
+RECORD = Repair(
+    name=NAME,
+    summary="MicroTime given its six digits",
+    lasting_fix="Format the time with exactly six fractional digits.",
+    step=repair,
+    stage=Stage.REQUEST,
+    rank=60,
+)

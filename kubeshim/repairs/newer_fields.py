@@ -6,10 +6,11 @@ keeps the Z. A raw or newly built body means what it says.
 
 from collections.abc import Callable
 
-from kubeshim.api.documents import FieldPath, Json, Object, dig, spell
+from kubeshim.api.documents import FieldPath, Json, Object, clone, dig, spell
 from kubeshim.api.http import Response
 from kubeshim.call import Call, Lens, Need, Note, Send, Write
 from kubeshim.patch.evaluate import names_a_version
+from kubeshim.record import Repair, Stage
 from kubeshim.schema.builtin import newest_minor, shape_of
 from kubeshim.schema.shapes import ANY, Shape
 from kubeshim.view.patterns import pattern_of, written
@@ -75,3 +76,25 @@ class NewerFields(Lens):
         for path in paths:
             if path and path[-1] in self._unseen and "managedFields" not in path:
                 note(Note(NAME, f"{spell(path)} kept", field=path, after=dig(result, *path)))
+
+
+def _drops_field(model: Shape, note: Note) -> bool:
+    for key in map(str, note.field):
+        if model.form == "object" and key not in model.fields:
+            return True
+        model = model.child(key)
+    return bool(project(clone(note.after), model))
+
+
+RECORD = Repair(
+    name=NAME,
+    summary="fields newer than the client kept through its write",
+    lasting_fix="Upgrade the client to the cluster's release, or patch only the fields that change.",
+    step=repair,
+    stage=Stage.LENS,
+    rank=60,
+    symptom="a read, edit and replace drops the fields that are newer than the client",
+    occurs_on=lambda profile, server: server.minor is None or server.minor > profile.kubernetes_minor,
+    needs_profile=True,
+    model_needs=_drops_field,
+)

@@ -14,6 +14,7 @@ from multidict import CIMultiDict
 from kubeshim.api.documents import Json, Object, clone, dig, encode
 from kubeshim.api.http import JSON, Response
 from kubeshim.call import Call, Note, Send
+from kubeshim.record import Repair, Stage
 from kubeshim.repairs.removed_versions.conversion import REPAIR, entries, fill
 from kubeshim.repairs.removed_versions.table import REMOVED, Removed
 
@@ -148,3 +149,14 @@ def _found_or_added(items: list[Object], key: tuple[str, ...], new: Object) -> O
             return item
     items.append(new)
     return new
+
+
+RECORD = Repair(
+    name=NAME,
+    summary="removed API versions listed in discovery",
+    lasting_fix="Call the successor API version.",
+    step=repair,
+    stage=Stage.ANSWER,
+    rank=70,
+    on_by_default=False,
+)

@@ -12,6 +12,7 @@ from kubeshim.call import Call, Note, Send
 from kubeshim.patch.evaluate import pinned, resource_version
 from kubeshim.patch.json_patch import is_json_patch, tests_foreign_encoding
 from kubeshim.patch.readings import directive_in, first_loss, lists_that_may_merge
+from kubeshim.record import Repair, Stage
 from kubeshim.view.retry import read_then_write
 
 NAME = "patch-type"
@@ -148,3 +149,13 @@ def _no_strategic(call: Call, unsupported: Response, cause: str) -> Response:
 def _refused(call: Call, answer: Response, cause: str) -> Response:
     call.note(Note(NAME, cause, "refused"))
     return explained(answer, cause)
+
+
+RECORD = Repair(
+    name=NAME,
+    summary="patch sent with the Content-Type that its body needs",
+    lasting_fix="Send the patch with the Content-Type that fits it, as a list or dict and not as text.",
+    step=repair,
+    stage=Stage.PATCH,
+    symptom="a JSON patch (a list) for a custom object goes with the wrong Content-Type, and is rejected",
+)

@@ -11,6 +11,7 @@ from kubeshim.api.documents import Json, Object, clone, dig, same
 from kubeshim.api.http import Response
 from kubeshim.call import Call, Lens, Need, Note, Send, Write
 from kubeshim.config.rules import FillRule, Rule, spell_path
+from kubeshim.record import Repair, Stage
 from kubeshim.schema.shapes import Shape
 from kubeshim.view.checks import Check
 from kubeshim.view.patterns import find, written
@@ -87,3 +88,22 @@ def _fill(rule: FillRule, document: Json) -> Json:
 
 
 _lens = lru_cache(maxsize=1024)(RequiredFields)
+
+
+def _requires_field(model: Shape, note: Note) -> bool:
+    return bool(note.field) and note.field[-1] in model.at(note.field[:-1]).required
+
+
+RECORD = Repair(
+    name=NAME,
+    summary="empty fields that the client requires filled in",
+    lasting_fix="Upgrade to a client release in which the field is optional. If there is none, "
+    "pass _preload_content=False and read the JSON yourself.",
+    step=repair,
+    stage=Stage.LENS,
+    rank=30,
+    symptom="the client raises on required fields that the server leaves out",
+    affects=lambda profile: any("required" in model for model in profile.document["models"].values()),
+    needs_profile=True,
+    model_needs=_requires_field,
+)

@@ -9,14 +9,16 @@ from kubeshim.api.paths import Target, api_root
 from kubeshim.call import Call, Lens, Note, Send
 from kubeshim.clients.profile import Profile
 from kubeshim.config.rules import FillRule
+from kubeshim.record import Repair, Stage
 
 NAME = "self-link"
 
 _FIELD = ("metadata", "selfLink")
+_REMOVED_IN = 20
 
 
 def affects(profile: Profile) -> bool:
-    return profile.kubernetes_minor < 20
+    return profile.kubernetes_minor < _REMOVED_IN
 
 
 async def repair(call: Call, send: Send) -> Response:
@@ -47,3 +49,19 @@ class SelfLink(Lens):
     def show_envelope(self, part: Object) -> None:
         if self._asked.verb != "watch" and isinstance(part.get("metadata"), dict):
             part["metadata"].setdefault("selfLink", self._asked.path)
+
+
+RECORD = Repair(
+    name=NAME,
+    summary="selfLink rebuilt",
+    lasting_fix="Do not read metadata.self_link, and upgrade the client.",
+    step=repair,
+    stage=Stage.LENS,
+    rank=20,
+    symptom="metadata.self_link is None",
+    affects=affects,
+    occurs_on=lambda _, server: server.minor is None or server.minor >= _REMOVED_IN,
+    needs_profile=True,
+    # No release brings selfLink back: a later one is only no longer given it.
+    upgrade_advice="Do not read metadata.self_link, and upgrade",
+)

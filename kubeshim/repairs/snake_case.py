@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from kubeshim.api.documents import spell
 from kubeshim.api.http import Response
 from kubeshim.call import Call, Note, Send
+from kubeshim.record import Repair, Stage
 from kubeshim.view.values import Body, Spot
 
 NAME = "snake-case"
@@ -38,3 +39,13 @@ def _misspelt(spot: Spot) -> Iterator[tuple[str, str]]:
         for key, value in spot.value.items():
             if "_" in key and key not in fields and value is not None:
                 yield from ((key, field) for field in fields if field.lower() == key.replace("_", "").lower())
+
+
+RECORD = Repair(
+    name=NAME,
+    summary="snake_case keys that the server drops",
+    lasting_fix="Spell the keys of a dict body in camelCase.",
+    step=repair,
+    stage=Stage.REQUEST,
+    rank=40,
+)

@@ -13,6 +13,7 @@ from kubeshim.api.status import explained, failure, names_an_object
 from kubeshim.call import Call, Note, Send
 from kubeshim.errors import Refusal
 from kubeshim.patch.evaluate import apply_patch, names_a_version, pinned_patch, resource_version
+from kubeshim.record import Repair, Stage
 from kubeshim.schema.builtin import kind_of
 from kubeshim.view.retry import read_then_write
 
@@ -132,3 +133,13 @@ def _taking(own: Object, other: Json, keys: tuple[str, ...]) -> Object:
     """Return `own` with these keys as `other` has them, or lacks them."""
     taken = {key: other[key] for key in keys if isinstance(other, dict) and key in other}
     return {key: value for key, value in own.items() if key not in keys} | taken
+
+
+RECORD = Repair(
+    name=NAME,
+    summary="/status emulated for a CRD without the subresource",
+    lasting_fix="Add `subresources: {status: {}}` to each entry of the CRD's spec.versions.",
+    step=repair,
+    stage=Stage.SERVER,
+    rank=70,
+)

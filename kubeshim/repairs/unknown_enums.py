@@ -14,11 +14,13 @@ from kubeshim.api.paths import Target
 from kubeshim.call import Call, Lens, Need, NeedsLive, Note, Send, Write
 from kubeshim.config.rules import EACH, EnumRule, as_yaml, spell_path
 from kubeshim.errors import Refusal
+from kubeshim.record import Repair, Stage
 from kubeshim.schema.builtin import shape_of
+from kubeshim.schema.shapes import Shape
 from kubeshim.view.checks import Check
 from kubeshim.view.patterns import find, ignored_section, pattern_of, touches, written
 from kubeshim.view.requirements import Constraint, Requirements, constraints, requirements_of
-from kubeshim.view.shapes import objects_in
+from kubeshim.view.shapes import objects_in, walk
 from kubeshim.view.true_values import (
     ANNOTATION,
     Ledger,
@@ -221,3 +223,23 @@ def _unresolved(pattern: tuple[str, ...], stand_in: str) -> str:
 
 _lens = lru_cache(maxsize=1024)(UnknownEnums)
 _ANNOTATION_ONLY = UnknownEnums(None)
+
+
+def _rejects_value(model: Shape, note: Note) -> bool:
+    parts = walk(note.before, model.at(note.field))
+    return any(shape.allowed is not None and str(value) not in shape.allowed for value, shape, _ in parts)
+
+
+RECORD = Repair(
+    name=NAME,
+    summary="enum values that the client rejects kept out of its sight",
+    lasting_fix="Upgrade to a client release that does not check enum values.",
+    step=repair,
+    stage=Stage.LENS,
+    rank=40,
+    runs_when_off=True,
+    symptom="the client raises on enum values that it does not know, such as a custom condition",
+    affects=lambda profile: any("allowed" in model for model in profile.document["models"].values()),
+    needs_profile=True,
+    model_needs=_rejects_value,
+)

@@ -4,6 +4,7 @@ from kubeshim.api.documents import dig
 from kubeshim.api.http import Response
 from kubeshim.api.status import explained, names_an_object
 from kubeshim.call import Call, Note, Send
+from kubeshim.record import Repair, Stage
 from kubeshim.schema.builtin import kind_of
 
 NAME = "verbless-resource"
@@ -32,3 +33,13 @@ async def repair(call: Call, send: Send) -> Response:
     fix = "Use one of those verbs." if verbs else "The resource cannot be used: ask whoever runs this API."
     call.note(Note(NAME, cause, "reported", fix=fix))
     return explained(answer, f"{cause}. {fix}")
+
+
+RECORD = Repair(
+    name=NAME,
+    summary="404 explained: the API lists the resource without that verb",
+    lasting_fix="Use a verb or a resource that the API serves.",
+    step=repair,
+    stage=Stage.ANSWER,
+    rank=10,
+)

@@ -1,5 +1,6 @@
 """The type of a JSON value. The server's schema and a client's models are both told in these terms."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -30,6 +31,12 @@ class Shape:
 
     def child(self, key: str) -> "Shape":
         return self.fields.get(key) or self.items or ANY
+
+    def at(self, path: Iterable[str | int]) -> "Shape":
+        shape = self
+        for step in path:
+            shape = shape.child(str(step))
+        return shape
 
     @property
     def entry(self) -> "Shape":

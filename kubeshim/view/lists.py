@@ -11,8 +11,7 @@ from msgspec import DecodeError, Raw
 from msgspec.json import Decoder
 
 from kubeshim.api.documents import MAX_OBJECT_BYTES, Object, clone, decode, encode, object_too_large, parse
-from kubeshim.catalog import FAULT
-from kubeshim.errors import Refusal
+from kubeshim.errors import FAULT, Refusal
 
 BATCH_BYTES = 96 << 10
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from jsonschema import Draft7Validator
 
 from kubeshim.api.paths import Target
-from kubeshim.catalog import REPAIRS
+from kubeshim.catalog import REPAIRS, enabled_repairs
 from kubeshim.clients.files import as_text
 from kubeshim.clients.shipped import shipped_profile
 from kubeshim.config.file import SCHEMA
@@ -41,7 +41,7 @@ def load(tmp_path_factory):
 
 
 def off(settings, user_agent, target):
-    return DEFAULTS - settings.enabled(settings.client(user_agent), target)
+    return DEFAULTS - enabled_repairs(settings, settings.client(user_agent), target)
 
 
 def rules(settings, user_agent="app/1", target=WIDGETS):
@@ -58,7 +58,7 @@ def test_without_a_file_jsonschema_is_not_imported():
 def test_switches():
     settings = load_settings(enable=["old-discovery", ""], disable=["self-link, binding", "dry-run"])
     assert off(settings, "", None) == {"self-link", "binding", "dry-run"}
-    assert "old-discovery" in settings.enabled(settings.client(""), None)
+    assert "old-discovery" in enabled_repairs(settings, settings.client(""), None)
     with pytest.raises(UserError, match="unknown repair 'selflink'; did you mean 'self-link'"):
         load_settings(disable=["selflink"])
     with pytest.raises(UserError, match="binding is both enabled and disabled"):
@@ -157,7 +157,7 @@ def test_the_example_is_harmless(user_agent, target):
     settings = load_settings(EXAMPLE)
     client = settings.client(user_agent)
     assert client == load_settings().client(user_agent)
-    assert settings.enabled(client, target) == DEFAULTS
+    assert enabled_repairs(settings, client, target) == DEFAULTS
     assert not settings.rules(client, target)
     assert not settings.replaces_lists(client, target)
 
@@ -165,7 +165,7 @@ def test_the_example_is_harmless(user_agent, target):
 def test_the_schema_serves_an_editor():
     Draft7Validator.check_schema(SCHEMA)
     Draft7Validator(SCHEMA).validate(yaml.safe_load(EXAMPLE.read_text()))
-    assert set(SCHEMA["definitions"]["repair"]["enum"]) == REPAIRS.keys()
+    assert set(SCHEMA["definitions"]["repair"]["enum"]) == REPAIRS.keys(), "`make format` copies the names"
 
 
 @pytest.mark.parametrize(

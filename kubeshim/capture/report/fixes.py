@@ -1,44 +1,39 @@
 """What would make a repair unnecessary. Where that is an upgrade, the shipped profiles say to which release."""
 
-from collections.abc import Callable
 from functools import cached_property
 from itertools import filterfalse, islice
 
 from msgspec.structs import replace
 
-from kubeshim.api.documents import FieldPath, clone
 from kubeshim.api.paths import Target
+from kubeshim.call import Note
 from kubeshim.capture.records import Change
-from kubeshim.capture.redact.documents import skeleton
 from kubeshim.catalog import REPAIRS
 from kubeshim.clients.profile import Profile
 from kubeshim.clients.shipped import shipped_profiles
-from kubeshim.repairs import bookmarks, discovery_names, log_chunks, self_link
-from kubeshim.schema.shapes import Shape
-from kubeshim.view.shapes import project, walk
 
 MOST_FIXES = 10
-
-# Whether a release needs the change that was made at this target.
-Needs = Callable[[Profile, Target, Change], bool]
 
 
 class Remedy:
     """Collects the distinct cases of one repair for one client."""
 
     def __init__(self, repair: str, profile: str) -> None:
-        self._repair = repair
+        self._record = REPAIRS.get(repair)
         self._profile = profile
         self._exact: dict[str, None] = {}
-        self._cases: dict[object, tuple[Target, Change]] = {}
+        self._cases: dict[object, tuple[Target, Note]] = {}
 
     def add(self, target: Target | None, change: Change) -> None:
         if change.fix:
             self._exact[change.fix] = None
-        if self._repair in _NEEDS:
-            resource = replace(target, namespace="", name="") if target else Target("", "", "", "")
-            fields = tuple(step for step in change.field if isinstance(step, str))
-            self._cases.setdefault((resource, fields), (resource, change))
+        resource = Target("", "", "", "")
+        if target:
+            resource = replace(target, namespace="", name="")
+        fields = tuple(step for step in change.field if isinstance(step, str))
+        if (resource, fields) not in self._cases:
+            note = Note(change.repair, change.detail, field=change.field, before=change.before, after=change.after)
+            self._cases[resource, fields] = (resource, note)
 
     @cached_property
     def first_releases(self) -> list[Profile]:
@@ -57,52 +52,20 @@ class Remedy:
         fixes = list(self._exact)[:MOST_FIXES]
         if len(self._exact) > MOST_FIXES:
             fixes.append(f"{len(self._exact) - MOST_FIXES} more like these are in the capture.")
+        if self._record is None:
+            return fixes
         if releases := " or ".join(f"{release.package} {release.version}" for release in self.first_releases):
-            # No release brings selfLink back: a later one is only no longer given it.
-            advice = "Do not read metadata.self_link, and upgrade" if self._repair == self_link.NAME else "Upgrade"
-            fixes.insert(0, f"{advice} to {releases}, the first release that does not need it.")
-        if self._repair in REPAIRS and not fixes:
-            fixes.append(REPAIRS[self._repair].lasting_fix)
-        return fixes
+            fixes.insert(0, f"{self._record.upgrade_advice} to {releases}, the first release that does not need it.")
+        return fixes or [self._record.lasting_fix]
 
     def _is_needed_by(self, profile: Profile) -> bool:
-        return any(_NEEDS[self._repair](profile, *case) for case in self._cases.values())
-
-
-def _in_model(test: Callable[[Shape, Change], bool]) -> Needs:
-    def needs(profile: Profile, target: Target, change: Change) -> bool:
-        # A release that has dropped the resource is no way out.
-        model = profile.object_shape(target)
-        return model is None or test(model, change)
-
-    return needs
-
-
-def _at(model: Shape, path: FieldPath) -> Shape:
-    for step in path:
-        model = model.entry if isinstance(step, int) else model.child(step)
-    return model
-
-
-def _rejects_value(model: Shape, change: Change) -> bool:
-    parts = walk(change.before, _at(model, change.field))
-    return any(shape.allowed is not None and str(value) not in shape.allowed for value, shape, _ in parts)
-
-
-def _requires_field(model: Shape, change: Change) -> bool:
-    return bool(change.field) and change.field[-1] in _at(model, change.field[:-1]).required
-
-
-def _drops_field(model: Shape, change: Change) -> bool:
-    return bool(project(skeleton(change.field, True if change.after is None else clone(change.after)), model))
-
-
-_NEEDS: dict[str, Needs] = {
-    "unknown-enums": _in_model(_rejects_value),
-    "required-fields": _in_model(_requires_field),
-    "newer-fields": _in_model(_drops_field),
-    "bookmarks": lambda profile, *_: bookmarks.affects(profile),
-    "discovery-names": lambda profile, *_: discovery_names.affects(profile),
-    "log-chunks": lambda profile, *_: log_chunks.affects(profile),
-    "self-link": lambda profile, *_: self_link.affects(profile),
-}
+        if self._record is None:
+            return False
+        if self._record.model_needs is None:
+            return self._record.affects(profile)
+        for resource, note in self._cases.values():
+            model = profile.object_shape(resource)
+            # A release that has dropped the resource is no way out.
+            if model is None or self._record.model_needs(model, note):
+                return True
+        return False

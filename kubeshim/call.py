@@ -9,6 +9,7 @@ from collections.abc import Awaitable, Callable
 from enum import IntEnum
 from typing import Literal, Protocol, Self
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 from multidict import CIMultiDict
@@ -16,7 +17,9 @@ from multidict import CIMultiDict
 from kubeshim.api.discovery import Discovery
 from kubeshim.api.documents import FieldPath, Json, Object
 from kubeshim.api.http import JSON, Request, Response
-from kubeshim.api.paths import Target, target_of
+from kubeshim.api.limits import parse_limited
+from kubeshim.api.paths import WHOLE_OBJECT_SUBRESOURCES, Target, target_of
+from kubeshim.api.status import LookUpFailed
 from kubeshim.clients.recognise import Client
 from kubeshim.config.rules import Rule
 from kubeshim.config.settings import Settings
@@ -24,6 +27,8 @@ from kubeshim.errors import Refusal
 
 # These describe one message. All other headers go with a look-up, since any of them may be a credential.
 _MESSAGE_HEADERS = ("accept", "content-", "if-", "range", "expect", "transfer-encoding", "connection", "upgrade")
+# These errors answer a look-up: the caller may not read the path, or there is nothing to read. Others tell nothing.
+_UNREADABLE = (403, 404, 405)
 
 
 class Note(Struct, frozen=True):
@@ -113,6 +118,17 @@ class Lens:
         """Learn what the object to be stored keeps that the write, as it was sent, would have dropped."""
 
 
+class Known(Struct):
+    """What the steps of one request have learnt, so that none asks again. No other request sees it."""
+
+    # The look-ups of the current attempt, by path.
+    objects: dict[str, Response] = msgspec.field(default_factory=dict)
+    # The 404 of a /status that has turned out not to exist. The object itself stands in for it.
+    missing_status: Response | None = None
+    # Whether a step is between a look-up and the write that depends on it.
+    is_writing: bool = False
+
+
 class Call(Struct, frozen=True):
     request: Request
     # What the request addresses now, and what the client addressed. They differ once a version is translated.
@@ -127,6 +143,7 @@ class Call(Struct, frozen=True):
     lenses: tuple[Lens, ...] = ()
     # Whether a step needs all of a successful answer at once. Errors always come whole.
     whole: bool = False
+    known: Known = msgspec.field(default_factory=Known)
 
     def with_request(self, request: Request) -> Self:
         return replace(self, request=request, target=target_of(request))
@@ -138,11 +155,33 @@ class Call(Struct, frozen=True):
         return replace(self, whole=True)
 
     async def look_up(self, path: str) -> Response:
-        """GET a path as the caller."""
+        """GET a path as the caller. Return a success, a 403, a 404 or a 405, and raise a Refusal for anything else."""
         own = self.request.headers.items()
         headers = CIMultiDict((name, value) for name, value in own if not name.lower().startswith(_MESSAGE_HEADERS))
         headers["Accept"] = JSON
-        return await self.upstream.fetch(Request(method="GET", path=path, headers=headers))
+        answer = await self.upstream.fetch(Request(method="GET", path=path, headers=headers))
+        if not answer.ok and answer.code not in _UNREADABLE:
+            raise LookUpFailed(path, answer)
+        return answer
+
+    async def live_object(self, target: Target) -> Response:
+        """Look up the object that a write addresses, once for each attempt. A success holds a JSON object."""
+        parent = replace(target, subresource="")
+        if self.known.missing_status:
+            return await self._object_at(parent.path)
+        found = await self._object_at(target.path)
+        # Roles often let a caller write a subresource and get only its parent, and /finalize cannot be read at all.
+        if not found.ok and target.subresource in WHOLE_OBJECT_SUBRESOURCES:
+            return await self._object_at(parent.path)
+        return found
+
+    async def _object_at(self, path: str) -> Response:
+        if path not in self.known.objects:
+            found = await self.look_up(path)
+            if found.ok and not isinstance(parse_limited(found.body, "the live object"), dict):
+                raise LookUpFailed(path, found)
+            self.known.objects[path] = found
+        return self.known.objects[path]
 
 
 Send = Callable[[Call], Awaitable[Response]]

@@ -5,6 +5,7 @@ LIMIT = "limit"
 FAULT = "fault"
 UNREACHABLE = "unreachable"
 IDENTITY = "identity"
+LOOK_UP = "look-up"
 
 
 class UserError(Exception):

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from kubeshim.api.http import Request, Response
 from kubeshim.api.paths import target_of
-from kubeshim.api.status import failure
+from kubeshim.api.status import LookUpFailed, explained, failure
 from kubeshim.call import Call, Note, Send, Step, Upstream
 from kubeshim.catalog import REPAIRS, enabled_repairs
 from kubeshim.config.settings import Settings
@@ -99,6 +99,8 @@ class Exchange:
             outcome = "the server may have carried it out" if self.sent else "it was not sent"
             error = Refusal(FAULT, f"a bug ({type(error).__name__}) stopped this request; {outcome}", 500)
         self.note(Note(error.repair, str(error), "refused"))
+        if isinstance(error, LookUpFailed):
+            return explained(error.answer, str(error))
         return failure(error.code, str(error))
 
     def note(self, note: Note) -> None:

@@ -4,9 +4,11 @@ import re
 import time
 from collections.abc import Awaitable, Callable
 
-from kubeshim.api.documents import Json, Object, dig
+from kubeshim.api.documents import Object, dig
 from kubeshim.api.http import Response
 from kubeshim.api.paths import api_root
+from kubeshim.api.status import LookUpFailed
+from kubeshim.errors import Refusal
 
 LookUp = Callable[[str], Awaitable[Response]]
 
@@ -17,28 +19,48 @@ class Discovery:
     """A cache of discovery documents. Each look-up is made as the caller, and only definite answers are kept."""
 
     def __init__(self) -> None:
-        self._documents: dict[str, tuple[float, Json]] = {}
+        self._documents: dict[str, tuple[float, Object]] = {}
 
-    async def resources(self, look_up: LookUp, api_version: str, max_age: float = 0) -> dict[str, Object] | None:
-        """Return a version's entries by name, such as pods/status: empty if it is not served, None if unknown."""
+    async def resources(self, look_up: LookUp, api_version: str, max_age: float = 0) -> dict[str, Object]:
+        """Return a version's entries by name, such as pods/status, or none if it is not served.
+
+        Raise a Refusal if the server does not say.
+        """
         document = await self._read(look_up, api_root(api_version), max_age)
-        if document is None:
-            return None
         return {entry["name"]: entry for entry in document.get("resources") or () if dig(entry, "name")}
 
     async def server_minor(self, look_up: LookUp, max_age: float = 0) -> int | None:
-        version = re.match(r"v1\.(\d+)", str(dig(await self._read(look_up, "/version", max_age), "gitVersion")))
-        return int(version[1]) if version else None
+        """Return None if the server does not say."""
+        try:
+            document = await self._read(look_up, "/version", max_age)
+        except LookUpFailed:
+            return None
+        if version := re.match(r"v1\.(\d+)", str(document.get("gitVersion"))):
+            return int(version[1])
+        return None
 
-    async def _read(self, look_up: LookUp, path: str, max_age: float) -> Json:
+    async def _read(self, look_up: LookUp, path: str, max_age: float) -> Object:
         cached = self._documents.get(path)
         if cached and time.monotonic() - cached[0] < max_age:
             return cached[1]
-        answer = await look_up(path)
-        document = {} if answer.code == 404 else answer.json() if answer.ok else None
-        if not isinstance(document, dict):
-            return None
+        try:
+            document = await _fetch(look_up, path)
+        except Refusal:
+            # While a busy server sheds look-ups, its last answer serves all but those who insist on a new one.
+            if cached and max_age:
+                return cached[1]
+            raise
         if len(self._documents) >= _MOST_DOCUMENTS:
             self._documents.clear()
         self._documents[path] = (time.monotonic(), document)
         return document
+
+
+async def _fetch(look_up: LookUp, path: str) -> Object:
+    answer = await look_up(path)
+    if answer.code == 404:
+        return {}
+    document = answer.json()
+    if not answer.ok or not isinstance(document, dict):
+        raise LookUpFailed(path, answer)
+    return document

@@ -4,6 +4,7 @@ from multidict import CIMultiDict
 
 from kubeshim.api.documents import Object, dig, encode
 from kubeshim.api.http import JSON, Response
+from kubeshim.errors import LOOK_UP, Refusal
 
 REASONS = {
     400: "BadRequest",
@@ -16,10 +17,21 @@ REASONS = {
     413: "RequestEntityTooLarge",
     415: "UnsupportedMediaType",
     422: "Invalid",
+    429: "TooManyRequests",
     502: "ServiceUnavailable",
     503: "ServiceUnavailable",
     504: "Timeout",
 }
+
+
+class LookUpFailed(Refusal):
+    """The server did not tell kubeshim what a repair must know. The client gets its error, with any Retry-After."""
+
+    def __init__(self, path: str, answer: Response) -> None:
+        if answer.code < 400:
+            answer = Response(code=502, headers=CIMultiDict(), body=b"something other than a JSON object")
+        super().__init__(LOOK_UP, f"this call needs a look-up of {path}, which failed", answer.code)
+        self.answer = answer
 
 
 def status(code: int, message: str) -> Object:

@@ -140,7 +140,7 @@ async def _served(call: Call, rows: list[Removed]) -> dict[str, dict[str, Object
     """Return the resources of each of the rows' successors."""
     successors = list({successor for row in rows for successor in row.successors})
     found = await asyncio.gather(*(call.upstream.discovery.resources(call.look_up, each, 5) for each in successors))
-    return {successor: resources or {} for successor, resources in zip(successors, found, strict=True)}
+    return dict(zip(successors, found, strict=True))
 
 
 def _found_or_added(items: list[Object], key: tuple[str, ...], new: Object) -> Object:

@@ -100,12 +100,6 @@ async def _merge_if_nothing_is_lost(call: Call, send: Send, patch: Object, unsup
     is_status = call.target.subresource == "status"
     lists = list(lists_that_may_merge({"status": patch.get("status")} if is_status else patch))
 
-    async def read() -> Response:
-        found = await call.look_up(call.request.path)
-        if found.code == 404 and is_status:
-            return await call.look_up(call.request.path.rpartition("/status")[0])
-        return found
-
     async def write(found: Response) -> Response:
         if found.code == 403:
             cause = f"a merge patch would replace {spell(lists[0])}, which the caller may not read"
@@ -122,7 +116,7 @@ async def _merge_if_nothing_is_lost(call: Call, send: Send, patch: Object, unsup
         return await send(_typed(call.with_request(request), MERGE_PATCH))
 
     if lists:
-        answer = await read_then_write(read, write, retries=not resource_version(patch))
+        answer = await read_then_write(call, call.target, write, retries=not resource_version(patch))
     else:
         answer = await send(_typed(call, MERGE_PATCH))
     if answer.code != 415:

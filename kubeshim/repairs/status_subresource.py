@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from kubeshim.api.documents import Json, Object, dig, same
 from kubeshim.api.http import APPLY_PATCH, JSON_PATCH, MERGE_PATCH, Request, Response
 from kubeshim.api.paths import Target
-from kubeshim.api.status import explained, failure, names_an_object
+from kubeshim.api.status import LookUpFailed, explained, failure, names_an_object
 from kubeshim.call import Call, Note, Send
 from kubeshim.errors import Refusal
-from kubeshim.patch.evaluate import apply_patch, names_a_version, pinned_patch, resource_version
+from kubeshim.patch.evaluate import BadPatch, apply_patch, names_a_version, pinned_patch, resource_version
 from kubeshim.record import Repair, Stage
 from kubeshim.schema.builtin import kind_of
 from kubeshim.view.retry import read_then_write
@@ -23,17 +23,33 @@ _FORMS = {JSON_PATCH: "json", MERGE_PATCH: "merge"}
 
 
 async def repair(call: Call, send: Send) -> Response:
-    answer = await send(call)
     target = call.target
-    if answer.code != 404 or not target or target.subresource != "status":
-        return answer
+    if not target or target.subresource != "status":
+        return await send(call)
     parent = replace(target, subresource="")
-    if target.verb not in ("get", "update", "patch") or kind_of(parent) or not names_an_object(answer):
-        return answer
-    resources = await call.upstream.discovery.resources(call.look_up, target.api_version)
-    if resources is None or f"{target.plural}/status" in resources:
-        return answer
-    return await _Emulation(call, send, parent, answer).answer()
+    if not call.known.missing_status:
+        # The call goes to /status first, where the server also checks the caller's right to it.
+        answer = await send(call)
+        if answer.code != 404 or target.verb not in ("get", "update", "patch") or kind_of(parent):
+            return answer
+        if not names_an_object(answer) or not await _lacks_subresource(call, parent):
+            return answer
+        call.known.missing_status = answer
+    try:
+        return await _Emulation(call, send, parent, call.known.missing_status).answer()
+    except BadPatch as error:
+        raise Refusal(NAME, str(error), error.code) from None
+
+
+async def _lacks_subresource(call: Call, parent: Target) -> bool:
+    try:
+        resources = await call.upstream.discovery.resources(call.look_up, parent.api_version)
+    except LookUpFailed as error:
+        # A caller who may never read discovery still gets the 404 for an object that is missing.
+        if error.code == 403 and (await call.live_object(parent)).code == 404:
+            return False
+        raise
+    return f"{parent.plural}/status" not in resources
 
 
 class _Emulation:
@@ -53,12 +69,14 @@ class _Emulation:
 
     async def answer(self) -> Response:
         if self._parent.verb == "get":
-            answer = await self._send(self._call.with_request(self._request))
-            if answer.ok:
-                self._call.note(Note(NAME, f"{self._lack}: read from the object", fix=self._fix))
-        else:
+            answer = await self._read()
+        elif self._is_put or self._request.media_type in _FORMS:
             retries = not self._is_put and not names_a_version(self._request.json())
-            answer = await read_then_write(lambda: self._call.look_up(self._parent.path), self._write, retries)
+            answer = await read_then_write(self._call, self._parent, self._write, retries)
+        elif self._request.media_type.startswith(APPLY_PATCH.removesuffix("yaml")):
+            answer = await self._refuse_apply()
+        else:
+            return failure(415, f"a custom resource takes {JSON_PATCH} or {MERGE_PATCH}")
         if answer.code == 403:
             verbs = " and ".join(sorted({"get", self._parent.verb}))
             return self._refuse(
@@ -66,15 +84,27 @@ class _Emulation:
             )
         return answer
 
+    async def _read(self) -> Response:
+        answer = await self._send(self._call.with_request(self._request))
+        if answer.ok:
+            self._call.note(Note(NAME, f"{self._lack}: read from the object", fix=self._fix))
+        return answer
+
+    async def _refuse_apply(self) -> Response:
+        found = await self._call.live_object(self._parent)
+        if not found.ok:
+            return found
+        return self._refuse(self._not_found, "an apply to the object itself could delete its spec")
+
     async def _write(self, found: Response) -> Response:
         if not found.ok:
             return found
         live, written, media_type = found.json(), self._request.document(), self._request.media_type
-        if not self._is_put and media_type not in _FORMS:
-            if media_type.startswith(APPLY_PATCH.removesuffix("yaml")):
-                return self._refuse(self._not_found, "an apply to the object itself could delete its spec")
-            return failure(415, f"a custom resource takes {JSON_PATCH} or {MERGE_PATCH}")
-        if not isinstance(written, list if media_type == JSON_PATCH and not self._is_put else dict):
+        if media_type == JSON_PATCH and not self._is_put:
+            is_readable = isinstance(written, list)
+        else:
+            is_readable = isinstance(written, dict)
+        if not is_readable:
             raise Refusal(NAME, f"{self._lack}, and the body is not the JSON or YAML that this write needs", 400)
         if not self._is_put:
             written = apply_patch(_FORMS[media_type], live, written)
@@ -82,12 +112,17 @@ class _Emulation:
             cause = "every write raises metadata.generation, so a controller that sets observedGeneration would loop"
             return self._refuse(self._not_found, cause)
         answer = await self._send(self._call.with_request(self._write_to_parent(live, written)).buffered())
-        return await self._confirm(answer, live, written.get("status")) if answer.ok else answer
+        if not answer.ok:
+            return answer
+        return await self._confirm(answer, live, written.get("status"))
 
     def _write_to_parent(self, live: Object, written: Object) -> Request:
         """Keep what the server checks as the client wrote it, so that the errors are those of a real subresource."""
-        checked = ("name", "namespace", "resourceVersion", *(("uid",) if self._is_put else ()))
-        wanted = _taking(live, written, ("status", *(("apiVersion",) if self._is_put else ())))
+        taken, checked = ["status"], ["name", "namespace", "resourceVersion"]
+        if self._is_put:
+            taken.append("apiVersion")
+            checked.append("uid")
+        wanted = _taking(live, written, taken)
         wanted["metadata"] = _taking(live["metadata"], written.get("metadata"), checked)
         if not written.get("kind"):
             del wanted["kind"]
@@ -124,12 +159,13 @@ class _Emulation:
 
 
 def _observes_generation(status: Json) -> bool:
-    conditions = dig(status, "conditions")
-    parts = [status, *(conditions if isinstance(conditions, list) else ())]
+    parts = [status]
+    if isinstance(conditions := dig(status, "conditions"), list):
+        parts += conditions
     return any(dig(part, "observedGeneration") is not None for part in parts)
 
 
-def _taking(own: Object, other: Json, keys: tuple[str, ...]) -> Object:
+def _taking(own: Object, other: Json, keys: list[str]) -> Object:
     """Return `own` with these keys as `other` has them, or lacks them."""
     taken = {key: other[key] for key in keys if isinstance(other, dict) and key in other}
     return {key: value for key, value in own.items() if key not in keys} | taken

@@ -4,6 +4,7 @@ from kubeshim.api.documents import dig
 from kubeshim.api.http import Response
 from kubeshim.api.status import explained, names_an_object
 from kubeshim.call import Call, Note, Send
+from kubeshim.errors import Refusal
 from kubeshim.record import Repair, Stage
 from kubeshim.schema.builtin import kind_of
 
@@ -23,7 +24,11 @@ async def repair(call: Call, send: Send) -> Response:
     if about_an_object and (not target.group or kind_of(target)):
         return answer
     max_age = _MAX_AGE_FOR_AN_OBJECT if about_an_object else _MAX_AGE
-    resources = await call.upstream.discovery.resources(call.look_up, target.api_version, max_age)
+    try:
+        resources = await call.upstream.discovery.resources(call.look_up, target.api_version, max_age)
+    except Refusal:
+        # The 404 is right as it stands. Only its explanation is lost.
+        return answer
     name = f"{target.plural}/{target.subresource}".rstrip("/")
     entry = dig(resources, name)
     verbs = dig(entry, "verbs") or []

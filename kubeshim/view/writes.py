@@ -1,10 +1,10 @@
 """A write that was made against the view, sent in the server's terms. It keeps its verb and its query."""
 
-from msgspec.structs import replace
+from functools import partial
 
 from kubeshim.api.documents import Json, Object, same
 from kubeshim.api.http import JSON_PATCH, Response
-from kubeshim.api.paths import WHOLE_OBJECT_SUBRESOURCES, Target
+from kubeshim.api.paths import Target
 from kubeshim.api.status import explained, failure
 from kubeshim.call import Call, Need, NeedsLive, Note, Send, Write
 from kubeshim.errors import Refusal
@@ -31,8 +31,6 @@ _NEVER_UNCONDITIONAL = {
     "volumeattachments",
 }
 
-_UNREADABLE = (403, 404, 405)
-
 # What to send, to answer or to refuse with, if the live object cannot be had.
 _Fallback = Call | Response | Refusal
 
@@ -46,20 +44,25 @@ class WriteBack:
         # Without a schema a strategic patch cannot be evaluated. An aggregated API may take it all the same.
         self._is_opaque = write.form == "strategic" and shape_of(target) is ANY
         self._is_carried = write.form not in ("create", "apply") and not self._is_opaque
+        # The repair for whose sake the live object is read.
+        self._repair = call.lenses[0].repair
 
     async def run(self) -> Response:
         write, lenses = self._write, self._call.lenses
         if self._is_opaque and any(lens.need(write) is Need.REQUIRED for lens in lenses):
             return failure(415, "this strategic patch could drop what the client cannot see; send a merge patch")
-        need, repair = max((lens.need(write) if self._is_carried else Need.NONE, lens.repair) for lens in lenses)
+        need = Need.NONE
+        if self._is_carried:
+            need, self._repair = max((lens.need(write), lens.repair) for lens in lenses)
         if need is Need.REQUIRED:
             cause = "to lose nothing, this write must be compared with the live object; let the caller get that object"
-            return await self._with_live(Refusal(repair, cause))
+            return await self._with_live(Refusal(self._repair, cause))
         try:
             plain = self._converted(None)
         except NeedsLive as refusal:
             if write.form == "create":
                 raise
+            self._repair = refusal.repair
             return await self._with_live(refusal)
         if need is Need.WANTED:
             return await self._with_live(plain)
@@ -71,12 +74,15 @@ class WriteBack:
 
     async def _with_live(self, fallback: _Fallback) -> Response:
         retries = self._is_carried and not names_a_version(self._write.body)
-        return await read_then_write(self._look_up, lambda found: self._attempt(found, fallback), retries)
+        try:
+            return await read_then_write(self._call, self._target, partial(self._attempt, fallback), retries)
+        except BadPatch as error:
+            raise Refusal(self._repair, str(error), error.code) from None
 
-    async def _attempt(self, found: Response, fallback: _Fallback) -> Response:
-        live = found.json() if found.ok else None
-        if not isinstance(live, dict):
+    async def _attempt(self, fallback: _Fallback, found: Response) -> Response:
+        if not found.ok:
             return await self._without_live(found, fallback)
+        live = found.json()
         if not self._is_carried:
             return await self._send(self._converted(live))
         try:
@@ -87,35 +93,31 @@ class WriteBack:
             raise
         if as_sent and isinstance(fallback, Response):
             return fallback
-        if self._write.form == "replace" or (as_sent and self._write.form != "json"):
-            return await self._send(self._with_body(self._pinned(live, self._write.body if as_sent else result)))
+        if as_sent and self._write.form != "json":
+            return await self._send(self._with_body(self._pinned(live, self._write.body)))
+        if self._write.form == "replace":
+            return await self._send(self._with_body(self._pinned(live, result)))
         request = self._call.request.with_json(pinned_patch(live, result)).with_header("Content-Type", JSON_PATCH)
         return await self._send(self._call.with_request(request))
-
-    async def _look_up(self) -> Response:
-        found = await self._call.look_up(self._target.path)
-        parent = replace(self._target, subresource="")
-        # Roles often let a caller write a subresource and get only its parent, and /finalize cannot be read at all.
-        if found.code in _UNREADABLE and self._target.subresource in WHOLE_OBJECT_SUBRESOURCES:
-            return await self._call.look_up(parent.path)
-        return found
 
     async def _without_live(self, found: Response, fallback: _Fallback) -> Response:
         if isinstance(fallback, Response):
             return fallback
-        if found.code not in _UNREADABLE:
-            return found
         if isinstance(fallback, Call):
             return await self._send(fallback)
         if found.code != 404:
             self._call.note(Note(fallback.repair, str(fallback), "refused"))
             return explained(found, str(fallback))
         # An apply creates the object, and so does a replace for some kinds.
-        return await self._send(self._converted(None)) if self._write.form in ("replace", "apply") else found
+        if self._write.form in ("replace", "apply"):
+            return await self._send(self._converted(None))
+        return found
 
     def _pinned(self, live: Object, body: Object) -> Object:
         insists = shape_of(self._target) is ANY or self._target.plural in _NEVER_UNCONDITIONAL
-        return body if resource_version(body) or (insists and self._write.form == "replace") else pinned(live, body)
+        if resource_version(body) or (insists and self._write.form == "replace"):
+            return body
+        return pinned(live, body)
 
     def _converted(self, live: Object | None) -> Call:
         if self._write.form == "json":
@@ -123,5 +125,6 @@ class WriteBack:
         return self._with_body(convert(self._call.lenses, self._write, live))
 
     def _with_body(self, body: Json) -> Call:
-        call = self._call
-        return call if same(body, self._write.body) else call.with_request(call.request.with_document(body))
+        if same(body, self._write.body):
+            return self._call
+        return self._call.with_request(self._call.request.with_document(body))

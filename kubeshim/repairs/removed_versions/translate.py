@@ -1,11 +1,9 @@
 """The step that sends a call for a removed version to its successor, if this server's discovery says that it must."""
 
-import math
 from functools import partial
 
 from msgspec.structs import replace
 
-from kubeshim.api.documents import Object
 from kubeshim.api.http import APPLY_PATCH, JSON, Response
 from kubeshim.api.paths import Target
 from kubeshim.api.status import explained, names_an_object
@@ -37,38 +35,40 @@ async def repair(call: Call, send: Send) -> Response:
     if replacement := dead_end(old):
         return _with_replacement(call, old, await send(call), replacement)
 
-    successor = await _successor(call, row, DISCOVERY_SECONDS)
+    try:
+        successor = await _successor(call, row, DISCOVERY_SECONDS)
+    except Refusal:
+        # The server may still have the version. If not, its 404 or 403 would say nothing true about the object.
+        answer = await send(call)
+        if _is_unserved(answer) or answer.code == 403:
+            raise
+        return answer
     if old.verb == "watch" and successor != row.successor:
         # A second attempt cannot stream, so a watch has to be right the first time.
         successor = await _successor(call, row, 0)
-    answer = await (_translated(call, send, row, old, successor) if successor else send(call))
+    answer = await _send_to(call, send, row, old, successor)
     if old.verb != "watch" and _is_unserved(answer):
         # The cluster may have been upgraded.
         stale, successor = successor, await _successor(call, row, 0)
         if successor != stale:
-            answer = await (_translated(call, send, row, old, successor) if successor else send(call))
+            return await _send_to(call, send, row, old, successor)
     return answer
 
 
 async def _successor(call: Call, row: Removed, max_age: float) -> str:
-    """Return the version to translate to. Empty if the server has the old one, has no successor, or does not say."""
-    served = await _resources(call, row.api_version, max_age)
-    if served is None or row.plural in served:
+    """Return the version to translate to. Empty if the server has the old one, or has no successor."""
+    resources = partial(call.upstream.discovery.resources, call.look_up, max_age=max_age)
+    if row.plural in await resources(row.api_version):
         return ""
     for successor in row.successors:
-        if row.plural in (await _resources(call, successor, max_age) or ()):
+        if row.plural in await resources(successor):
             return successor
     return ""
 
 
-async def _resources(call: Call, api_version: str, max_age: float) -> dict[str, Object] | None:
-    read = partial(call.upstream.discovery.resources, call.look_up, api_version)
-    found = await read(max_age)
-    # While a busy server sheds look-ups, an old answer is better than a 404 that says that the object is gone.
-    return await read(math.inf) if found is None else found
-
-
-async def _translated(call: Call, send: Send, row: Removed, old: Target, successor: str) -> Response:
+async def _send_to(call: Call, send: Send, row: Removed, old: Target, successor: str) -> Response:
+    if not successor:
+        return await send(call)
     name = f"{row.api_version} {row.kind}"
     request = call.request.accepting_only_json()
     if request is None:
@@ -77,12 +77,17 @@ async def _translated(call: Call, send: Send, row: Removed, old: Target, success
         request = orphaning(request)
     call = call.with_request(request)
 
-    conversion = _SCALE if old.subresource == "scale" else row.conversion
+    conversion = row.conversion
+    if old.subresource == "scale":
+        conversion = _SCALE
     answer = await _converted(call, send, old, in_version(old, successor), conversion)
     if row.kind == "Event" and answer.code == 422:
         lenient = await _converted(call, send, old, in_version(old, "v1"), _CORE_EVENT)
-        why = f"{successor} validates more strictly than {name} did; let the caller write core v1 events, which do not"
-        answer = explained(answer, why) if lenient.code == 403 else lenient
+        if lenient.code == 403:
+            why = f"{successor} validates more strictly than {name} did"
+            answer = explained(answer, f"{why}; let the caller write core v1 events, which do not")
+        else:
+            answer = lenient
     if not _is_unserved(answer):
         call.note(Note(REPAIR, f"{name} sent to {successor}", fix=f"Call {successor} {row.kind}."))
     deprecation = f"is deprecated in v1.{row.life.deprecated}+, unavailable in v1.{row.life.gone}+"
@@ -91,18 +96,19 @@ async def _translated(call: Call, send: Send, row: Removed, old: Target, success
 
 async def _converted(call: Call, send: Send, old: Target, new: Target, conversion: Conversion) -> Response:
     call = call.with_request(replace(call.request, path=new.path))
-    lens = Translation(old, new, conversion, await _applier(call, new) if conversion.has_defaults else None)
-    answer = await send(call.with_lens(lens))
-    return retold(answer, old, new, conversion) if new.verb == "delete" or not answer.ok else answer
-
-
-async def _applier(call: Call, new: Target) -> Applier | None:
-    if new.verb != "patch" or new.subresource or call.request.media_type != APPLY_PATCH:
-        return None
-    found = await call.look_up(new.path)
-    if not found.ok and found.code != 404:
-        return None
-    return Applier(call.request.param("fieldManager") or "", found.json() if found.ok else None)
+    applier = None
+    is_apply = new.verb == "patch" and not new.subresource and call.request.media_type == APPLY_PATCH
+    if is_apply and conversion.has_defaults:
+        found = await call.live_object(new)
+        if not found.ok and found.code != 404:
+            cause = f"to get the defaults of {old.api_version}, an apply is compared with the live object"
+            call.note(Note(REPAIR, cause, "refused"))
+            return explained(found, f"{cause}; let the caller get that object, or apply {new.api_version}")
+        applier = Applier(call.request.param("fieldManager") or "", found.json() if found.ok else None)
+    answer = await send(call.with_lens(Translation(old, new, conversion, applier)))
+    if answer.ok and new.verb != "delete":
+        return answer
+    return retold(answer, old, new, conversion)
 
 
 def _with_replacement(call: Call, old: Target, answer: Response, replacement: str) -> Response:

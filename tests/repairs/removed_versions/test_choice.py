@@ -53,7 +53,7 @@ def test_an_upgrade_that_removes_the_interim_successor_is_followed():
 
 
 def test_a_failed_look_up_does_not_end_the_translation(monkeypatch):
-    monkeypatch.setattr(translate, "DISCOVERY_SECONDS", 0)
+    monkeypatch.setattr(translate, "DISCOVERY_SECONDS", 1e-9)
     server = Server("v1")
     assert server.source() == "v1"
     server.busy = True

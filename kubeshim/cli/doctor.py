@@ -46,5 +46,7 @@ def _settings(arguments: argparse.Namespace) -> tuple[Settings, Finding]:
     except UserError as error:
         fix = "Correct it: `run` and `serve` will not start until then. The checks below assume the defaults."
         return Settings(), Finding("config", "problem", str(error), fix)
-    summary = f"{arguments.config} is valid" if arguments.config else "no config file is given, and none is needed"
+    summary = "no config file is given, and none is needed"
+    if arguments.config:
+        summary = f"{arguments.config} is valid"
     return settings, Finding("config", "ok", summary)

@@ -57,9 +57,9 @@ def add_proxy_options(parser: argparse.ArgumentParser) -> None:
     add(parser, "--kubeconfig", "FILE", "the kubeconfig (default: KUBECONFIG, else ~/.kube/config)")
     add(parser, "--context", "NAME", "the context to make current", default="")
     add(parser, "--config", "FILE", "kubeshim's own config file")
-    for flag, on in ("--disable", True), ("--enable", False):
-        names = ", ".join(name for name, repair in REPAIRS.items() if repair.on_by_default is on)
-        purpose = f"turn a repair {'off' if on else 'on'}: {names}"
+    for flag, state, is_on in ("--disable", "off", True), ("--enable", "on", False):
+        names = ", ".join(name for name, repair in REPAIRS.items() if repair.on_by_default is is_on)
+        purpose = f"turn a repair {state}: {names}"
         parser.add_argument(flag, action="append", default=[], metavar="REPAIR", help=purpose)
     add(parser, "--capture", "FILE", "record the traffic, redacted, for `kubeshim report`", type=Path)
     size = checked(int, "a whole number of MiB", lambda size: size > 0)
@@ -73,8 +73,13 @@ def add_proxy_options(parser: argparse.ArgumentParser) -> None:
 def start_log(arguments: argparse.Namespace, usual_level: int, as_service: bool) -> None:
     verbose = switch(arguments, "verbose") and not arguments.quiet
     quiet = switch(arguments, "quiet") and not verbose
-    log.start(logging.ERROR if quiet else logging.DEBUG if verbose else usual_level, arguments.log_format, as_service)
-    logging.getLogger("kubeshim.observe.summary").setLevel(logging.ERROR if quiet else logging.INFO)
+    level, summary_level = usual_level, logging.INFO
+    if quiet:
+        level = summary_level = logging.ERROR
+    elif verbose:
+        level = logging.DEBUG
+    log.start(level, arguments.log_format, as_service)
+    logging.getLogger("kubeshim.observe.summary").setLevel(summary_level)
 
 
 def settings(arguments: argparse.Namespace) -> Settings:

@@ -41,8 +41,10 @@ def _list(arguments: argparse.Namespace) -> str:
 
 def _show(arguments: argparse.Namespace) -> str:
     profile = load_profile(arguments.profile)
+    if arguments.format == "text" and arguments.resource:
+        return describe.fields(profile, arguments.resource)
     if arguments.format == "text":
-        return describe.fields(profile, arguments.resource) if arguments.resource else describe.overview(profile)
+        return describe.overview(profile)
     if arguments.resource:
         raise UserError("--format json prints the whole profile; leave out the resource")
     return as_text(profile)

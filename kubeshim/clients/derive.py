@@ -11,7 +11,7 @@ from kubeshim.errors import UserError
 from kubeshim.schema.models import resource_key
 
 _PROBE = Path(__file__).with_name("probe.py")
-_PATIENCE = 120
+_PROBE_SECONDS = 120
 # Neither the probe's folder nor the current one may be on the path: a file there could stand in for a module.
 _RUN_INPUT = "import sys; sys.path[:] = filter(None, sys.path); exec(sys.stdin.read())"
 
@@ -22,7 +22,9 @@ def derive(python: str, package: str | None = None, environ: Mapping[str, str] |
     resources: dict[str, dict[str, str]] = {}
     for method, path, model in report.pop("operations"):
         target = target_of(Request(method=method, path=path, headers=Headers()))
-        key, verb = (resource_key(target), target.verb) if target else (path.rstrip("/"), method.lower())
+        key, verb = path.rstrip("/"), method.lower()
+        if target:
+            key, verb = resource_key(target), target.verb
         # A placeholder left in the key marks the calls for custom objects.
         if "{" not in key:
             resources.setdefault(key, {})[verb] = model
@@ -34,11 +36,13 @@ def derive(python: str, package: str | None = None, environ: Mapping[str, str] |
 def _probe(python: str, package: str | None, environ: Mapping[str, str] | None) -> Object:
     command = [python, "-c", _RUN_INPUT, *filter(None, [package])]
     try:
-        probe = subprocess.run(command, input=_PROBE.read_bytes(), capture_output=True, env=environ, timeout=_PATIENCE)
+        probe = subprocess.run(
+            command, input=_PROBE.read_bytes(), capture_output=True, env=environ, timeout=_PROBE_SECONDS
+        )
     except OSError as error:
         raise UserError(f"cannot run {python}: {error.strerror}") from error
     except subprocess.TimeoutExpired as error:
-        raise UserError(f"{python} did not finish reading its client in {_PATIENCE} seconds") from error
+        raise UserError(f"{python} did not finish reading its client in {_PROBE_SECONDS} seconds") from error
     report = parse(_last_line(probe.stdout))
     if probe.returncode or not isinstance(report, dict) or "operations" not in report:
         cause = _last_line(probe.stderr) or "it does not behave like a Python interpreter"

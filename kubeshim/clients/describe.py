@@ -35,7 +35,10 @@ def overview(profile: Profile) -> str:
     for target in profile.resources():
         plurals[target.api_version].append(target.plural)
     resources = [(f"  {api_version}", ", ".join(names)) for api_version, names in plurals.items()]
-    return f"{_columns(facts)}\nResources\n{_columns(resources)}" + (f"\nEnums\n{_columns(enums)}" if enums else "")
+    text = f"{_columns(facts)}\nResources\n{_columns(resources)}"
+    if enums:
+        text += f"\nEnums\n{_columns(enums)}"
+    return text
 
 
 def fields(profile: Profile, resource: str) -> str:
@@ -60,8 +63,11 @@ def _rows(*nesting: Shape) -> Iterator[tuple[str, ...]]:
     for name, shape in model.fields.items():
         containers = ""
         while shape.items:
-            containers, shape = containers + ("[]" if shape.form == "list" else "{}"), shape.items
-        rules = ["required"] if name in model.required else []
+            containers += {"list": "[]", "map": "{}"}[shape.form]
+            shape = shape.items
+        rules = []
+        if name in model.required:
+            rules.append("required")
         if shape.allowed is not None:
             rules.append(f"one of {', '.join(sorted(shape.allowed))}")
         yield "  " * len(nesting) + name, containers + (shape.name or shape.form), "; ".join(rules)

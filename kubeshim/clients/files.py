@@ -48,13 +48,14 @@ def _fault_in(document: Json) -> str:
         return f"it has format {written_in}, and this kubeshim reads format {FORMAT}"
     if error := best_match(Draft202012Validator(json.loads(_SCHEMA.read_bytes())).iter_errors(document)):
         # The message quotes the value, which may be most of the file.
-        short = len(error.message) <= _LONGEST_COMPLAINT
-        complaint = error.message if short else f"fails the check {error.validator}: {error.validator_value}"
+        complaint = error.message
+        if len(complaint) > _LONGEST_COMPLAINT:
+            complaint = f"fails the check {error.validator}: {error.validator_value}"
         return f"{spell(tuple(error.absolute_path)) or 'the top level'}: {complaint}"
-    return _loose_end_in(document)
+    return _broken_reference_in(document)
 
 
-def _loose_end_in(document: Object) -> str:
+def _broken_reference_in(document: Object) -> str:
     for name, model in document["models"].items():
         if strays := {*model.get("required", ()), *model.get("allowed", ())} - model["fields"].keys():
             return f"the model {name!r} has a rule for {min(strays)!r}, which is not among its fields"

@@ -21,6 +21,7 @@ def load_profile(name_or_file: str, folder: Path = Path()) -> Profile:
         from kubeshim.clients.files import read_profile
 
         return read_profile(path)
-    meant = get_close_matches(name[:100], ARCHIVE.releases, 1, 0.8)
-    fix = f"did you mean {meant[0]}?" if meant else "`kubeshim profile list` names the shipped ones"
+    fix = "`kubeshim profile list` names the shipped ones"
+    if meant := get_close_matches(name[:100], ARCHIVE.releases, 1, 0.8):
+        fix = f"did you mean {meant[0]}?"
     raise UserError(f"{name_or_file!r} is neither a shipped profile nor a file; {fix}")

@@ -94,21 +94,27 @@ class Models:
         return ""
 
     def sample(self, notation, text):
+        if notation == "[]string":
+            return [text]
         if notation.startswith("[]"):
-            return [text] if notation == "[]string" else []
+            return []
         if notation.startswith("{}"):
             return {}
         if notation in self.classes:
             self.describe(notation)
             return self.smallest[notation]
-        return {text: 1} if notation == "any" else SAMPLES.get(notation, text)
+        if notation == "any":
+            return {text: 1}
+        return SAMPLES.get(notation, text)
 
     def notation(self, kind):
         for prefix, pattern in (("[]", LIST), ("{}", MAP)):
             match = pattern.match(kind)
             if match:
                 return prefix + self.notation(match.group(1))
-        return kind if kind in self.classes else FORMS.get(kind, "any")
+        if kind in self.classes:
+            return kind
+        return FORMS.get(kind, "any")
 
 
 def declared_types(model):
@@ -121,7 +127,9 @@ def values_in(choices):
     except (SyntaxError, ValueError):
         # For a list of enums the client prints the values without quotes.
         values = choices[1:-1].split(", ")
-    return sorted(value for value in (values if isinstance(values, (list, tuple)) else [values]) if value is not None)
+    if not isinstance(values, (list, tuple)):
+        values = [values]
+    return sorted(value for value in values if value is not None)
 
 
 def operations(client):
@@ -145,7 +153,9 @@ def kubernetes_minor(client, version):
     if noted:
         return int(noted.group(1))
     major = int(version.split(".")[0])
-    return major if major > 12 else major + 4
+    if major <= 12:
+        return major + 4
+    return major
 
 
 def load_client(packages):

@@ -30,12 +30,14 @@ class Profile:
         self.kubernetes_minor: int = document["kubernetesMinor"]
         self._resources: Mapping[str, dict[str, str]] = document["resources"]
         self._models = Models(document["models"])
-        # Bounded, since callers choose the paths.
+        # The cache is bounded, since callers choose the paths.
         self._shape = lru_cache(_CACHED_CALLS)(self._find_shape)
 
     def response_shape(self, target: Target) -> Shape | None:
         """Return the model that the client parses this call's answer into: for a list or a watch, the list's model."""
-        verb = "list" if target.verb == "watch" else target.verb
+        verb = target.verb
+        if verb == "watch":
+            verb = "list"
         return self._shape(verb, target.group, target.version, target.plural, target.subresource)
 
     def object_shape(self, target: Target) -> Shape | None:
@@ -44,8 +46,9 @@ class Profile:
 
     def document_shape(self, path: str) -> Shape | None:
         """Return the model for a GET of a path that names no resource, such as /apis/apps/v1 or /version."""
-        model = self._resources.get(path.rstrip("/"), {}).get("get")
-        return self._models[model] if model else None
+        if model := self._resources.get(path.rstrip("/"), {}).get("get"):
+            return self._models[model]
+        return None
 
     def targets(self) -> Iterator[Target]:
         """Yield every call whose answer the client parses into a model. The targets have no namespace or name."""
@@ -62,7 +65,9 @@ class Profile:
             model = answers.get(verb)
         else:
             model = next((answers[verb] for verb in _OBJECT_VERBS if answers.get(verb, _STATUS) != _STATUS), None)
-        return self._models[model] if model else None
+        if model:
+            return self._models[model]
+        return None
 
     def __repr__(self) -> str:
         return f"<Profile {self.name}>"

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import cache, lru_cache
 
-from kubeshim.clients.blend import blend
+from kubeshim.clients.common import common_profile
 from kubeshim.clients.profile import Profile
 from kubeshim.clients.shipped import ARCHIVE, shipped_profile
 
@@ -28,14 +28,18 @@ class Client:
 
 @lru_cache(_CACHED_USER_AGENTS)
 def recognise(user_agent: str) -> Client:
-    if user_agent in _senders():
+    if user_agent in _releases_by_user_agent():
         return _python_client(user_agent, user_agent.split("/")[1], user_agent)
     if pre_release := _PRE_RELEASE.fullmatch(user_agent):
         # A pre-release has the models of the first release that followed it.
-        if released := next((each for each in _senders() if each.startswith(pre_release["series"])), None):
+        if released := next(
+            (each for each in _releases_by_user_agent() if each.startswith(pre_release["series"])), None
+        ):
             return _python_client(user_agent, f"{pre_release['major']}-pre", released)
     elif go := _CLIENT_GO.match(user_agent):
-        program = "kubectl" if go["program"] in ("kubectl", "kubectl.exe") else "client-go"
+        program = "client-go"
+        if go["program"] in ("kubectl", "kubectl.exe"):
+            program = "kubectl"
         if go["minor"]:
             return Client(user_agent, f"{program}/1.{go['minor']}", kubernetes_minor=int(go["minor"]))
         return Client(user_agent, program)
@@ -49,11 +53,11 @@ def _python_client(user_agent: str, version: str, released_user_agent: str) -> C
 
 @cache
 def _profile_for(user_agent: str) -> Profile:
-    return blend([shipped_profile(name) for name in _senders()[user_agent]])
+    return common_profile([shipped_profile(name) for name in _releases_by_user_agent()[user_agent]])
 
 
 @cache
-def _senders() -> dict[str, list[str]]:
+def _releases_by_user_agent() -> dict[str, list[str]]:
     senders: dict[str, list[str]] = {}
     for name, about in ARCHIVE.releases.items():
         senders.setdefault(about["userAgent"], []).append(name)

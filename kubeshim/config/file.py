@@ -75,7 +75,9 @@ class ConfigFile:
         if node.tag.endswith(":str") or not any(key in place for key in _TYPED_KEYS):
             return node.value
         if json.dumps(value := parse(node.value)) != node.value:
-            plain = "true or false for a boolean" if node.tag.endswith(":bool") else "a number in its plainest form"
+            plain = "a number in its plainest form"
+            if node.tag.endswith(":bool"):
+                plain = "true or false for a boolean"
             raise self._error_at(node, f'{node.value} is ambiguous; write "{node.value}" for text, or {plain}')
         return value
 
@@ -87,9 +89,11 @@ class ConfigFile:
                 fix = "merge the two, or start a new list entry with a dash"
                 raise self._error_at(key, f"the key {key.value!r} repeats the one on line {line}; {fix}")
             first[key.value] = key
-            if key.tag.endswith(":merge"):
-                for merged in value.value if isinstance(value, yaml.SequenceNode) else [value]:
+            if key.tag.endswith(":merge") and isinstance(value, yaml.SequenceNode):
+                for merged in value.value:
                     self._refuse_repeats(merged)
+            elif key.tag.endswith(":merge"):
+                self._refuse_repeats(value)
 
     @staticmethod
     def _explain(error: ValidationError) -> tuple[int, FieldPath, str]:
@@ -108,10 +112,12 @@ class ConfigFile:
             case "type" | "not" | "enum" if value is None:
                 return 2, place, f"{name} has no value; give it one, in quotes if it is the text null or empty"
             case "type":
-                kinds = [wanted] if isinstance(wanted, str) else wanted
-                expected = " or ".join(_TYPE_NAMES[kind] for kind in kinds if kind != "null")
-                example = f", such as {json.dumps(schema['examples'][0])}" if "examples" in schema else ""
-                return 2, place, f"{name} must be {expected}{example}"
+                if isinstance(wanted, str):
+                    wanted = [wanted]
+                expected = " or ".join(_TYPE_NAMES[kind] for kind in wanted if kind != "null")
+                if "examples" in schema:
+                    expected += f", such as {json.dumps(schema['examples'][0])}"
+                return 2, place, f"{name} must be {expected}"
             case "enum":
                 return 3, place, f"unknown {schema['title']} {value!r}; {suggest(str(value), wanted)}"
             case "minItems" | "minLength":

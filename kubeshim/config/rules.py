@@ -44,12 +44,21 @@ Rule = EnumRule | FillRule
 def read_path(text: str) -> tuple[str, ...] | None:
     """Read a path such as status.conditions[].type or metadata.labels["a.b/c"]. Return None if it is not one."""
     steps = tuple("".join(groups) for groups in _STEP.findall(text))
-    return steps if steps and steps[0] != EACH and not _STEP.sub("", text) else None
+    if not steps or steps[0] == EACH or _STEP.sub("", text):
+        return None
+    return steps
 
 
 def spell_path(path: tuple[str, ...]) -> str:
-    steps = (step if step == EACH else f".{step}" if re.fullmatch(_KEY, step) else f'["{step}"]' for step in path)
-    return "".join(steps).removeprefix(".")
+    text = ""
+    for step in path:
+        if step == EACH:
+            text += step
+        elif re.fullmatch(_KEY, step):
+            text += f".{step}"
+        else:
+            text += f'["{step}"]'
+    return text.removeprefix(".")
 
 
 def as_yaml(rule: Rule, client: Client, target: Target) -> str:
@@ -63,5 +72,8 @@ def as_yaml(rule: Rule, client: Client, target: Target) -> str:
         entry["missing"] = rule.value
     else:
         entry["allowed"] = sorted(rule.allowed)
-        entry |= {"standIn": rule.stand_in} if rule.otherwise == "stand-in" else {"otherwise": "hide"}
+        if rule.otherwise == "stand-in":
+            entry["standIn"] = rule.stand_in
+        else:
+            entry["otherwise"] = "hide"
     return "- {" + ", ".join(f"{key}: {json.dumps(value)}" for key, value in entry.items()) + "}"

@@ -51,7 +51,9 @@ def read_settings(path: Path, switches: Mapping[str, bool], repair_names: Iterab
 
 def _patterns(entry: Object, key: str) -> tuple[str, ...]:
     patterns = entry.get(key, ())
-    return (patterns,) if isinstance(patterns, str) else tuple(patterns)
+    if isinstance(patterns, str):
+        return (patterns,)
+    return tuple(patterns)
 
 
 def _resources(entry: Object) -> tuple[str, ...]:
@@ -77,7 +79,11 @@ def _profile(entry: Object, folder: Path) -> Profile:
 
 
 def _rule(entry: Object) -> Rule:
-    rule = FillRule(_path(entry), entry["missing"]) if "missing" in entry else _enum_rule(entry)
+    rule: Rule
+    if "missing" in entry:
+        rule = FillRule(_path(entry), entry["missing"])
+    else:
+        rule = _enum_rule(entry)
     if isinstance(rule, FillRule) and rule.path[-1] == EACH:
         raise _Mistake("path", "a value for a missing field needs a field's name last; remove the final []")
     for resource in _patterns(entry, "resource"):
@@ -99,8 +105,9 @@ def _enum_rule(entry: Object) -> EnumRule:
 def _path(entry: Object) -> tuple[str, ...]:
     text = entry["path"]
     if not (path := read_path(text)):
-        tidied = re.sub(r"\[(\*|\d+)\]|\.\*", EACH, text).lstrip("$.")
-        example = tidied if read_path(tidied) else 'status.conditions[].type or metadata.labels["a.b/c"]'
+        example = re.sub(r"\[(\*|\d+)\]|\.\*", EACH, text).lstrip("$.")
+        if not read_path(example):
+            example = 'status.conditions[].type or metadata.labels["a.b/c"]'
         raise _Mistake("path", f"{text!r} is not a field path; write it as {example}")
     if path in _IDENTITY:
         raise _Mistake("path", f"{text} identifies the object, so no rule may change it; remove this rule")

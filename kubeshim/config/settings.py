@@ -24,7 +24,7 @@ _LONGEST_KEY = 512
 
 @dataclass(frozen=True)
 class Entry(Generic[Choice]):
-    """A choice, and the calls that it applies to. No patterns means all calls."""
+    """A choice from the config file, and the calls that it applies to. Without patterns it applies to every call."""
 
     choice: Choice
     clients: tuple[str, ...] = ()
@@ -59,7 +59,7 @@ class Settings:
         self._rules = rules
         self._recognised = lru_cache(_CACHED)(self._recognise)
         self._decided = lru_cache(_CACHED)(self._decide)
-        # The config file bounds this, and compiled rules are cached by the identity of these tuples.
+        # Equal tuples of rules are kept once, since compiled rules are cached by the tuple's identity.
         self._rule_sets: dict[tuple[Rule, ...], tuple[Rule, ...]] = {}
 
     def client(self, user_agent: str) -> Client:
@@ -80,7 +80,9 @@ class Settings:
         return self._decision(client, target).replaces_lists
 
     def _decision(self, client: Client, target: Target | None) -> _Decision:
-        return self._decided(client, target.resource[:_LONGEST_KEY] if target else "")
+        if target is None:
+            return self._decided(client, "")
+        return self._decided(client, target.resource[:_LONGEST_KEY])
 
     def _recognise(self, user_agent: str) -> Client:
         client = recognise(user_agent)
@@ -100,7 +102,7 @@ class Settings:
         return _Decision(
             switches=frozenset(states.items()),
             rules=self._rule_sets.setdefault(rules, rules),
-            replaces_lists=[False, *chosen(self._list_replacement)][-1],
+            replaces_lists=next(reversed(chosen(self._list_replacement)), False),
         )
 
 

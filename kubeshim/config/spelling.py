@@ -12,16 +12,17 @@ from kubeshim.config.rules import EACH, EnumRule, Rule, spell_path
 from kubeshim.schema import builtin
 from kubeshim.schema.shapes import Shape
 
-# An unknown name may be newer than kubeshim, or custom. It counts as a mistake only if it is this like a known one.
-_SLIP = 0.9
+# An unknown name may be new or custom. It is taken for a typo only if it is this similar to a known one.
+_TYPO_SIMILARITY = 0.9
 _FORMS = {dict: ("object", "map"), list: ("list",), bool: ("boolean",), int: ("integer", "number"), float: ("number",)}
 _TEXT_FORMS = ("string", "bytes", "time", "microtime")
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
     names = list(known)
-    meant = _nearest(word, names, 0.7)
-    return f"did you mean {meant!r}?" if meant else f"use one of: {', '.join(names)}"
+    if meant := _nearest(word, names, 0.7):
+        return f"did you mean {meant!r}?"
+    return f"use one of: {', '.join(names)}"
 
 
 def resource_mistake(resource: str) -> str | None:
@@ -33,19 +34,23 @@ def resource_mistake(resource: str) -> str | None:
             return None
         # A custom group always has a dot.
         if "." in group:
-            slip = _nearest(resource, (name for name in _built_in() if name.endswith(f".{group}")), _SLIP)
-            return slip and f"unknown resource {resource!r}; did you mean {slip!r}?"
+            meant = _nearest(resource, (name for name in _built_in() if name.endswith(f".{group}")), _TYPO_SIMILARITY)
+            return meant and f"unknown resource {resource!r}; did you mean {meant!r}?"
     plurals = {name.partition(".")[0]: name for name in sorted(_built_in(), key=_preference, reverse=True)}
-    meant = _nearest(plural.rpartition("/")[2], plurals, 0.8)
-    fix = f"did you mean {plurals[meant]!r}?" if meant else "write the plural and the API group, as widgets.example.com"
-    return f"unknown resource {resource!r}; {fix}"
+    if meant := _nearest(plural.rpartition("/")[2], plurals, 0.8):
+        return f"unknown resource {resource!r}; did you mean {plurals[meant]!r}?"
+    return f"unknown resource {resource!r}; write the plural and the API group, as widgets.example.com"
 
 
 def path_mistake(resource: str, rule: Rule) -> str | None:
     """Check a rule against a built-in resource. It has to fit one version."""
     shapes = [builtin.shape_of(target) for target in _built_in().get(resource, ())]
     verdicts = [_fit(shape, rule) for shape in shapes]
-    return max(verdicts, key=lambda verdict: (verdict[0], not verdict[1]))[1] if verdicts else None
+    if not verdicts:
+        return None
+    # The version that has most of the path decides. Of two that have as much, one that finds no mistake does.
+    _, mistake = max(verdicts, key=lambda verdict: (verdict[0], not verdict[1]))
+    return mistake
 
 
 def _fit(shape: Shape, rule: Rule) -> tuple[int, str | None]:
@@ -59,17 +64,25 @@ def _fit(shape: Shape, rule: Rule) -> tuple[int, str | None]:
         if shape.form != "list" and step == EACH:
             return depth, f"{here} is not a list; remove the [] after it"
         if shape.form == "object" and step not in shape.fields:
-            slip = _nearest(step.replace("_", ""), shape.fields, 0.8)
-            return depth, slip and f"{here or 'the object'} has no field {step!r}; did you mean {slip!r}?"
+            meant = _nearest(step.replace("_", ""), shape.fields, 0.8)
+            return depth, meant and f"{here or 'the object'} has no field {step!r}; did you mean {meant!r}?"
         if shape.form not in ("object", "map", "list"):
             return depth, f"{here} has no fields; end the path there"
         shape = shape.child(step)
+    return len(rule.path), _type_mistake(shape, rule)
+
+
+def _type_mistake(shape: Shape, rule: Rule) -> str | None:
     here = spell_path(rule.path)
-    if isinstance(rule, EnumRule):
-        fix = "go on to a text field in its entries, after []" if shape.form == "list" else "name a text field"
-        return len(rule.path), None if _holds(shape, "") else f"{here} is not text, so it has no allowed values; {fix}"
-    wrong = f"{here} is of type {shape.form}; give `missing` a value of that type"
-    return len(rule.path), None if _holds(shape, rule.value) else wrong
+    if not isinstance(rule, EnumRule):
+        if _holds(shape, rule.value):
+            return None
+        return f"{here} is of type {shape.form}; give `missing` a value of that type"
+    if _holds(shape, ""):
+        return None
+    if shape.form == "list":
+        return f"{here} is not text, so it has no allowed values; go on to a text field in its entries, after []"
+    return f"{here} is not text, so it has no allowed values; name a text field"
 
 
 def _holds(shape: Shape, value: Json) -> bool:
@@ -78,8 +91,9 @@ def _holds(shape: Shape, value: Json) -> bool:
 
 def _nearest(word: str, known: Iterable[str], likeness: float) -> str | None:
     by_lower_case = {name.lower(): name for name in known}
-    matches = get_close_matches(word[:200].lower(), by_lower_case, 1, likeness)
-    return by_lower_case[matches[0]] if matches else None
+    if matches := get_close_matches(word[:200].lower(), by_lower_case, 1, likeness):
+        return by_lower_case[matches[0]]
+    return None
 
 
 def _preference(resource: str) -> tuple[bool, int]:

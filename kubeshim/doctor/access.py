@@ -6,12 +6,12 @@ from kubeshim.api.documents import dig
 from kubeshim.api.http import Response
 from kubeshim.doctor.credentials import Credentials
 from kubeshim.doctor.findings import Finding
-from kubeshim.doctor.reader import NO_ANSWER, Reader, why
+from kubeshim.doctor.reader import NO_ANSWER, ApiReader, why
 from kubeshim.kubeconfig.cluster import Cluster
 from kubeshim.schema.builtin import newest_minor
 
 
-async def connection(reader: Reader, cluster: Cluster) -> Finding:
+async def connection(reader: ApiReader, cluster: Cluster) -> Finding:
     answer = await reader.get("/version")
     if answer.code == NO_ANSWER:
         fix = "Check the cluster's server and certificate-authority in the kubeconfig, and any VPN or proxy before it."
@@ -26,12 +26,14 @@ async def connection(reader: Reader, cluster: Cluster) -> Finding:
     return Finding("connection", "ok", f"reached {place}, and verified its certificate")
 
 
-async def acceptance(reader: Reader, credentials: Credentials) -> Finding:
+async def acceptance(reader: ApiReader, credentials: Credentials) -> Finding:
     """A 403 counts as acceptance: the server knows who is asking."""
     answer = await reader.get("/api")
     fix = "Log in again, or get a new kubeconfig from the cluster's administrator."
+    if not credentials.description and answer.ok:
+        return Finding("credentials", "warning", "the context has no credentials", fix)
     if not credentials.description:
-        return Finding("credentials", "warning" if answer.ok else "problem", "the context has no credentials", fix)
+        return Finding("credentials", "problem", "the context has no credentials", fix)
     if answer.code == 401:
         return Finding(
             "credentials", "problem", f"the server rejects {credentials.description}{_expiry(credentials)}", fix
@@ -58,4 +60,6 @@ def version(answer: Response, minor: int | None) -> Finding:
 
 def _expiry(credentials: Credentials) -> str:
     end = credentials.pair and credentials.pair.chain[0].not_valid_after_utc
-    return f"; the certificate expired on {end:%Y-%m-%d}" if end and end < datetime.now(UTC) else ""
+    if end and end < datetime.now(UTC):
+        return f"; the certificate expired on {end:%Y-%m-%d}"
+    return ""

@@ -11,8 +11,8 @@ from kubeshim.clients.recognise import Client
 from kubeshim.clients.shipped import shipped_profiles
 from kubeshim.config.settings import Settings
 from kubeshim.doctor.findings import Finding, breakage
-from kubeshim.doctor.objects import Survey
-from kubeshim.doctor.served import Served
+from kubeshim.doctor.objects import ObjectScan
+from kubeshim.doctor.served import ServedApis
 from kubeshim.record import ServerFacts
 from kubeshim.repairs import unknown_enums
 from kubeshim.repairs.removed_versions import translate
@@ -21,7 +21,7 @@ from kubeshim.schema.archive import TABLES
 
 
 @dataclass
-class Patient:
+class InstalledClient:
     """`profile` is what the installed package really accepts. kubeshim itself sees only its User-Agent."""
 
     profile: Profile
@@ -46,7 +46,9 @@ class Patient:
             return Finding("client", "warning", f"{name} differs from the profile {used.name} that it gets", fix)
         return Finding("client", "ok", f"{name} is recognised")
 
-    def habits(self, served: Served | None, server_minor: int | None, survey: Survey | None) -> Iterator[Finding]:
+    def known_faults(
+        self, served: ServedApis | None, server_minor: int | None, scan: ObjectScan | None
+    ) -> Iterator[Finding]:
         """Report the ways in which this release fails, each with the stored objects that it fails on today."""
         server = ServerFacts(server_minor, frozenset())
         if served:
@@ -54,26 +56,27 @@ class Patient:
         for repair, record in REPAIRS.items():
             if not record.symptom:
                 continue
-            if repaired := _sightings(survey, repair, is_repaired=True):
+            if repaired := _affected_objects(scan, repair, is_repaired=True):
                 yield breakage("client", repair, True, record.symptom, repaired)
-            if survey and (unrepaired := _sightings(survey, repair, is_repaired=False)):
+            if scan and (unrepaired := _affected_objects(scan, repair, is_repaired=False)):
                 fix = record.lasting_fix
                 if repair == unknown_enums.NAME:
-                    fix = " ".join([fix, *survey.advice])
+                    fix = " ".join([fix, *scan.advice])
                 summary = f"{record.symptom}; kubeshim does not repair these objects"
                 yield Finding("client", "problem", summary, fix, unrepaired, repair)
             elif not repaired and record.affects(self.profile) and record.occurs_on(self.profile, server):
                 yield breakage("client", repair, self._is_on(repair, None), record.symptom)
 
-    def missing_versions(self, served: Served) -> Iterator[Finding]:
+    def missing_versions(self, served: ServedApis) -> Iterator[Finding]:
         translated: dict[bool, list[str]] = {}
         dead_ends: dict[str, list[str]] = {}
         absent = []
         for target in self.profile.resources():
             if served.entry(target) or target.api_version in served.failures:
                 continue
-            row = removed(target)
-            successors = [each for each in (row.successors if row else ()) if served.entry(in_version(target, each))]
+            successors = []
+            if row := removed(target):
+                successors = [each for each in row.successors if served.entry(in_version(target, each))]
             name = f"{target.api_version} {target.plural}"
             if successors:
                 translated.setdefault(self._is_on(translate.NAME, target), []).append(f"{name}: use {successors[0]}")
@@ -97,10 +100,10 @@ class Patient:
         return repair in enabled_repairs(self.settings, self.seen_as, target)
 
 
-def coverage(survey: Survey) -> Iterator[Finding]:
-    if survey.objects:
-        yield Finding("client", "ok", f"{survey.objects} stored objects were held against the client's models")
-    for cause, resources in survey.unread.items():
+def coverage(scan: ObjectScan) -> Iterator[Finding]:
+    if scan.objects:
+        yield Finding("client", "ok", f"{scan.objects} stored objects were held against the client's models")
+    for cause, resources in scan.unread.items():
         fix = "Run the doctor again with credentials that may list them, while the server is healthy."
         yield Finding("client", "not checked", f"stored objects: {cause}", fix, _by_version(resources))
 
@@ -112,13 +115,17 @@ def _by_version(targets: list[Target]) -> list[str]:
     return [f"{api_version} {', '.join(names)}" for api_version, names in plurals.items()]
 
 
-def _sightings(survey: Survey | None, repair: str, is_repaired: bool) -> list[str]:
-    return sorted(
-        f"{misfit.resource} {seen.where}: {seen.example}"
-        + (f" and {seen.objects - 1} more" if seen.objects > 1 else "")
-        for misfit, seen in (survey.misfits.items() if survey else ())
-        if (misfit.repair, misfit.is_repaired) == (repair, is_repaired)
-    )
+def _affected_objects(scan: ObjectScan | None, repair: str, is_repaired: bool) -> list[str]:
+    if scan is None:
+        return []
+    lines = []
+    for mismatch, seen in scan.mismatches.items():
+        if (mismatch.repair, mismatch.is_repaired) == (repair, is_repaired):
+            line = f"{mismatch.resource} {seen.where}: {seen.example}"
+            if seen.objects > 1:
+                line += f" and {seen.objects - 1} more"
+            lines.append(line)
+    return sorted(lines)
 
 
 def _same_models(one: Profile, other: Profile) -> bool:

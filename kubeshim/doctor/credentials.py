@@ -44,14 +44,21 @@ def credentials_of(config: Kubeconfig, cluster: Cluster) -> Credentials:
         authorization = _authorization({"token": issued.get("token")})
         certificate, key = (str(issued.get(f"client{part}Data") or "").encode() for part in ("Certificate", "Key"))
         source = " from the credential plugin"
-    headers = [("Authorization", authorization)] if authorization else []
+    headers = []
+    if authorization:
+        headers.append(("Authorization", authorization))
     headers += [(header, str(value)) for header, values in _impersonation(user) for value in _listed(values)]
     if not all(value.isprintable() for _, value in headers):
         raise UserError("the user's token or impersonated name holds a line break or another control character")
-    kinds = ["a client certificate"] if certificate else []
-    if authorization:
-        kinds.append("a token" if authorization.startswith("Bearer") else "a password")
-    return Credentials(" and ".join(kinds) + source, tuple(headers), _pair(certificate, key) if certificate else None)
+    kinds, pair = [], None
+    if certificate:
+        kinds.append("a client certificate")
+        pair = _pair(certificate, key)
+    if authorization.startswith("Bearer"):
+        kinds.append("a token")
+    elif authorization:
+        kinds.append("a password")
+    return Credentials(" and ".join(kinds) + source, tuple(headers), pair)
 
 
 def _impersonation(user: Object) -> Iterator[tuple[str, Json]]:
@@ -114,4 +121,8 @@ def _run_plugin(plugin: Json, folder: Path, cluster: Cluster) -> Object:
 
 
 def _listed(value: Json) -> list[Json]:
-    return value if isinstance(value, list) else [value] if value else []
+    if isinstance(value, list):
+        return value
+    if value:
+        return [value]
+    return []

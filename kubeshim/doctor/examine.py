@@ -1,4 +1,4 @@
-"""The course of an examination. A check that cannot run is reported as not checked, and the others go on."""
+"""The doctor's checks, in order. A check that cannot run is reported as not checked, and the others go on."""
 
 from collections.abc import Mapping
 from contextlib import aclosing
@@ -11,12 +11,12 @@ from kubeshim.clients.profile import Profile
 from kubeshim.clients.recognise import Client
 from kubeshim.config.settings import Settings
 from kubeshim.doctor import access
-from kubeshim.doctor.client import Patient, coverage
+from kubeshim.doctor.client import InstalledClient, coverage
 from kubeshim.doctor.credentials import Credentials, credentials_of
 from kubeshim.doctor.findings import Check, Finding, Status
-from kubeshim.doctor.objects import Survey
-from kubeshim.doctor.reader import Reader, why
-from kubeshim.doctor.served import Served, api_groups, custom_resources, read_discovery
+from kubeshim.doctor.objects import ObjectScan
+from kubeshim.doctor.reader import ApiReader, why
+from kubeshim.doctor.served import ServedApis, api_groups, custom_resources, read_discovery
 from kubeshim.errors import UserError
 from kubeshim.kubeconfig.cluster import Cluster
 from kubeshim.kubeconfig.loader import Kubeconfig
@@ -31,11 +31,11 @@ class Examination:
     environ: Mapping[str, str]
     findings: list[Finding] = field(default_factory=list)
     server_minor: int | None = None
-    served: Served | None = None
-    survey: Survey | None = None
+    served: ServedApis | None = None
+    scan: ObjectScan | None = None
 
     async def run(self, kubeconfig: str | None, context: str, python: str | None, package: str | None) -> list[Finding]:
-        patient = self._admit(python, package)
+        installed = self._read_client(python, package)
         try:
             config = Kubeconfig.load(kubeconfig, self.environ, context)
             cluster = config.current_cluster()
@@ -45,28 +45,28 @@ class Examination:
             fix = "Correct the kubeconfig, or choose another with --kubeconfig or --context."
             self.findings.append(Finding("connection", "problem", str(error), fix))
         else:
-            async with aclosing(Reader(cluster, self.environ)) as reader:
+            async with aclosing(ApiReader(cluster, self.environ)) as reader:
                 if await self._gain_access(reader, config, cluster):
-                    await self._read_cluster(reader, patient, config)
-        if patient:
-            self._diagnose(patient)
+                    await self._read_cluster(reader, installed, config)
+        if installed:
+            self._diagnose(installed)
         for check in set(_CHECKS) - {finding.check for finding in self.findings}:
             self.findings.append(Finding(check, "not checked", "it needs the cluster", "Solve the problem above."))
         return sorted(self.findings, key=lambda each: (_CHECKS.index(each.check), _STATUSES.index(each.status)))
 
-    def _admit(self, python: str | None, package: str | None) -> Patient | None:
+    def _read_client(self, python: str | None, package: str | None) -> InstalledClient | None:
         if not python:
             fix = "Name the interpreter that runs your script: --python PATH."
             self.findings.append(Finding("client", "not checked", "no interpreter was given", fix))
             return None
         try:
-            return Patient(Profile("installed", derive(python, package, self.environ)), self.settings)
+            return InstalledClient(Profile("installed", derive(python, package, self.environ)), self.settings)
         except UserError as error:
             fix = "Give --python an interpreter in which the client can be imported."
             self.findings.append(Finding("client", "problem", str(error), fix))
             return None
 
-    async def _gain_access(self, reader: Reader, config: Kubeconfig, cluster: Cluster) -> bool:
+    async def _gain_access(self, reader: ApiReader, config: Kubeconfig, cluster: Cluster) -> bool:
         try:
             credentials, fault = credentials_of(config, cluster), None
         except UserError as error:
@@ -86,27 +86,30 @@ class Examination:
         self.findings.append(access.version(await reader.get("/version"), self.server_minor))
         return acceptance.status != "problem"
 
-    async def _read_cluster(self, reader: Reader, patient: Patient | None, config: Kubeconfig) -> None:
+    async def _read_cluster(self, reader: ApiReader, installed: InstalledClient | None, config: Kubeconfig) -> None:
         served = await read_discovery(reader)
-        if not isinstance(served, Served):
+        if not isinstance(served, ServedApis):
             fix = "Use credentials that may read /apis, as the system:discovery role allows."
             self.findings.append(Finding("discovery", "not checked", why(served), fix))
             self.findings.append(Finding("custom-resources", "not checked", "it needs discovery", fix))
             return
         self.served = served
         self.findings += api_groups(served)
-        self.findings += custom_resources(served, self.settings, patient.seen_as if patient else Client(""))
-        if patient:
-            self.survey = Survey(reader, self.settings, patient.profile)
+        client = Client("")
+        if installed:
+            client = installed.seen_as
+        self.findings += custom_resources(served, self.settings, client)
+        if installed:
+            self.scan = ObjectScan(reader, self.settings, installed.profile)
             namespace = config.entries["context"][config.current_context].fields.get("namespace")
-            await self.survey.run(served, str(namespace or "default"))
+            await self.scan.run(served, str(namespace or "default"))
 
-    def _diagnose(self, patient: Patient) -> None:
-        self.findings.append(patient.recognition())
-        self.findings += patient.habits(self.served, self.server_minor, self.survey)
-        if self.served and self.survey:
-            self.findings += patient.missing_versions(self.served)
-            self.findings += coverage(self.survey)
+    def _diagnose(self, installed: InstalledClient) -> None:
+        self.findings.append(installed.recognition())
+        self.findings += installed.known_faults(self.served, self.server_minor, self.scan)
+        if self.served and self.scan:
+            self.findings += installed.missing_versions(self.served)
+            self.findings += coverage(self.scan)
         else:
             summary = "API versions and stored objects: they need the cluster"
             self.findings.append(Finding("client", "not checked", summary, "Solve the problem above."))

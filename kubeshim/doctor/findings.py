@@ -48,8 +48,10 @@ def as_text(findings: Sequence[Finding]) -> str:
 
 
 def _lines(finding: Finding) -> Iterator[str]:
-    repair = f" [{finding.repair}]" if finding.repair else ""
-    yield f"  {finding.status}".ljust(len(_INDENT)) + printable(finding.summary) + repair
+    heading = f"  {finding.status}".ljust(len(_INDENT)) + printable(finding.summary)
+    if finding.repair:
+        heading += f" [{finding.repair}]"
+    yield heading
     yield from (f"{_INDENT}- {printable(subject)}" for subject in finding.subjects)
     if finding.fix:
         yield f"{_INDENT}Fix: {printable(finding.fix)}"

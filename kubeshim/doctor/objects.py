@@ -1,4 +1,4 @@
-"""The stored objects, held against the client's models.
+"""The stored objects, checked against the client's models.
 
 Whether kubeshim repairs an object is not predicted: its page goes through the real repairs, and is checked again.
 """
@@ -20,8 +20,8 @@ from kubeshim.catalog import enabled_repairs
 from kubeshim.clients.profile import Profile
 from kubeshim.config.rules import spell_path
 from kubeshim.config.settings import Settings
-from kubeshim.doctor.reader import Reader, why
-from kubeshim.doctor.served import Served
+from kubeshim.doctor.reader import ApiReader, why
+from kubeshim.doctor.served import ServedApis
 from kubeshim.pipeline import Exchange, Observer, Pipeline
 from kubeshim.repairs import newer_fields, required_fields, unknown_enums
 from kubeshim.schema.shapes import Shape
@@ -35,7 +35,7 @@ _PAGE_SECONDS = 60
 _NEVER_READ = ("secrets",)
 
 
-class Misfit(NamedTuple):
+class Mismatch(NamedTuple):
     """A way in which objects do not fit a model. It is named by the repair that is meant for it."""
 
     repair: str
@@ -46,30 +46,32 @@ class Misfit(NamedTuple):
 
 
 @dataclass
-class Sighting:
+class Occurrences:
     where: str
     example: str
     objects: int = 0
 
 
-class Survey(Observer):
-    def __init__(self, reader: Reader, settings: Settings, profile: Profile) -> None:
+class ObjectScan(Observer):
+    def __init__(self, reader: ApiReader, settings: Settings, profile: Profile) -> None:
         self._reader = reader
         self._profile = profile
         self._pipeline = Pipeline(settings, [self])
         self.objects = 0
-        self.misfits: dict[Misfit, Sighting] = {}
+        self.mismatches: dict[Mismatch, Occurrences] = {}
         # What the repairs advise for the values that they had to leave.
         self.advice: dict[str, None] = {}
         # The resources that could not be read, by cause.
         self.unread: dict[str, list[Target]] = {}
 
-    async def run(self, served: Served, namespace: str) -> None:
+    async def run(self, served: ServedApis, namespace: str) -> None:
         async def read(target: Target) -> None:
             failed = await self._read_all(target)
             if failed is None:
                 return
-            cause = "the user may not list them" if failed.code == 403 else why(failed)
+            cause = why(failed)
+            if failed.code == 403:
+                cause = "the user may not list them"
             may_be_confined = failed.code == 403 and dig(served.entry(target), "namespaced")
             if may_be_confined and await self._read_all(replace(target, namespace=quote(namespace, ""))) is None:
                 cause += f" outside the namespace {namespace}"
@@ -83,7 +85,7 @@ class Survey(Observer):
             self.advice[note.fix] = None
 
     async def _read_all(self, target: Target) -> Response | None:
-        """Return the answer that stopped it, if any."""
+        """Check every page of a resource. Return None, or the answer for the first page that could not be read."""
         query = first = f"limit={PAGE_SIZE}"
         while True:
             page = await self._reader.get(target.path, query, _PAGE_SECONDS)
@@ -103,22 +105,23 @@ class Survey(Observer):
         self.objects += len(items)
         settings = self._pipeline.settings
         client = settings.client(self._profile.user_agent)
-        keeps_newer_fields = client.profile is not None and newer_fields.NAME in enabled_repairs(
-            settings, client, target
-        )
+        enabled = enabled_repairs(settings, client, target)
+        keeps_newer_fields = client.profile is not None and newer_fields.NAME in enabled
         views = None
         for index, item in enumerate(items):
-            for (repair, field), path in dict(_misfits(item, model)).items():
+            for (repair, field), path in dict(_mismatches(item, model)).items():
                 if repair == newer_fields.NAME:
                     is_repaired = keeps_newer_fields
                 else:
                     views = views or await self._views(target, page) or items
-                    is_repaired = (repair, field) not in dict(_misfits(views[index], model))
-                misfit = Misfit(repair, is_repaired, target.resource, field)
-                if misfit not in self.misfits:
-                    value = f" ({dig(item, *path)})" if repair == unknown_enums.NAME else ""
-                    self.misfits[misfit] = Sighting(spell_path(pattern_of(path)), _name_of(item) + value)
-                self.misfits[misfit].objects += 1
+                    is_repaired = (repair, field) not in dict(_mismatches(views[index], model))
+                mismatch = Mismatch(repair, is_repaired, target.resource, field)
+                if mismatch not in self.mismatches:
+                    example = _name_of(item)
+                    if repair == unknown_enums.NAME:
+                        example += f" ({dig(item, *path)})"
+                    self.mismatches[mismatch] = Occurrences(spell_path(pattern_of(path)), example)
+                self.mismatches[mismatch].objects += 1
 
     async def _views(self, target: Target, page: Response) -> Json:
         headers = Headers({"Accept": JSON, "User-Agent": self._profile.user_agent})
@@ -129,7 +132,7 @@ class Survey(Observer):
 class _Replay:
     """An upstream that answers the client's request with a page that has already been read."""
 
-    def __init__(self, reader: Reader, page: Response) -> None:
+    def __init__(self, reader: ApiReader, page: Response) -> None:
         self._reader, self._page = reader, page
         self.discovery = Discovery()
 
@@ -140,7 +143,7 @@ class _Replay:
         return await self._reader.get(request.path, request.query)
 
 
-def _misfits(document: Json, model: Shape) -> Iterator[tuple[tuple[str, str], FieldPath]]:
+def _mismatches(document: Json, model: Shape) -> Iterator[tuple[tuple[str, str], FieldPath]]:
     for value, shape, path in walk(document, model):
         if shape.form != "object" or not isinstance(value, dict):
             continue
@@ -156,7 +159,7 @@ def _misfits(document: Json, model: Shape) -> Iterator[tuple[tuple[str, str], Fi
 
 
 def _is_replaced(path: FieldPath) -> bool:
-    """The server looks after these parts itself, whatever a replace leaves out."""
+    """Whether a replace overwrites the field. The server keeps status and managedFields, whatever is left out."""
     return path[0] != "status" and path[:2] != ("metadata", "managedFields")
 
 

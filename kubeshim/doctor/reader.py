@@ -22,11 +22,11 @@ NO_ANSWER = 599
 _AT_ONCE = 6
 
 
-class Reader:
+class ApiReader:
     def __init__(self, cluster: Cluster, environ: Mapping[str, str]) -> None:
         self._apiserver = Apiserver(cluster, Routes(environ))
         self._pools = Pools()
-        self._turns = asyncio.Semaphore(_AT_ONCE)
+        self._slots = asyncio.Semaphore(_AT_ONCE)
         self.use(Credentials())
 
     def use(self, credentials: Credentials) -> None:
@@ -38,7 +38,7 @@ class Reader:
     async def get(self, path: str, query: str = "", seconds: float = 15) -> Response:
         request = Request(method="GET", path=path, query=query, headers=self._headers)
         try:
-            async with self._turns, asyncio.timeout(seconds):
+            async with self._slots, asyncio.timeout(seconds):
                 return await self._pools.fetch(self._identity, request)
         except TimeoutError:
             return failure(
@@ -56,4 +56,6 @@ def why(answer: Response) -> str:
     message = dig(answer.json(), "message")
     if answer.code == NO_ANSWER:
         return str(message).removeprefix("kubeshim: ")
-    return f"the server answered {answer.code}" + (f": {message}" if message else ", and not with the expected JSON")
+    if message:
+        return f"the server answered {answer.code}: {message}"
+    return f"the server answered {answer.code}, and not with the expected JSON"

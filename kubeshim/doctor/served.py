@@ -11,14 +11,14 @@ from kubeshim.catalog import enabled_repairs
 from kubeshim.clients.recognise import Client
 from kubeshim.config.settings import Settings
 from kubeshim.doctor.findings import Finding, breakage
-from kubeshim.doctor.reader import Reader, why
+from kubeshim.doctor.reader import ApiReader, why
 from kubeshim.repairs import status_subresource, verbless_resource
 from kubeshim.schema import builtin
 from kubeshim.view.patterns import find
 
 
 @dataclass
-class Served:
+class ServedApis:
     # By API version, then by a name such as pods/status.
     resources: dict[str, dict[str, Object]] = field(default_factory=dict)
     # The API versions that are listed and could not be read.
@@ -31,7 +31,7 @@ class Served:
         return ((version, name, entry) for version, names in self.resources.items() for name, entry in names.items())
 
 
-async def read_discovery(reader: Reader) -> Served | Response:
+async def read_discovery(reader: ApiReader) -> ServedApis | Response:
     """Return the server's answer if it does not list its groups."""
     groups = await reader.get("/apis")
     if not groups.ok or not isinstance(dig(groups.json(), "groups"), list):
@@ -39,7 +39,7 @@ async def read_discovery(reader: Reader) -> Served | Response:
     listed = find(groups.json(), ("groups", "[]", "versions", "[]", "groupVersion"))
     versions = ["v1", *(str(version) for _, version in listed)]
     answers = await asyncio.gather(*(reader.get(api_root(version)) for version in versions))
-    served = Served()
+    served = ServedApis()
     for version, answer in zip(versions, answers, strict=True):
         if answer.ok and isinstance(answer.json(), dict):
             entries = (entry for _, entry in find(answer.json(), ("resources", "[]")))
@@ -49,7 +49,7 @@ async def read_discovery(reader: Reader) -> Served | Response:
     return served
 
 
-def api_groups(served: Served) -> Iterator[Finding]:
+def api_groups(served: ServedApis) -> Iterator[Finding]:
     forbidden = [version for version, answer in served.failures.items() if answer.code == 403]
     failing = [f"{version}: {why(answer)}" for version, answer in served.failures.items() if version not in forbidden]
     verbless = [f"{version} {name}" for version, name, entry in served.entries() if not entry.get("verbs")]
@@ -68,7 +68,7 @@ def api_groups(served: Served) -> Iterator[Finding]:
         yield Finding("discovery", "ok", f"{len(served.resources)} API versions answer, and each resource has verbs")
 
 
-def custom_resources(served: Served, settings: Settings, client: Client) -> Iterator[Finding]:
+def custom_resources(served: ServedApis, settings: Settings, client: Client) -> Iterator[Finding]:
     built_in = {target.group for target in builtin.targets()}
     lacking: dict[bool, list[str]] = {}
     for api_version, name, entry in served.entries():

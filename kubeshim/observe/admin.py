@@ -17,7 +17,9 @@ async def listening(host: str, port: int, metrics: Metrics, is_ready: Callable[[
         return web.Response(text="ok\n")
 
     async def readyz(_: web.Request) -> web.Response:
-        return web.Response(text="ok\n") if is_ready() else web.Response(status=503, text="not accepting requests\n")
+        if is_ready():
+            return web.Response(text="ok\n")
+        return web.Response(status=503, text="not accepting requests\n")
 
     async def scrape(_: web.Request) -> web.Response:
         return web.Response(body=metrics.text(), headers={"Content-Type": _PROMETHEUS_TEXT})

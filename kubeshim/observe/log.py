@@ -15,8 +15,13 @@ _MOST_WAITING_LINES = 10_000
 
 
 def start(level: int, form: str, as_service: bool) -> None:
-    handler = _Background() if as_service else logging.StreamHandler()
-    handler.setFormatter(_JsonLines() if form == "json" else _TextLines(timestamps=as_service))
+    handler: logging.Handler = logging.StreamHandler()
+    if as_service:
+        handler = _Background()
+    if form == "json":
+        handler.setFormatter(_JsonLines())
+    else:
+        handler.setFormatter(_TextLines(timestamps=as_service))
     logging.basicConfig(level=logging.ERROR, handlers=[handler], force=True)
     logging.getLogger("kubeshim").setLevel(level)
     # A closed or full standard error must not disturb the traffic.
@@ -27,7 +32,9 @@ def printable(text: str) -> str:
     """Keep text on one line, and out of the terminal's control."""
     if len(text) > _LONGEST_TEXT:
         text = text[:_LONGEST_TEXT] + "..."
-    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def _message(record: logging.LogRecord) -> str:
@@ -83,7 +90,9 @@ class _TextLines(logging.Formatter):
         self._timestamps = timestamps
 
     def format(self, record: logging.LogRecord) -> str:
-        prefix = f"{_time(record)} {record.levelname.lower()}" if self._timestamps else "kubeshim:"
+        prefix = "kubeshim:"
+        if self._timestamps:
+            prefix = f"{_time(record)} {record.levelname.lower()}"
         return f"{prefix} {printable(_message(record))}"
 
 

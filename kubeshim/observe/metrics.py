@@ -55,9 +55,15 @@ class Metrics(Observer):
         label = exchange.client.label
         if len(self._clients) < _MOST_CLIENTS:
             self._clients.add(label)
-        return label if label in self._clients else "other"
+        if label in self._clients:
+            return label
+        return "other"
 
 
 def _verb(exchange: Exchange) -> str:
     target = exchange.target
-    return "other" if not target else "connect" if target.is_connection else target.verb or "other"
+    if target is None:
+        return "other"
+    if target.is_connection:
+        return "connect"
+    return target.verb or "other"

@@ -13,7 +13,7 @@ from kubeshim.pipeline import Exchange, Observer
 logger = logging.getLogger(__name__)
 
 _MOST_REMEMBERED = 4096
-# For one repair in one answer. A list may name another object in each of thousands of notes.
+# The most notes that are logged for one repair in one answer. A list can bring thousands.
 _MOST_NOTES = 5
 
 
@@ -29,7 +29,9 @@ class RequestLog(Observer):
             if is_early and logger.isEnabledFor(logging.DEBUG):
                 _tell(logging.DEBUG, exchange, note)
             return
-        fix = note.fix or (REPAIRS[note.repair].lasting_fix if note.outcome == "reported" else "")
+        fix = note.fix
+        if not fix and note.outcome == "reported":
+            fix = REPAIRS[note.repair].lasting_fix
         has_new_detail = is_early and self._is_new((note.repair, note.detail))
         if fix and self._is_new((note.repair, fix)):
             _tell(logging.WARNING, exchange, note, f"; fix: {fix}")
@@ -37,7 +39,9 @@ class RequestLog(Observer):
             _tell(logging.WARNING, exchange, note)
 
     def closed(self, exchange: Exchange) -> None:
-        level = logging.INFO if exchange.counts or exchange.error else logging.DEBUG
+        level = logging.DEBUG
+        if exchange.counts or exchange.error:
+            level = logging.INFO
         if not logger.isEnabledFor(level):
             return
         code = exchange.response.code if exchange.response else 0

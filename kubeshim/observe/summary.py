@@ -61,8 +61,10 @@ class Summary(Observer):
             yield f"{_counted(self._requests, 'request')} came through, and nothing needed repair"
         for repair in dict.fromkeys(repair for repair, _ in self._calls):
             outcomes = [self._tally(*kind) for kind in sorted(self._calls, key=_order) if kind[0] == repair]
-            explained = repair in REPAIRS and any((repair, done) in self._calls for done in ("repaired", "reported"))
-            yield f"{repair}: {', '.join(outcomes)}" + (f" - {REPAIRS[repair].summary}" if explained else "")
+            line = f"{repair}: {', '.join(outcomes)}"
+            if repair in REPAIRS and any((repair, done) in self._calls for done in ("repaired", "reported")):
+                line += f" - {REPAIRS[repair].summary}"
+            yield line
         for caution in self._cautions:
             yield f"caution: {caution}"
         if failed and self._old_client_walked_discovery:
@@ -70,7 +72,10 @@ class Summary(Observer):
 
     def _tally(self, repair: str, outcome: str) -> str:
         calls, notes = self._calls[repair, outcome], self._notes[repair, outcome]
-        return f"{_counted(calls, 'request')} {outcome}" + (f" ({notes} places)" if notes > calls else "")
+        tally = f"{_counted(calls, 'request')} {outcome}"
+        if notes > calls:
+            tally += f" ({notes} places)"
+        return tally
 
 
 def _order(kind: tuple[str, str]) -> int:
@@ -78,4 +83,6 @@ def _order(kind: tuple[str, str]) -> int:
 
 
 def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+    if count == 1:
+        return f"1 {noun}"
+    return f"{count} {noun}s"

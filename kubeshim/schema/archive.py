@@ -87,5 +87,9 @@ class _Table(Mapping[str, Json]):
 
 
 def _spans(order: list[str], names: set[str]) -> str:
-    runs = (list(run) for held, run in groupby(order, names.__contains__) if held)
-    return ",".join(f"{run[0]}..{run[-1]}" if run[1:] else run[0] for run in runs)
+    spans = []
+    for is_held, run in groupby(order, names.__contains__):
+        first, *others = run
+        if is_held:
+            spans.append("..".join([first, *others[-1:]]))
+    return ",".join(spans)

@@ -38,10 +38,13 @@ class Models:
             return Shape("map", items=self._field(description, field, notation[2:]))
         if notation.startswith("[]"):
             merge_key = description.get("merges", {}).get(field)
+            keys = description.get("keys", {}).get(field, [])
+            if merge_key and not keys:
+                keys = [merge_key]
             return Shape(
                 "list",
                 items=self._field(description, field, notation[2:]),
-                keys=tuple(description.get("keys", {}).get(field) or ([merge_key] if merge_key else ())),
+                keys=tuple(keys),
                 merges=merge_key is not None,
                 merge_key=merge_key or "",
             )

@@ -1,7 +1,7 @@
 import pytest
 
 from kubeshim.api.paths import Target
-from kubeshim.clients.blend import blend
+from kubeshim.clients.common import common_profile
 from kubeshim.clients.profile import Profile
 from kubeshim.clients.recognise import recognise
 from kubeshim.clients.shipped import ARCHIVE, shipped_profile, shipped_profiles
@@ -45,12 +45,12 @@ def test_the_view_for_a_shared_user_agent_suits_each_sender():
         for key, answers in own.document["resources"].items():
             assert answers.items() <= common.document["resources"][key].items()
         for name, model in own.document["models"].items():
-            blended = common.document["models"][name]
-            assert blended["fields"].items() <= model["fields"].items()
-            assert set(model.get("required", ())) & blended["fields"].keys() <= set(blended["required"])
+            shared = common.document["models"][name]
+            assert shared["fields"].items() <= model["fields"].items()
+            assert set(model.get("required", ())) & shared["fields"].keys() <= set(shared["required"])
 
 
-def test_a_blend_requires_what_any_requires_and_knows_what_all_know():
+def test_a_common_profile_requires_what_any_requires_and_knows_what_all_know():
     def profile(fields, required, allowed):
         model = {"fields": dict.fromkeys(fields, "string"), "required": required, "allowed": allowed}
         tables = {"resources": {"/api/v1/pods": {"list": "M"}}, "models": {"M": model}}
@@ -58,7 +58,7 @@ def test_a_blend_requires_what_any_requires_and_knows_what_all_know():
 
     first = profile("abc", ["a"], {"a": ["x", "y"]})
     second = profile("abd", ["b", "d"], {"a": ["y", "z"], "b": ["w"]})
-    model = blend([first, second]).response_shape(PODS)
+    model = common_profile([first, second]).response_shape(PODS)
 
     assert model.required == {"a", "b"}
     assert {name: field.allowed for name, field in model.fields.items()} == {"a": {"y"}, "b": {"w"}}

@@ -10,13 +10,13 @@ from kubeshim.api.documents import Object
 from kubeshim.clients.profile import Profile
 
 
-def blend(profiles: Sequence[Profile]) -> Profile:
-    """Return a profile that goes by the first one's name and versions."""
+def common_profile(profiles: Sequence[Profile]) -> Profile:
+    """Return a profile that suits them all, under the first one's name and version."""
     first, *others = profiles
     if not others:
         return first
     tables = {
-        table: _Blended([profile.document[table] for profile in profiles], combine)
+        table: _CombinedTable([profile.document[table] for profile in profiles], combine)
         for table, combine in (("models", _common_model), ("resources", _all_calls))
     }
     return Profile(first.name, first.document | tables)
@@ -36,7 +36,7 @@ def _all_calls(answers: list[Object]) -> Object:
     return {verb: model for each in reversed(answers) for verb, model in each.items()}
 
 
-class _Blended(Mapping[str, Object]):
+class _CombinedTable(Mapping[str, Object]):
     def __init__(self, tables: list[Mapping[str, Object]], combine: Callable[[list[Object]], Object]) -> None:
         self._tables, self._combine = tables, combine
 

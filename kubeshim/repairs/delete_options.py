@@ -22,7 +22,9 @@ async def repair(call: Call, send: Send) -> Response:
     if request.method != "DELETE" or not (request.body and request.query) or not call.target:
         return await send(call)
     safeguards = _safeguards(request)
-    options = {} if request.body.strip() == b"null" else parse(request.body)
+    options = parse(request.body)
+    if request.body.strip() == b"null":
+        options = {}
     if not isinstance(options, dict):
         if safeguards:
             names = " and ".join(safeguards)
@@ -37,7 +39,9 @@ async def repair(call: Call, send: Send) -> Response:
         given = request.param(name)
         if given and name not in copied and given.lower() != str(options.get(name)).lower():
             call.note(Note(NAME, f"the server ignores {name} in the query of a DELETE that has a body", "reported"))
-    return await send(call.with_request(request.with_json(options | copied)) if copied else call)
+    if copied:
+        call = call.with_request(request.with_json(options | copied))
+    return await send(call)
 
 
 def _safeguards(request: Request) -> Object:
@@ -57,7 +61,9 @@ def _safeguards(request: Request) -> Object:
 
 
 def _lacks(options: Object, name: str) -> bool:
-    return all(options.get(rival) in (None, []) for rival in (DELETE_POLICIES if name in DELETE_POLICIES else (name,)))
+    if name in DELETE_POLICIES:
+        return all(options.get(policy) in (None, []) for policy in DELETE_POLICIES)
+    return options.get(name) in (None, [])
 
 
 RECORD = Repair(

@@ -39,7 +39,9 @@ async def repair(call: Call, send: Send) -> Response:
 
 def _would_crash(call: Call) -> bool:
     # Both packages send one User-Agent, but only kubernetes_asyncio asks for compression unprompted.
-    package = _ASYNCIO if "gzip" in call.request.headers.get("Accept-Encoding", "") else "kubernetes"
+    package = "kubernetes"
+    if "gzip" in call.request.headers.get("Accept-Encoding", ""):
+        package = _ASYNCIO
     return call.client.profile is not None and affects(call.client.profile, package)
 
 

@@ -20,7 +20,9 @@ async def repair(call: Call, send: Send) -> Response:
         if (given := dig(options, "dryRun")) != ["All"] and means_dry_run(given):
             request = request.with_json(options | {"dryRun": ["All"]})
             call.note(Note(NAME, "dryRun in the body sent as All", field=("dryRun",), before=given, after=["All"]))
-    return await send(call if request is call.request else call.with_request(request))
+    if request is not call.request:
+        call = call.with_request(request)
+    return await send(call)
 
 
 def means_dry_run(value: Json) -> bool:

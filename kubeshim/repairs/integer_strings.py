@@ -17,7 +17,9 @@ async def repair(call: Call, send: Send) -> Response:
 
 
 def _digits(value: Json) -> str | None:
-    return str(value) if type(value) is int else None
+    if type(value) is int:
+        return str(value)
+    return None
 
 
 RECORD = Repair(

@@ -24,7 +24,9 @@ def _six_digits(value: Json) -> str | None:
     if not (time := _TIME.fullmatch(str(value))):
         return None
     fraction = time["fraction"] or ""
-    return None if len(fraction) == 6 else f"{time['seconds']}.{fraction:0<6.6}{time['zone']}"
+    if len(fraction) == 6:
+        return None
+    return f"{time['seconds']}.{fraction:0<6.6}{time['zone']}"
 
 
 RECORD = Repair(

@@ -40,7 +40,11 @@ async def repair(call: Call, send: Send) -> Response:
     headers = request.headers.copy()
     cached = headers.popall("If-None-Match", [])
     answer = await send(call.with_request(replace(request, headers=headers)).buffered())
-    document: Json = _empty(names) if answer.code == 404 and names else answer.json() if answer.ok else None
+    document: Json = None
+    if answer.ok:
+        document = answer.json()
+    elif answer.code == 404 and names:
+        document = _empty(names)
     match dig(document, "kind"):
         case "APIGroupDiscoveryList":
             added = _add_to_aggregate(document, rows)
@@ -62,7 +66,9 @@ async def repair(call: Call, send: Send) -> Response:
         return answer
     tag = f'"{sha256(answer.body).hexdigest()}"'
     answer = answer.with_header("ETag", tag)
-    return replace(answer, code=304, body=b"") if tag in cached else answer
+    if tag in cached:
+        return replace(answer, code=304, body=b"")
+    return answer
 
 
 def _empty(names: list[str]) -> Object:

@@ -28,7 +28,7 @@ async def repair(call: Call, send: Send) -> Response:
 
 
 class SelfLink(Lens):
-    """It needs no way back, since the server drops the field from every write."""
+    """It has no `restore`, since the server drops the field from every write."""
 
     repair = NAME
     rules = frozenset({FillRule(_FIELD, None)})
@@ -36,12 +36,14 @@ class SelfLink(Lens):
     def __init__(self, asked: Target) -> None:
         self._asked = asked
         self._root = api_root(asked.api_version)
-        self._suffix = f"/{asked.subresource}" if asked.subresource else ""
+        self._suffix = f"/{asked.subresource}".rstrip("/")
 
     def show(self, live: Object, note: Callable[[Note], None]) -> None:
         metadata = live.get("metadata")
         if isinstance(metadata, dict) and isinstance(metadata.get("name"), str) and not metadata.get("selfLink"):
-            scope = f"/namespaces/{metadata['namespace']}" if metadata.get("namespace") else ""
+            scope = ""
+            if metadata.get("namespace"):
+                scope = f"/namespaces/{metadata['namespace']}"
             link = f"{self._root}{scope}/{self._asked.plural}/{quote(metadata['name'], safe='')}{self._suffix}"
             metadata["selfLink"] = link
             note(Note(NAME, "metadata.selfLink rebuilt", field=_FIELD, after=link))

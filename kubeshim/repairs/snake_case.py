@@ -20,7 +20,9 @@ _KEY_OR_PATH = re.compile(rb"_[a-z]")
 
 
 async def repair(call: Call, send: Send) -> Response:
-    suspect = _KEY if call.request.body.startswith(b"{") else _KEY_OR_PATH
+    suspect = _KEY_OR_PATH
+    if call.request.body.startswith(b"{"):
+        suspect = _KEY
     if call.target and suspect.search(call.request.body):
         for spot in Body(call, call.target).spots("object"):
             for key, field in _misspelt(spot):

@@ -23,7 +23,9 @@ async def repair(call: Call, send: Send) -> Response:
     about_an_object = names_an_object(answer)
     if about_an_object and (not target.group or kind_of(target)):
         return answer
-    max_age = _MAX_AGE_FOR_AN_OBJECT if about_an_object else _MAX_AGE
+    max_age = _MAX_AGE
+    if about_an_object:
+        max_age = _MAX_AGE_FOR_AN_OBJECT
     try:
         resources = await call.upstream.discovery.resources(call.look_up, target.api_version, max_age)
     except Refusal:
@@ -35,7 +37,9 @@ async def repair(call: Call, send: Send) -> Response:
     if not entry or target.verb in verbs or "*" in verbs:
         return answer
     cause = f"{target.api_version} lists {name} with verbs: [{', '.join(verbs)}], so it does not serve {target.verb}"
-    fix = "Use one of those verbs." if verbs else "The resource cannot be used: ask whoever runs this API."
+    fix = "Use one of those verbs."
+    if not verbs:
+        fix = "The resource cannot be used: ask whoever runs this API."
     call.note(Note(NAME, cause, "reported", fix=fix))
     return explained(answer, f"{cause}. {fix}")
 

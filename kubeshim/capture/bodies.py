@@ -5,14 +5,15 @@ from collections.abc import Callable
 
 from msgspec import Raw
 
-from kubeshim.api.documents import Json, Object, decode, encode, parse
+from kubeshim.api.documents import Json, Object, decode, encode
 from kubeshim.api.http import Request
+from kubeshim.api.limits import OverLimit, parse_limited
 from kubeshim.capture.records import Body
-from kubeshim.capture.redact.documents import Redactor
+from kubeshim.capture.redact.documents import DocumentRedactor
 from kubeshim.view.lists import ListFilter
 
 KEPT_BYTES = 32 << 10
-# How much is read to get those. The server stores no larger object.
+# How much of a body is read in order to redact it. The server stores no larger object.
 LIST_BYTES = 256 << 10
 OBJECT_BYTES = 4 << 20
 YAML_BYTES = 256 << 10
@@ -23,12 +24,13 @@ _TOO_LARGE = "too large to redact"
 _COLLECTIONS = ("items", "rows")
 
 
-class Sample:
+class BodyPrefix:
     """The beginning of an answer that may be of any length."""
 
     def __init__(self, wanted: bool, is_list: bool) -> None:
         self.wanted = wanted
         self.size = 0
+        self._is_list = is_list
         self._most = LIST_BYTES if is_list else OBJECT_BYTES
         self._start = bytearray()
 
@@ -37,46 +39,50 @@ class Sample:
         if self.wanted:
             self._start += chunk[: self._most - len(self._start)]
 
-    def body(self, redactor: Redactor) -> Body | None:
+    def body(self, redactor: DocumentRedactor) -> Body | None:
         if not self.size:
             return None
         if not self.wanted:
             return Body(self.size, omitted=_CONTENTS)
         start = bytes(self._start)
         if self.size > len(start):
+            if not self._is_list:
+                return Body(self.size, cut=True, omitted=_TOO_LARGE)
             body = _body(self.size, lambda: _beginning(start), redactor.document, failure=_TOO_LARGE)
             body.cut = True
             return body
-        return _body(self.size, lambda: parse(start), redactor.document)
+        return _body(self.size, lambda: parse_limited(start), redactor.document)
 
 
-def request(sent: Request, redactor: Redactor, wanted: bool) -> Body | None:
+def request(sent: Request, redactor: DocumentRedactor, wanted: bool) -> Body | None:
     size = len(sent.body)
     if not size:
         # A body that no repair reads streams past.
         length = re.fullmatch("[1-9][0-9]{0,17}", sent.headers.get("Content-Length", ""))
-        return Body(int(length[0]), omitted=_CONTENTS) if length else None
-    if not wanted or size > OBJECT_BYTES:
-        return Body(size, cut=wanted, omitted=_TOO_LARGE if wanted else _CONTENTS)
+        if not length:
+            return None
+        return Body(int(length[0]), omitted=_CONTENTS)
+    if not wanted:
+        return Body(size, omitted=_CONTENTS)
+    if size > OBJECT_BYTES:
+        return Body(size, cut=True, omitted=_TOO_LARGE)
 
     def redact(document: Json) -> Json:
-        if isinstance(document, str) and isinstance(inner := parse(document), dict | list):
+        if isinstance(document, str) and isinstance(inner := parse_limited(document), dict | list):
             return encode(redactor.document(inner)).decode()
         return redactor.document(document)
 
-    if sent.media_type.endswith("yaml") and size > YAML_BYTES and parse(sent.body) is None:
-        return Body(size, cut=True, omitted=_TOO_LARGE)
     return _body(size, lambda: _json_or_yaml(sent), redact)
 
 
-def event(line: bytes, redactor: Redactor) -> Body:
+def event(line: bytes, redactor: DocumentRedactor) -> Body:
     if len(line) > OBJECT_BYTES:
         return Body(len(line), cut=True, omitted=_TOO_LARGE)
 
     def redact(fields: Object) -> Object:
         return {key: value if key == "type" else redactor.document(value) for key, value in fields.items()}
 
-    return _body(len(line), lambda: parse(line), redact)
+    return _body(len(line), lambda: parse_limited(line), redact)
 
 
 def _body(size: int, read: Callable[[], Json], redact: Callable[[Json], Json], failure: str = _UNREADABLE) -> Body:
@@ -86,6 +92,8 @@ def _body(size: int, read: Callable[[], Json], redact: Callable[[Json], Json], f
             return Body(size, omitted=failure)
         shortened = size > KEPT_BYTES and _drop_later_items(document)
         text = encode(redact(document))
+    except OverLimit:
+        return Body(size, cut=True, omitted=_TOO_LARGE)
     except (RecursionError, UnicodeError):
         return Body(size, omitted=_UNREADABLE)
     if len(text) > KEPT_BYTES:
@@ -117,13 +125,19 @@ def _beginning(start: bytes) -> Object | None:
 
     key = "rows" if b'"columnDefinitions"' in start and b'"Table"' in start[:100] else "items"
     ListFilter(envelope.update, take, batch_bytes=1).feed(start.replace(f'"{key}":'.encode(), b'"items":', 1))
-    return envelope | {key: items} if envelope or items else None
+    if not envelope and not items:
+        return None
+    return envelope | {key: items}
 
 
 def _json_or_yaml(sent: Request) -> Json:
     document = sent.json()
     if document is not None:
         return document
+    if sent.media_type.endswith("yaml") and len(sent.body) > YAML_BYTES:
+        raise OverLimit("the YAML is too large to redact")
     # Any text is a YAML scalar, and in one nothing could be redacted.
     document = sent.document()
-    return document if isinstance(document, dict) else None
+    if not isinstance(document, dict):
+        return None
+    return document

@@ -13,7 +13,7 @@ import msgspec
 
 from kubeshim import __version__
 from kubeshim.api.documents import encode
-from kubeshim.capture.records import FORMAT, VERSION, Closed, Entry, Event, Record, Start
+from kubeshim.capture.records import FORMAT, VERSION, Closed, Event, Record, RequestRecord, Start
 from kubeshim.errors import UserError
 
 PARTS = 5
@@ -46,7 +46,7 @@ class Writer:
                 raise
             raise UserError(f"cannot write the capture {path}: {error.strerror}") from error
 
-    def write(self, record: Entry) -> None:
+    def write(self, record: RequestRecord) -> None:
         line = encode(record) + b"\n"
         if self._rotates and self._size + len(line) > self._part_bytes:
             self._rotate()
@@ -103,7 +103,7 @@ class Reader:
         # The repairs that were needed before the oldest part that is left.
         self.needed_before: list[str] = []
 
-    def __iter__(self) -> Iterator[Entry]:
+    def __iter__(self) -> Iterator[RequestRecord]:
         try:
             older = [part for part in _parts(_real(self._path))[:-1] if part.is_file()]
             for part in (*older, self._path):
@@ -128,7 +128,7 @@ class Reader:
             gaps.append(f"Skipped as cut off or damaged: {lines}, first at {self._damaged[0]}.")
         return gaps
 
-    def _read(self, part: Path) -> Iterator[Entry]:
+    def _read(self, part: Path) -> Iterator[RequestRecord]:
         with part.open("rb") as file:
             for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES), b""), 1):
                 record = _start_in(line, part) if number == 1 else self._record_in(line, f"{part.name}:{number}")
@@ -160,9 +160,10 @@ def _parts(path: Path) -> list[Path]:
     return [*(Path(f"{path}.{age}") for age in range(PARTS - 1, 0, -1)), path]
 
 
-def _needed_in(record: Record | Entry) -> list[str]:
-    changes = record.changes if isinstance(record, Event | Closed) else []
-    return [change.repair for change in changes if change.is_needed]
+def _needed_in(record: Record | RequestRecord) -> list[str]:
+    if not isinstance(record, Event | Closed):
+        return []
+    return [change.repair for change in record.changes if change.is_needed]
 
 
 def _needed_up_to_end_of(part: Path) -> set[str]:
@@ -178,7 +179,9 @@ def _needed_up_to_end_of(part: Path) -> set[str]:
 def _start_of(part: Path) -> Start:
     with part.open("rb") as file:
         line = file.readline(MAX_LINE_BYTES)
-    return _start_in(line, part) if line else Start(FORMAT, VERSION)
+    if not line:
+        return Start(FORMAT, VERSION)
+    return _start_in(line, part)
 
 
 def _start_in(line: bytes, part: Path) -> Start:

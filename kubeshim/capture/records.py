@@ -72,27 +72,27 @@ class Change(Struct, omit_defaults=True):
         return self.outcome == "repaired" or (self.outcome == "refused" and self.repair in REPAIRS)
 
 
-class Client(Struct, frozen=True, omit_defaults=True):
+class RecordedClient(Struct, frozen=True, omit_defaults=True):
     user_agent: str
     label: str
     profile: str = ""
 
 
-class Entry(Struct, omit_defaults=True):
+class RequestRecord(Struct, omit_defaults=True):
     """Every record names its request in full, so it still makes sense once earlier files are gone."""
 
     id: str
     started: Seconds
-    client: Client
+    client: RecordedClient
     method: str
     url: str
 
 
-class Opened(Entry, tag="open"):
+class Opened(RequestRecord, tag="open"):
     """A request has arrived."""
 
 
-class Event(Entry, tag="event"):
+class Event(RequestRecord, tag="event"):
     """A watch event has passed."""
 
     seconds: Seconds
@@ -100,7 +100,7 @@ class Event(Entry, tag="event"):
     changes: list[Change] = []
 
 
-class Closed(Entry, tag="exchange"):
+class Closed(RequestRecord, tag="exchange"):
     """A request has ended."""
 
     seconds: Seconds

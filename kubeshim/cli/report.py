@@ -12,9 +12,9 @@ from msgspec import to_builtins
 
 from kubeshim.capture.files import Reader
 from kubeshim.capture.report import har, page, text
+from kubeshim.capture.report.exchanges import exchanges_in
 from kubeshim.capture.report.findings import Findings, findings_of
 from kubeshim.capture.report.spool import Spool
-from kubeshim.capture.report.visits import visits
 from kubeshim.errors import UserError
 from kubeshim.observe.log import printable
 
@@ -46,11 +46,11 @@ def execute(arguments: argparse.Namespace) -> int:
 
 def _render(reader: Reader, form: str, spool: Spool) -> tuple[Findings, Iterable[str]]:
     if form == "html":
-        findings = findings_of(spool.keep(visits(reader, page.MOST_EVENTS)), reader)
+        findings = findings_of(spool.keep(exchanges_in(reader, page.MOST_EVENTS)), reader)
         return findings, page.render(findings, spool)
     if form == "har":
-        return findings_of(spool.keep(visits(reader, most_events=None)), reader), har.render(spool)
-    findings = findings_of(visits(reader, most_events=0), reader)
+        return findings_of(spool.keep(exchanges_in(reader, most_events=None)), reader), har.render(spool)
+    findings = findings_of(exchanges_in(reader, most_events=0), reader)
     return findings, [json.dumps(to_builtins(findings), indent=2) + "\n" if form == "json" else text.render(findings)]
 
 

@@ -10,8 +10,8 @@ from kubeshim.api.documents import encode
 from kubeshim.api.http import JSON, Request, Response
 from kubeshim.capture.files import Reader
 from kubeshim.capture.recorder import Recorder
+from kubeshim.capture.report.exchanges import exchanges_in
 from kubeshim.capture.report.findings import findings_of
-from kubeshim.capture.report.visits import visits
 from kubeshim.config.settings import Settings
 from kubeshim.lab.served import KUBESHIM
 from kubeshim.pipeline import Exchange, Pipeline
@@ -23,13 +23,13 @@ WIDGET = "/apis/lab.test/v1/namespaces/shop/widgets/w"
 
 class Traffic:
     def __init__(self, recorder):
-        self._shim = Pipeline(Settings(), [recorder])
+        self._pipeline = Pipeline(Settings(), [recorder])
 
     def open(self, url, method="GET", body=b"", headers=(), agent="script/1"):
         path, _, query = url.partition("?")
         headers = CIMultiDict({"User-Agent": agent, "Content-Type": JSON, **dict(headers)})
         request = Request(method=method, path=path, query=query, headers=headers, body=as_bytes(body))
-        return Exchange(self._shim, request, upstream=None)
+        return Exchange(self._pipeline, request, upstream=None)
 
     def call(self, url, *, answer=b"", code=200, answer_headers=(), chunks=None, notes=(), **request):
         exchange = self.open(url, **request)
@@ -63,4 +63,4 @@ def report(*arguments):
 
 def findings(path):
     reader = Reader(path)
-    return json.loads(encode(findings_of(visits(reader, most_events=0), reader)))
+    return json.loads(encode(findings_of(exchanges_in(reader, most_events=0), reader)))

@@ -54,9 +54,10 @@ def test_a_full_disk_stops_the_capture_and_not_the_traffic(serve, direct, ns, tm
     capture = tmp_path / "capture.jsonl"
     shim = serve("--capture", capture)
     resource.prlimit(shim.pid, resource.RLIMIT_FSIZE, (50_000, 50_000))
-    direct.create(at(ns, "configmaps"), {"metadata": {"name": "large"}, "data": {"text": "x" * 20_000}})
+    keys = {f"key-{number}" for number in range(400)}
+    direct.create(at(ns, "configmaps"), {"metadata": {"name": "large"}, "data": dict.fromkeys(keys, "x")})
     for _ in range(5):
-        assert len(shim.get(at(ns, "configmaps/large"))["data"]["text"]) == 20_000
+        assert shim.get(at(ns, "configmaps/large"))["data"].keys() == keys
     wait_for(lambda: "has stopped: File too large" in shim.log, "the message")
     assert shim.log.count("has stopped") == 1
     assert "cut off or damaged" in report(capture).stdout

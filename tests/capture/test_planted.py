@@ -123,6 +123,23 @@ def plant_in_variables(shim, direct, ns, plant):
     shim.patch(at(ns, "bundles/b/status", "lab.test/v1"), {"status": pod_spec(plant("in a note"))})
 
 
+def plant_in_settings(shim, kubectl, ns, plant):
+    settings = {"data": {"colour": plant("ConfigMap")}, "binaryData": {"blob": b64(plant("binaryData"))}}
+    shim.create(at(ns, "configmaps"), {"metadata": {"name": "app"}, **settings})
+    echoed(
+        shim.request("PATCH", at(ns, "configmaps/app?fieldValidation=Strict"), {"odd": 1}, MERGE), plant("ConfigMap")
+    )
+    kubectl(shim, "get", "configmaps", "-n", ns)
+    annotations = {
+        "kubernetes.io/change-cause": f"deploy.sh {plant('change-cause')}",
+        "example.com/database": f"postgres://app:{plant('URL')}@db/shop",
+        "example.com/config": f"user: app\npassword: {plant('config text')}\n",
+        "example.com/CLIENT_SECRET_PROD": plant("annotation"),
+    }
+    shim.create(at(ns, "serviceaccounts"), {"metadata": {"name": "annotated", "annotations": annotations}})
+    shim.get(at(ns, "serviceaccounts"))
+
+
 def plant_in_streams(shim, kubelet, client, kubectl, ns, plant):
     def forward(k8s, words):
         from contextlib import closing
@@ -152,9 +169,10 @@ def test_no_planted_secret_is_in_the_capture_a_report_or_the_log(serve, direct, 
     plant["own token"] = shim.token
     plant_in_secrets(shim, kubectl, ns, plant)
     plant_in_tokens(shim, ns, plant)
+    plant_in_settings(shim, kubectl, ns, plant)
     plant_in_variables(shim, direct, ns, plant)
     plant_in_streams(shim, kubelet, client, kubectl, ns, plant)
-    shim.create(at(ns, "configmaps"), {"metadata": {"name": "last"}, "data": {"colour": "no-secret-at-all"}})
+    shim.create(at(ns, "configmaps"), {"metadata": {"name": "last", "labels": {"colour": "no-secret-at-all"}}})
     shim.process.terminate()
     shim.process.wait()
 

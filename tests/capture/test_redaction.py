@@ -1,7 +1,13 @@
 import base64
 import json
+import re
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -9,6 +15,9 @@ from kubeshim.api.http import APPLY_PATCH
 from kubeshim.api.status import status
 from kubeshim.call import Note
 from kubeshim.capture.bodies import KEPT_BYTES, LIST_BYTES, OBJECT_BYTES, YAML_BYTES
+from kubeshim.capture.redact.credentials import credential_start
+from kubeshim.capture.redact.documents import MOST_VALUES
+from kubeshim.capture.redact.messages import MOST_CHARACTERS
 from kubeshim.view.true_values import ANNOTATION
 from tests.capture.offline import PODS, SECRETS, WIDGET, as_bytes, recording, records
 
@@ -97,6 +106,24 @@ PLACES = {
     "password in a ConfigMap": sent(CONFIG_MAPS, {"data": {"db.password": VALUE}}),
     "manifest in a ConfigMap": sent(CONFIG_MAPS, {"data": {"pod": f"env:\n- name: A\n  value: {VALUE}"}}),
     "variables in a ConfigMap": sent(CONFIG_MAPS, {"data": {"values.yaml": f"env:\n  A: {VALUE}"}}),
+    "any value in a ConfigMap": sent(CONFIG_MAPS, {"data": {"colour": VALUE}, "binaryData": {"blob": ENCODED}}),
+    "listed ConfigMap": {"url": CONFIG_MAPS, "answer": {"items": [{"data": {"colour": VALUE}}]}},
+    "patched ConfigMap": operation(CONFIG_MAPS, "/data/app.properties", VALUE),
+    "nested ConfigMap": sent(WIDGET, {"spec": {"objects": [{"kind": "ConfigMap", "data": {"colour": VALUE}}]}}),
+    "ConfigMap's annotation": sent(CONFIG_MAPS, {"metadata": {"annotations": {"copy": VALUE}}}),
+    "stored value of a ConfigMap": rejected(CONFIG_MAPS, f"data: {VALUE} is weak"),
+    "change cause": annotated("kubernetes.io/change-cause", f"kubectl set env deploy/web A={VALUE}"),
+    "patched change cause": operation(PODS, "/metadata/annotations/kubernetes.io~1change-cause", VALUE),
+    "patched key file": operation(WIDGET, "/metadata/annotations/tls.key", VALUE),
+    "map of passwords": sent(WIDGET, {"spec": {"passwords": {"admin": VALUE}, "apiKey": {"key": VALUE}}}),
+    "list of tokens": sent(WIDGET, {"spec": {"tokens": [VALUE, {"value": VALUE}]}}),
+    "pair by key": sent(WIDGET, {"spec": {"settings": [{"key": "db-password", "value": VALUE}]}}),
+    "lone pair": sent(WIDGET, {"spec": {"name": "PASSWORD", "value": VALUE}}),
+    "extra arguments": sent(WIDGET, {"spec": {"extraArgs": ["-p", VALUE]}}),
+    "URL as a key": sent(WIDGET, {"spec": {f"https://app:{VALUE}@db": True}}),
+    "label selector": {"url": f"{PODS}?labelSelector=token%3D{VALUE}"},
+    "rejected password": rejected(WIDGET, f'spec.password: Invalid value: "{VALUE}": too short'),
+    "value across the cut": rejected(PODS, "x " * (MOST_CHARACTERS // 2 - 4) + VALUE, POD),
     "secret sent as a ConfigMap": sent(CONFIG_MAPS, {"kind": "Secret", **SECRET}),
     "variables as the whole patch": sent(PODS, ENV),
     "verdict on a create": rejected(PODS, f"denied request: {VALUE[:9]} is weak", POD) | {"method": "POST"},
@@ -126,6 +153,10 @@ PLACES = {
     "note on a whole secret": noted(SECRETS, (), SECRET),
     "note's detail": sent(PODS, POD, notes=[Note("integer-strings", f"{VALUE} was odd")]),
 }
+
+
+def without_hashes(document):
+    return json.loads(re.sub(r" [0-9a-f]{8}\]", "]", json.dumps(document)))
 
 
 @pytest.fixture
@@ -159,7 +190,7 @@ def test_what_is_needed_for_debugging_is_kept(capture):
     assert record["url"] == f"{PODS}?labelSelector=a%3Db&dryRun=All"
     assert ["Authorization", "[redacted]"] in record["request"]["headers"]
     shown = [{"name": "PASSWORD", "value": "[redacted]"}, {"name": "PORT", "value": "[redacted number]"}, variables[2]]
-    assert record["request"]["body"]["json"] == {
+    assert without_hashes(record["request"]["body"]["json"]) == {
         "metadata": {"labels": {"env": "prod"}},
         "spec": {"containers": [{"image": "shop:1", "env": shown}]},
     }
@@ -171,31 +202,123 @@ def test_true_values_that_are_no_secret_are_kept(capture):
     assert capture(**call)["response"]["body"]["json"] == call["answer"]
 
 
-SETTINGS = {
-    "ENVIRONMENT": "us east",
-    "app.env": "A=1",
-    "command": "run",
-    "message": "Hello {name}\nBye",
-    "name": "n",
-    "value": "v",
-    "app.yaml": "env: prod\nport: 80\n",
-    "run.sh": "#!/usr/bin/env bash\necho",
-}
+CREDENTIAL_NAMES = """client-secret api-key JWT_SECRET PASSWORD_PROD apiKey APIKEY X-Api-Key dbPass DBPASS db_pwd pw
+    smtp.password.2 STRIPE_KEY tls.key client-key-data secret_id example.com/admin-token basicAuth SENTRY_DSN
+    connectionString Passphrase AWS_SECRET_ACCESS_KEY credentials.json .dockerconfigjson SECRET_ENV""".split()  # noqa: SIM905
+CREDENTIAL_TEXTS = [
+    f"postgres://app:{VALUE}@db/x",
+    f"redis://:{VALUE}@cache",
+    f"amqp://app:a/b#{VALUE}@queue",
+    f"https://{VALUE}@git.example.com/shop",
+    f"https:\\/\\/app:{VALUE}@db",
+    f"app:{VALUE}@tcp(db:3306)/x",
+    f"jdbc:mysql://db/x?user=app&password={VALUE}",
+    f"Server=db;Pwd={VALUE};",
+    f"host: db\r\npassword: |\r\n  {VALUE}\r\n",
+    f"port 6379\nrequirepass {VALUE}\n",
+    f'{{"client_secret" : "{VALUE}"}}',
+    f"<password>{VALUE}</password>",
+    f"login --verbose --password {VALUE} now",
+    f"send Bearer {VALUE}",
+    f"-----BEGIN EC PRIVATE KEY-----\n{VALUE}",
+]
+
+
+@pytest.mark.parametrize("name", CREDENTIAL_NAMES)
+def test_a_credential_is_hidden_however_its_name_is_spelled(capture, name):
+    body = {"metadata": {"annotations": {name: VALUE}}, "spec": {name: VALUE, "text": f"a=1\n{name} = {VALUE}"}}
+    shown = capture(**sent(WIDGET, body))["request"]["body"]["json"]
+    assert name in shown["spec"]
+    assert "hunter2" not in json.dumps(shown)
+
+
+@pytest.mark.parametrize("text", CREDENTIAL_TEXTS)
+def test_a_credential_is_hidden_in_any_text(capture, text):
+    status = {"conditions": [{"message": f"cannot use {text}"}]}
+    for call in (annotated("note", text), sent(WIDGET, {"a": [text]}), sent(WIDGET, {"status": status})):
+        assert "hunter2" not in json.dumps(capture(**call))
+
+
+@pytest.mark.parametrize("prefix", [b"", b"#", b"#\n"])
+@pytest.mark.parametrize("encoding", [Encoding.PEM, Encoding.DER])
+@pytest.mark.parametrize("encode", [base64.b64encode, base64.encodebytes])
+def test_a_private_key_is_hidden_in_base64(capture, prefix, encoding, encode):
+    key = ec.derive_private_key(7**90, ec.SECP256R1()).private_bytes(encoding, PrivateFormat.PKCS8, NoEncryption())
+    shown = capture(**sent(WIDGET, {"blob": encode(prefix + key).decode()}))["request"]["body"]["json"]
+    assert without_hashes(shown) == {"blob": "[redacted]"}
 
 
 @pytest.mark.parametrize(
-    ("url", "body"),
+    "body",
     [
-        (CONFIG_MAPS, {"data": SETTINGS}),
-        (CONFIG_MAPS, {"items": [{"data": SETTINGS}]}),
-        (CONFIG_MAPS, [{"op": "add", "path": f"/data/{key}", "value": value} for key, value in SETTINGS.items()]),
-        (WIDGET, {"spec": {"objects": [{"kind": "ConfigMap", "data": SETTINGS}]}}),
-        (WIDGET, {"spec": {"name": "n", "value": 2, "data": "text"}}),
-        (WIDGET, [{"op": "add", "path": "/spec/value", "value": 2}]),
+        {"spec": {"name": "n", "value": 2, "data": "text"}},
+        [{"op": "add", "path": "/spec/value", "value": 2}],
+        {"volumes": [{"secret": {"secretName": "db", "defaultMode": 420, "items": [{"key": "a", "path": "b"}]}}]},
+        {"serviceAccountToken": {"expirationSeconds": 3607, "path": "token"}, "automountServiceAccountToken": False},
+        {"imagePullSecrets": [{"name": "registry"}], "secretKeyRef": {"key": "a"}, "bypass": "yes"},
+        {"topologyKey": "zone", "matchLabelKeys": ["app"], "tolerations": [{"key": "gpu", "value": "a100"}]},
+        {"imageID": f"docker-pullable://registry:5000/shop@sha256:{'0a' * 32}", "repo": "ssh://git@example.com/shop"},
+        {"labels": {"secrets.example.com/owner": "shop"}, "script": "#!/usr/bin/env bash\necho", "a": "env: prod\n"},
+        {"apiVersion": "rbac.authorization.k8s.io/v1", "resources": ["secrets"], "user": "oidc:ada@example.com"},
     ],
 )
-def test_settings_are_kept_though_their_keys_look_like_a_containers(capture, url, body):
-    assert capture(**sent(url, body))["request"]["body"]["json"] == body
+def test_what_only_looks_like_a_credential_is_kept(capture, body):
+    assert capture(**sent(WIDGET, body))["request"]["body"]["json"] == body
+
+
+def test_a_config_map_keeps_its_keys_and_sizes(capture):
+    shown = capture(**sent(CONFIG_MAPS, {"data": {"colour": "grün", "empty": ""}}))["request"]["body"]["json"]
+    assert without_hashes(shown) == {"data": {"colour": "[redacted 5 bytes]", "empty": ""}}
+
+
+def test_a_placeholder_shows_whether_its_value_changed(capture):
+    def secret(value):
+        return {"metadata": {"name": "db", "namespace": "shop"}, "data": {"key": value}}
+
+    created = capture(**sent(SECRETS, secret("a")))["request"]["body"]["json"]
+    listed = capture(url=SECRETS, answer={"items": [secret("a")]})["response"]["body"]["json"]["items"][0]
+    patched = capture(**operation(f"{SECRETS}/db", "/data/key", "a"))["request"]["body"]["json"][0]["value"]
+    changed = capture(**sent(f"{SECRETS}/db", secret("b")))["request"]["body"]["json"]
+    assert created["data"]["key"] == listed["data"]["key"] == patched != changed["data"]["key"]
+
+
+def test_a_known_value_does_not_give_away_an_equal_one(capture, tmp_path):
+    body = {"data": {"user": "postgres", "password": "postgres"}}
+    calls = [
+        sent(f"{SECRETS}/db", body),
+        sent(f"{SECRETS}/other", body),
+        sent(f"{CONFIG_MAPS}/db", body),
+        sent("/api/v1/namespaces/other/secrets/db", body),
+        sent(f"{SECRETS}/db", body, headers={"Authorization": "Bearer of-someone-else"}),
+    ]
+    shown = [capture(**call) for call in calls]
+    another_run = (
+        "import sys, pathlib; from tests.capture.offline import recording\n"
+        f"with recording(pathlib.Path(sys.argv[1])) as traffic: traffic.call(**{calls[0]})"
+    )
+    subprocess.run([sys.executable, "-c", another_run, tmp_path / "other"], cwd=Path(__file__).parents[2], check=True)
+    shown += records(tmp_path / "other")
+    assert len({value[-9:] for record in shown for value in record["request"]["body"]["json"]["data"].values()}) == 12
+
+
+@pytest.mark.parametrize("unit", ["://a:", "a", "A", "a ", " ", "-a ", "key1x:", '"', "env\\", "\n ", "env[1].a", "a@"])
+def test_hostile_text_is_redacted_in_linear_time(capture, unit):
+    """A pattern that backtracks would take hours over this, and so meet the time-out."""
+    text = unit * (30_000 // len(unit))
+    assert credential_start(text * 30) is None
+    body = {"args": [f"{unit}{number}" for number in range(500)], "a": [{"message": text, "b": text, text: 1}] * 20}
+    assert capture(**rejected(WIDGET, text * 50, body))["status"] == 422
+
+
+def test_values_that_are_parts_of_the_placeholder_do_not_multiply_it(capture):
+    parts = ["[redacted]"[start:end] for start in range(7) for end in range(start + 4, 11)]
+    assert capture(**rejected(PODS, "a [redacted] b", {"args": parts}))["message"] == "a [redacted] b"
+
+
+def test_a_document_of_too_many_values_is_left_out(capture):
+    record = capture(**rejected(PODS, f"{VALUE} is weak", {"args": [0] * MOST_VALUES + [VALUE]}))
+    assert record["request"]["body"]["omitted"] == "too large to redact"
+    assert record["message"] == "[redacted]"
 
 
 def test_a_patch_of_a_secret_keeps_its_form(capture):
@@ -205,7 +328,7 @@ def test_a_patch_of_a_secret_keeps_its_form(capture):
         {"op": "test", "path": "/data/key", "value": ENCODED},
     ]
     shown = capture(**sent(SECRETS, json.dumps(patch)))["request"]["body"]["json"]
-    assert json.loads(shown) == [*patch[:2], {**patch[2], "value": "[redacted]"}]
+    assert without_hashes(json.loads(shown)) == [*patch[:2], {**patch[2], "value": "[redacted]"}]
 
 
 @pytest.mark.parametrize(
@@ -242,7 +365,8 @@ def test_a_long_list_keeps_its_first_items_whole(capture, key):
     shown = capture(url=PODS, chunks=[body])["response"]["body"]
     assert len(body) > LIST_BYTES
     assert (shown["size"], shown["cut"], shown["json"]["kind"]) == (len(body), True, head["kind"])
-    assert shown["json"][key][0]["spec"]["containers"][0]["env"] == [{"name": "PASSWORD", "value": "[redacted]"}]
+    variables = shown["json"][key][0]["spec"]["containers"][0]["env"]
+    assert without_hashes(variables) == [{"name": "PASSWORD", "value": "[redacted]"}]
 
 
 def test_a_cut_through_a_value_shows_none_of_it(capture):

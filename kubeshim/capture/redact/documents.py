@@ -8,125 +8,205 @@ import re
 from functools import lru_cache
 from typing import Literal
 
-from kubeshim.api.documents import FieldPath, Json, Object, dig, parse
+from kubeshim.api.documents import FieldPath, Json, Object, dig
+from kubeshim.api.limits import OverLimit, parse_limited
 from kubeshim.capture.redact import REDACTED
-from kubeshim.capture.redact.heads import Place
-from kubeshim.capture.redact.messages import Cleaner
+from kubeshim.capture.redact.credentials import LONGEST_NAME, credential_start, is_credential_name, is_reference_name
+from kubeshim.capture.redact.http import Endpoint
+from kubeshim.capture.redact.messages import MessageRedactor
+from kubeshim.capture.redact.placeholders import Location, placeholder
 from kubeshim.config.rules import read_path
 from kubeshim.view.true_values import ANNOTATION
 
-Rule = Literal["env", "hide", "hide-scalar", "message", "data", "items", "ledger", "skip", "walk"]
+# Redaction runs between other requests, so its work on one document is bounded. Text counts by its length.
+MOST_VALUES = 50_000
+_CHARACTERS_PER_VALUE = 32
+# A capture could not show a longer string whole, so it is hidden without being searched.
+_LONGEST_SEARCHED = 32 << 10
+
+Rule = Literal["env", "hide", "credential", "message", "data", "items", "true-values", "skip", "walk"]
 
 _RULES: dict[Rule, re.Pattern[str]] = {
     "env": re.compile(r"(?i)(.*(env|environment)_?(s|vars?|variables)?)"),
-    "hide": re.compile(r"(?i)string_?data|command|args|.*(last-applied.*|/original|/applied)"),
-    "hide-scalar": re.compile(
-        r"(?i).*(token|password|passwd|passphrase|(api|private|secret|access|client)_?(key|secret))"
+    "hide": re.compile(
+        r"(?i)(string|binary)_?data|.*(commands?|cmd|args|arguments|/original|/applied)"
+        r"|.*(last.?applied|last.?handled|change.?cause).*"
     ),
     "message": re.compile("message|note|error"),
     "data": re.compile("data"),
     "items": re.compile("items"),
-    "ledger": re.compile(ANNOTATION),
-    # Field names only, and half of a typical object.
+    "true-values": re.compile(ANNOTATION),
+    # It holds only field names, and is half of a typical object.
     "skip": re.compile("fieldsV1"),
 }
-# A manifest inside a string: as JSON or YAML, in base64 (a JWT too), gzipped or zipped. Or a key. Not `env: prod`.
-_EMBEDS = re.compile(
-    r"""[eE]nv[\\"']*\s*:(?![ \\"']*\w[\w.-]*[ \\"']*([,}\r\n]|$))|(?<!/bin)/env\b|"value\\*":"""
-    r"""|kind[\\"']*\s*:[\s\\"']*Secret|stringData|eyJ[\w+/-]{12}|YXBpVmVyc2lvbj|H4sI|UEsDB|PRIVATE KEY-"""
+# A manifest inside a string: as JSON or YAML, in base64, gzipped or zipped. The label `env: prod` is none.
+_EMBEDDED_MANIFEST = re.compile(
+    r"""[eE]nv[\\"']*+\s*+:(?![ \\"']*+\w[\w.-]*+[ \\"']*+([,}\r\n]|$))|(?<!/bin)/env\b|"value\\*+":"""
+    r"""|kind[\\"']*+\s*+:[\s\\"']*+(Secret|ConfigMap)|stringData|YXBpVmVyc2lvbj|H4sI|UEsDB"""
 )
-_SHORTEST_EMBEDDING = 16
+# Most strings are like these, and too short and plain for any pattern to match.
+_PLAIN = re.compile(r"[\w.-]{0,14}|[a-z\d.-]{0,19}|[\d:TZ.-]*+")
 
 _DELETE_OPTIONS = ("dryRun", "gracePeriodSeconds", "orphanDependents", "preconditions", "propagationPolicy")
 _SHOWN_IN_SECRET = frozenset({"apiVersion", "kind", "type", "immutable", "columnDefinitions", *_DELETE_OPTIONS})
 _SECRET_HOLDERS = frozenset({"items", "rows", "object"})
 _SHOWN_IN_ENV = frozenset({"name", "valueFrom", "value_from", "$patch"})
+_SHOWN_IN_CREDENTIAL = frozenset({"apiVersion", "kind", "uid", "audience", "optional", "$patch"})
 _OPERATION = frozenset({"op", "path", "from"})
 
 
-class Redactor:
-    """Makes redacted copies of one exchange's documents, and tells the cleaner of messages what it hid."""
+class DocumentRedactor:
+    """Makes redacted copies of one exchange's documents, and tells the redactor of its messages what it hid.
 
-    def __init__(self, place: Place, cleaner: Cleaner) -> None:
-        self._secrets = place not in (Place.OBJECTS, Place.CONFIG_MAPS, Place.TOKENS)
-        self._config_maps = place is Place.CONFIG_MAPS
-        self._cleaner = cleaner
+    In the methods, `key` is the name under which a value stands.
+    """
+
+    def __init__(self, endpoint: Endpoint, location: Location, messages: MessageRedactor) -> None:
+        self._holds_secrets = endpoint not in (Endpoint.OBJECTS, Endpoint.TOKENS)
+        self._holds_config_maps = endpoint is Endpoint.CONFIG_MAPS
+        self._location = location
+        self._messages = messages
+        self._values_left = MOST_VALUES
 
     def document(self, value: Json) -> Json:
         """Redact a body, or a watch event's object."""
-        if isinstance(value, list):
-            return [self.document(entry) if isinstance(entry, dict) else self._hide(entry) for entry in value]
-        if not isinstance(value, dict):
-            return self._hide(value)
-        is_status = value.get("kind") == "Status" and "data" not in value
-        return self._as_pair(value, self._object(value, self._secrets and not is_status, whole=True))
+        self._values_left = MOST_VALUES
+        return self._document(value)
 
     def at(self, path: FieldPath, value: Json) -> Json:
         """Redact a value that stands at a path of the request's object."""
-        value = self.document(skeleton(path, value))
+        self._values_left = MOST_VALUES
+        return self._at(path, value)
+
+    def _document(self, value: Json) -> Json:
+        if isinstance(value, list):
+            self._count(len(value))
+            return [self._document(entry) for entry in value]
+        if not isinstance(value, dict):
+            return self._hide(value, "")
+        if _is_pair(value):
+            return self._pair(value, self._holds_secrets)
+        is_status = value.get("kind") == "Status" and "data" not in value
+        return self._object(value, self._holds_secrets and not is_status, top=True)
+
+    def _at(self, path: FieldPath, value: Json) -> Json:
+        self._count(len(path))
+        value = self._document(skeleton(path, value))
         for _ in path:
-            value = value[0] if isinstance(value, list) else next(iter(value.values()))
+            if isinstance(value, dict):
+                value = list(value.values())
+            value = value[0]
         return value
 
-    def _walk(self, value: Json) -> Json:
+    def _count(self, values: int) -> None:
+        self._values_left -= values
+        if self._values_left < 0:
+            raise OverLimit("the document is too large to redact")
+
+    def _walk(self, value: Json, key: str) -> Json:
         if type(value) is str:
-            return self._hide(value) if len(value) >= _SHORTEST_EMBEDDING and _EMBEDS.search(value) else value
+            if _PLAIN.fullmatch(value) or not self._is_sensitive(value):
+                return value
+            return self._hide(value, key)
         if type(value) is dict:
             return self._object(value)
         if type(value) is list:
-            return [self._as_pair(entry, self._walk(entry)) for entry in value]
+            self._count(len(value))
+            return [self._entry(entry, key) for entry in value]
         return value
 
-    def _as_pair(self, entry: Json, shown: Json) -> Json:
-        """Variables, headers and parameters are lists of name and value pairs. A path to a value leaves no name."""
-        is_pair = type(entry) is dict and "value" in entry and ("name" in entry or len(entry) == 1)
-        return shown | {"value": self._hide(entry["value"])} if is_pair else shown
+    def _is_sensitive(self, text: str) -> bool:
+        if len(text) > _LONGEST_SEARCHED:
+            return True
+        self._count(len(text) // _CHARACTERS_PER_VALUE)
+        return bool(_EMBEDDED_MANIFEST.search(text)) or credential_start(text) is not None
 
-    def _object(self, fields: Object, secret: bool = False, whole: bool = False) -> Object:
+    def _entry(self, entry: Json, key: str) -> Json:
+        if _is_pair(entry):
+            return self._pair(entry)
+        return self._walk(entry, key)
+
+    def _pair(self, pair: Object, secret: bool = False) -> Object:
+        """Variables, headers and parameters are name and value pairs."""
+        shown = self._object(pair | {"value": None}, secret)
+        return shown | {"value": self._hide(pair["value"], str(pair.get("name", pair.get("key"))))}
+
+    def _object(self, fields: Object, secret: bool = False, top: bool = False) -> Object:
+        """`top` is true for the request's own object, and false for one inside another."""
+        self._count(len(fields))
         if ("value" in fields or "op" in fields) and isinstance(fields.get("path"), str):
-            return self._operation(fields, whole)
-        if secret or ("kind" in fields and _is_secret(fields)):
-            return {key: self._in_secret(key, value) for key, value in fields.items()}
-        return {
-            key: self._walk(value) if (rule := _rule(key)) == "walk" else self._field(rule, key, fields, whole)
-            for key, value in fields.items()
-        }
+            return self._operation(fields, top)
+        outer = self._location
+        if "metadata" in fields:
+            self._location = outer.within(fields["metadata"])
+        try:
+            if secret or ("kind" in fields and _is_secret(fields)):
+                with_size = self._holds_config_maps or fields.get("kind") == "ConfigMap"
+                return {_shown_key(key): self._in_secret(key, value, with_size) for key, value in fields.items()}
+            return {_shown_key(key): self._field(key, fields, top) for key in fields}
+        finally:
+            self._location = outer
 
-    def _field(self, rule: Rule, key: str, fields: Object, whole: bool) -> Json:
+    def _field(self, key: str, fields: Object, top: bool) -> Json:
         value = fields[key]
-        match rule:
+        match _rule(key):
+            case "walk" if key == "value" and _names_credential(fields):
+                return self._hide(value, str(fields.get("name", fields.get("key"))))
+            case "walk":
+                pass
             case "skip":
                 return value
-            case "items" if whole and isinstance(value, list):
-                return self.document(value)
+            case "items" if top and isinstance(value, list):
+                return self._document(value)
             case "hide":
-                return self._hide(value)
-            case "ledger" if not self._is_harmless_ledger(value):
-                return self._hide(value)
+                return self._hide(value, key)
+            case "true-values" if not self._has_only_harmless_values(value):
+                return self._hide(value, key)
             case "env" if isinstance(value, list):
-                return [self._variable(entry) for entry in value]
+                return [self._variable(entry, index) for index, entry in enumerate(value)]
             # The label `env: prod` is no variable.
-            case "env" if isinstance(value, dict) or not re.fullmatch(r"[\w.-]*", str(value)):
-                return self._hide(value)
-            case "hide-scalar" if not isinstance(value, dict | bool):
-                return self._hide(value)
-            case "data" if isinstance(value, dict) and (
-                fields.get("kind") == "ConfigMap" or (whole and self._config_maps)
+            case "env" if (
+                isinstance(value, dict) or is_credential_name(key) or not re.fullmatch(r"[\w.-]*", str(value))
             ):
-                return {name: self._setting(name, part) for name, part in value.items()}
+                return self._hide(value, key)
+            case "credential":
+                return self._credential(value, key)
             # A patch need not say that the nested object which it changes is a Secret.
-            case "data" if isinstance(value, dict) and not whole and "kind" not in fields:
-                return self._hide(value)
-            # A container's last words are taken from its log.
+            case "data" if isinstance(value, dict) and not top and "kind" not in fields:
+                return self._hide(value, key)
+            # A container's termination message is taken from its log.
             case "message" if "exitCode" in fields:
-                return self._hide(value)
+                return self._hide(value, key)
             case "message" if isinstance(value, str):
-                return self._cleaner.message(value, about=str(fields.get("field", "")))
-        return self._walk(value)
+                self._count(len(value[:_LONGEST_SEARCHED]) // _CHARACTERS_PER_VALUE)
+                return self._messages.message(value, about=str(fields.get("field", "")))
+        return self._walk(value, key)
 
-    def _is_harmless_ledger(self, text: Json) -> bool:
+    def _credential(self, value: Json, key: str) -> Json:
+        """Under a credential's name, keep only what refers to one: a volume's `secret: {secretName: db}`."""
+        if isinstance(value, bool):
+            return value
+        if isinstance(value, list):
+            self._count(len(value))
+            return [self._credential(entry, f"{key[:LONGEST_NAME]}[{index}]") for index, entry in enumerate(value)]
+        if not isinstance(value, dict):
+            return self._hide(value, key)
+        self._count(len(value))
+        shown = {}
+        for name, part in value.items():
+            selects_key = name == "key" and ("name" in value or "path" in value)
+            if selects_key or name in _SHOWN_IN_CREDENTIAL or is_reference_name(name):
+                shown[_shown_key(name)] = self._walk(part, name)
+            else:
+                shown[_shown_key(name)] = self._credential(part, name)
+        return shown
+
+    def _has_only_harmless_values(self, true_values: Json) -> bool:
         """A rule in the config file can move any field's value into kubeshim's annotation."""
-        records = parse(str(text))
+        if not isinstance(true_values, str) or len(true_values) > _LONGEST_SEARCHED:
+            return False
+        self._count(len(true_values) // _CHARACTERS_PER_VALUE)
+        records = parse_limited(true_values)
         if not isinstance(records, dict):
             return False
         moved = [
@@ -134,70 +214,121 @@ class Redactor:
             for path, record in records.items()
             for part in ("hidden", "values")
         ]
-        return bool(self._walk(moved) == moved)
+        return bool(self._walk(moved, "") == moved)
 
-    def _operation(self, fields: Object, whole: bool) -> Object:
-        shown = {key: self._walk(value) if key in _OPERATION else None for key, value in fields.items()}
-        for key in fields.keys() - _OPERATION:
-            # An operation that lies inside an object is meant for some other one, which may be a Secret.
-            judged = key == "value" and whole
-            shown[key] = self.at(_steps(fields["path"]), fields[key]) if judged else self._hide(fields[key])
+    def _operation(self, fields: Object, top: bool) -> Object:
+        shown = {}
+        for key, value in fields.items():
+            if key in _OPERATION:
+                shown[key] = self._walk(value, key)
+            elif key == "value" and top:
+                shown[key] = self._at(_steps(fields["path"]), value)
+            else:
+                # An operation that lies inside an object is meant for some other one, which may be a Secret.
+                shown[_shown_key(key)] = self._hide(value, fields["path"])
         return shown
 
-    def _in_secret(self, key: str, value: Json) -> Json:
+    def _in_secret(self, key: str, value: Json, with_size: bool) -> Json:
+        """Redact a field of a Secret or a ConfigMap, or of a list or a Table of them."""
         if key in _SECRET_HOLDERS and isinstance(value, list):
-            return [self._in_secret(key, entry) for entry in value]
+            self._count(len(value))
+            return [self._in_secret(key, entry, with_size) for entry in value]
         if key in _SECRET_HOLDERS and isinstance(value, dict):
             return self._object(value, secret=True)
         if key == "metadata" and isinstance(value, dict):
+            if "annotations" not in value:
+                return self._object(value)
             # Tools keep copies of the data in annotations, each under a name of its own.
-            return {
-                name: self._hide(part) if name == "annotations" else self._walk(part) for name, part in value.items()
-            }
-        return self._walk(value) if key in _SHOWN_IN_SECRET else self._hide(value)
+            return self._object(value | {"annotations": None}) | {"annotations": self._hide(value["annotations"], key)}
+        if key in _SHOWN_IN_SECRET:
+            return self._walk(value, key)
+        return self._hide(value, key, with_size)
 
-    def _setting(self, name: str, value: Json) -> Json:
-        """A ConfigMap's keys are its author's: `command` or `env` there is no container's."""
-        return self._hide(value) if _rule(name) == "hide-scalar" else self._walk(value)
-
-    def _variable(self, entry: Json) -> Json:
+    def _variable(self, entry: Json, index: int) -> Json:
         if not isinstance(entry, dict):
-            return self._hide(entry)
-        return {key: self._walk(value) if key in _SHOWN_IN_ENV else self._hide(value) for key, value in entry.items()}
+            return self._hide(entry, f"env[{index}]")
+        self._count(1 + len(entry))
+        name = str(entry.get("name"))
+        shown = {}
+        for key, value in entry.items():
+            if key in _SHOWN_IN_ENV:
+                shown[key] = self._walk(value, key)
+            else:
+                shown[_shown_key(key)] = self._hide(value, name)
+        return shown
 
-    def _hide(self, value: Json) -> Json:
+    def _hide(self, value: Json, key: str, with_size: bool = False) -> Json:
         """Keep keys, nulls and the fact that a value was no string: those are what a request gets wrong."""
+        self._count(1)
+        key = key[:LONGEST_NAME]
         if isinstance(value, dict):
             # In YAML, `{password:hunter2}` is a key.
-            return {re.sub("(?s)[:=].+", f":{REDACTED}", key): self._hide(part) for key, part in value.items()}
+            return {
+                re.sub("(?s)[:=].+", f":{REDACTED}", _shown_key(name)): self._hide(part, name, with_size)
+                for name, part in value.items()
+            }
         if isinstance(value, list):
-            return [self._hide(entry) for entry in value]
+            return [self._hide(entry, f"{key}[{index}]", with_size) for index, entry in enumerate(value)]
         if value is None or value == "":
             return value
-        if isinstance(value, bool):
-            return "[redacted boolean]"
-        self._cleaner.seek(str(value))
-        return REDACTED if isinstance(value, str) else "[redacted number]"
+        if not isinstance(value, bool):
+            self._messages.seek(str(value))
+        return placeholder(value, self._location, key, with_size)
 
 
 def skeleton(path: FieldPath, value: Json) -> Json:
     """Return the smallest document that has the value at the path, whatever the index."""
     for step in reversed(path):
-        value = [value] if isinstance(step, int) or step in ("-", "[]") or step.isdigit() else {step: value}
+        is_index = isinstance(step, int) or step in ("-", "[]") or step.isdigit()
+        value = [value] if is_index else {step: value}
     return value
+
+
+def _is_pair(entry: Json) -> bool:
+    """A path that leads to a pair's value leaves the pair without its name."""
+    return type(entry) is dict and "value" in entry and ("name" in entry or len(entry) == 1)
+
+
+def _names_credential(fields: Object) -> bool:
+    return any(isinstance(name, str) and is_credential_name(name) for name in (fields.get("name"), fields.get("key")))
 
 
 def _is_secret(fields: Object) -> bool:
     is_reference = "name" in fields and "data" not in fields
-    return str(fields["kind"]).lower() in ("secret", "secretlist") and not is_reference
+    return str(fields["kind"]).lower() in ("secret", "secretlist", "configmap", "configmaplist") and not is_reference
+
+
+def _rule(key: str) -> Rule:
+    if len(key) > LONGEST_NAME:
+        return "hide"
+    return _rule_of_name(key)
 
 
 @lru_cache(maxsize=4096)
-def _rule(key: str) -> Rule:
-    return next((rule for rule, keys in _RULES.items() if keys.fullmatch(key[-100:])), "walk")
+def _rule_of_name(name: str) -> Rule:
+    for rule, names in _RULES.items():
+        if names.fullmatch(name):
+            return rule
+    if is_credential_name(name):
+        return "credential"
+    return "walk"
+
+
+def _shown_key(key: str) -> str:
+    """A key can hold a credential too: a URL, or `password=hunter2` typed where YAML wants a map."""
+    if key.isalnum() and len(key) < 40:
+        return key
+    start = credential_start(key[:LONGEST_NAME])
+    if start is None and len(key) <= LONGEST_NAME:
+        return key
+    return key[: start or 0] + REDACTED
 
 
 def _steps(pointer: str) -> FieldPath:
     """Read a JSON pointer, or the dotted path that people write by mistake."""
-    separators = "/" if re.fullmatch("/data/[^/]+", pointer) else r"[/.\[\]]"
-    return tuple(step.replace("~1", "/") for step in re.split(separators, pointer) if step)
+    if re.fullmatch("/(data|metadata/(annotations|labels))/[^/]+", pointer):
+        # The keys of these maps may have dots.
+        steps = pointer.split("/")
+    else:
+        steps = re.split(r"[/.\[\]]", pointer)
+    return tuple(step.replace("~1", "/") for step in steps if step)

@@ -12,12 +12,19 @@ from contextlib import suppress
 
 from kubeshim.api.documents import encode
 from kubeshim.capture.redact import REDACTED
+from kubeshim.capture.redact.credentials import credential_start
 
 MOST_CHARACTERS = 4096
 
 # Shorter values are sought only in quotes. They would match by chance, and give themselves away by the holes.
 _SHORTEST_SOUGHT = 4
 _MOST_SOUGHT = 3000
+# Every value is sought in every message. Past this much work in one exchange, a message is hidden whole.
+_MOST_COMPARISONS = 100_000_000
+_COMPARISONS_PER_SEARCH = 200
+_MOST_READ = 16 << 10
+# Holds a value's place until all are out, since a value may be a part of the word "redacted".
+_GAP = "\0"
 
 _NAMED = r'[\w.-]+ "[\w.:-]*"'
 _HARMLESS = re.compile(
@@ -60,8 +67,8 @@ _STOCK_PHRASES = re.compile(
 )
 
 
-class Cleaner:
-    """Cleans the messages of one exchange.
+class MessageRedactor:
+    """Redacts the messages of one exchange.
 
     Where it is `strict`, any word of the server's may be a secret. Where the request `creates`, nothing is stored yet.
     """
@@ -70,6 +77,7 @@ class Cleaner:
         self.strict = strict
         self._creates = creates
         self._spellings: set[str] = set()
+        self._comparisons = 0
 
     def seek(self, value: str) -> None:
         """Take this value out of every later message."""
@@ -78,41 +86,72 @@ class Cleaner:
         elif len(value) < _SHORTEST_SOUGHT:
             self._spellings.add(f'"{value}"')
         elif value not in self._spellings:
-            self._spellings.update(spelling for spelling in _spellings(value) if len(spelling) >= _SHORTEST_SOUGHT)
+            for spelling in _spellings(value):
+                if len(spelling) >= _SHORTEST_SOUGHT:
+                    # What is kept of a message could hold no more of it.
+                    self._spellings.add(spelling[:MOST_CHARACTERS])
 
     def message(self, text: str, about: str = "") -> str:
-        """Clean a message, which may be `about` a field."""
-        return self.own(text) if text.startswith("kubeshim: ") else self._foreign(text, about)
+        """Redact a message, which may be `about` a field."""
+        if text.startswith("kubeshim: "):
+            return self.own(text)
+        return self._foreign(text, about)
 
     def own(self, text: str) -> str:
-        """Clean kubeshim's own words, which quote no value, but may quote the server."""
+        """Redact kubeshim's own words, which quote no value, but may quote the server."""
         ours, marker, theirs = text.partition("(the server said: ")
-        ours = self._without_values(ours)[:MOST_CHARACTERS]
-        return f"{ours}{marker}{self._foreign(theirs.removesuffix(')'))})" if marker else ours
+        ours = self._without_values(ours, MOST_CHARACTERS)
+        if not marker:
+            return ours
+        return f"{ours}{marker}{self._foreign(theirs.removesuffix(')'))})"
 
     def _foreign(self, text: str, about: str = "") -> str:
         if len(text) < MOST_CHARACTERS and _HARMLESS.fullmatch(text):
             return text
-        text = self._without_values(text)
-        cut = _unquoted_length(text)
-        if (self._spellings or not self._creates) and (verdict := _VERDICT.search(text, 0, cut)):
-            cut = verdict.end()
-        if (self.strict or _unquoted_length(f"{about}: ") < len(about)) and (start := _HARMLESS_START.match(text)):
-            cut = start.end()
+        if len(text) > 2 * _MOST_READ:
+            # What is kept is at the start, and the stock phrases are there or at the end.
+            text = f"{text[:_MOST_READ]}\n{text[-_MOST_READ:]}"
+        field = f"{about[-MOST_CHARACTERS:]}: "
+        is_about_secret = _unquoted_length(field) < len(field)
+        if (self.strict or is_about_secret) and (start := _HARMLESS_START.match(text, 0, MOST_CHARACTERS)):
+            cut, kept = start.end(), start[0]
+        else:
+            cut = _unquoted_length(text)
+            if (self._spellings or not self._creates) and (verdict := _VERDICT.search(text, 0, cut)):
+                cut = verdict.end()
+            kept = self._without_values(text, min(cut, MOST_CHARACTERS))
         if cut == len(text):
-            return text[:MOST_CHARACTERS]
+            return kept
         phrases = list(dict.fromkeys(found[0] for found in _STOCK_PHRASES.finditer(text, cut)))
-        kept = text[: min(cut, MOST_CHARACTERS)].rstrip(" .")
-        return " ".join([kept, REDACTED, ": ".join(phrases[:6])]).strip()
+        return " ".join([kept.removesuffix(REDACTED).rstrip(" ."), REDACTED, ": ".join(phrases[:6])]).strip()
 
-    def _without_values(self, text: str) -> str:
-        for spelling in sorted(filter(text.__contains__, self._spellings), key=len, reverse=True):
-            text = text.replace(spelling, REDACTED)
-        return text
+    def _without_values(self, text: str, length: int) -> str:
+        """Return the first `length` characters, without the hidden values that begin there."""
+        self._comparisons += len(self._spellings) * (_COMPARISONS_PER_SEARCH + min(length, len(text)))
+        if self._comparisons > _MOST_COMPARISONS:
+            return REDACTED
+        kept = text[:length]
+        found = [spelling for spelling in self._spellings if text.find(spelling, 0, length + len(spelling) - 1) >= 0]
+        # A value that the cut goes through would leave its beginning behind.
+        for spelling in found:
+            start = text.find(spelling, max(length - len(spelling) + 1, 0), length + len(spelling) - 1)
+            if 0 <= start < len(kept):
+                kept = kept[:start] + _GAP
+        for spelling in sorted(found, key=len, reverse=True):
+            kept = kept.replace(spelling, _GAP)
+        return kept.replace(_GAP, REDACTED)
 
 
 def _unquoted_length(text: str) -> int:
-    return next((found.start() for found in _QUOTATION.finditer(text) if not found["passed_over"]), len(text))
+    length = len(text)
+    for found in _QUOTATION.finditer(text):
+        if not found["passed_over"]:
+            length = found.start()
+            break
+    credential = credential_start(text)
+    if credential is None:
+        return length
+    return min(length, credential)
 
 
 def _spellings(value: str) -> Iterator[str]:

@@ -1,1 +1,1 @@
-"""A capture, explained: `visits` joins its records, `findings` sums them up, and each format has a module."""
+"""A capture, explained: `exchanges` joins its records, `findings` sums them up, and each format has a module."""

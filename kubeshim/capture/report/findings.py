@@ -7,9 +7,9 @@ from msgspec import Struct
 
 from kubeshim.api.documents import Json, spell
 from kubeshim.capture.files import Reader
-from kubeshim.capture.records import Change, Client
+from kubeshim.capture.records import Change, RecordedClient
+from kubeshim.capture.report.exchanges import RecordedExchange
 from kubeshim.capture.report.fixes import Remedy
-from kubeshim.capture.report.visits import Visit
 from kubeshim.catalog import REPAIRS
 
 
@@ -66,18 +66,18 @@ class Findings(Struct):
     clients: list[ClientFindings] = []
 
 
-def findings_of(visits: Iterable[Visit], source: Reader) -> Findings:
+def findings_of(exchanges: Iterable[RecordedExchange], source: Reader) -> Findings:
     findings = Findings()
-    tallies: dict[Client, _Tally] = {}
+    tallies: dict[RecordedClient, _Tally] = {}
     first, last = float("inf"), 0.0
-    for visit in visits:
-        record = visit.record
+    for exchange in exchanges:
+        record = exchange.record
         if record.client not in tallies:
             tallies[record.client] = _Tally(record.client)
-        tallies[record.client].add(visit)
+        tallies[record.client].add(exchange)
         findings.requests += 1
-        findings.events += visit.event_count
-        findings.needs_kubeshim |= any(change.is_needed for change in visit.changes)
+        findings.events += exchange.event_count
+        findings.needs_kubeshim |= any(change.is_needed for change in exchange.changes)
         first, last = min(first, record.started), max(last, record.started + record.seconds)
     if findings.requests:
         findings.started, findings.ended = moment(first), moment(last)
@@ -92,30 +92,32 @@ def moment(seconds: float) -> str:
 
 
 class _Tally:
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: RecordedClient) -> None:
         self._client = client
         self._findings = ClientFindings(client.label, client.user_agent)
         self._needs: dict[str, tuple[Need, Remedy]] = {}
         self._failures: dict[object, Failure] = {}
 
-    def add(self, visit: Visit) -> None:
+    def add(self, exchange: RecordedExchange) -> None:
         self._findings.requests += 1
-        if not visit.finished:
+        if not exchange.finished:
             self._findings.unfinished += 1
             self._findings.first_unfinished = (
-                self._findings.first_unfinished or f"{visit.record.method} {visit.record.url}"
+                self._findings.first_unfinished or f"{exchange.record.method} {exchange.record.url}"
             )
-        repaired = [change for change in visit.changes if change.outcome == "repaired"]
+        repaired = [change for change in exchange.changes if change.outcome == "repaired"]
         for change in repaired:
-            self._add_need(visit, change)
+            self._add_need(exchange, change)
         for repair in {change.repair for change in repaired}:
             self._needs[repair][0].requests += 1
-        others = {(change.outcome, change.repair): change for change in visit.changes if change.outcome != "repaired"}
+        others = {
+            (change.outcome, change.repair): change for change in exchange.changes if change.outcome != "repaired"
+        }
         for change in others.values():
-            self._add_failure(visit, change)
-        if visit.failed and not others:
-            outcome = "failed" if visit.record.status >= 400 else "broken"
-            self._add_failure(visit, Change("", outcome, visit.record.message or visit.record.error))
+            self._add_failure(exchange, change)
+        if exchange.failed and not others:
+            outcome = "failed" if exchange.record.status >= 400 else "broken"
+            self._add_failure(exchange, Change("", outcome, exchange.record.message or exchange.record.error))
 
     def result(self) -> ClientFindings:
         for need, remedy in self._needs.values():
@@ -125,17 +127,17 @@ class _Tally:
         self._findings.failures = sorted(self._failures.values(), key=lambda one: (not one.repair, -one.requests))
         return self._findings
 
-    def _add_need(self, visit: Visit, change: Change) -> None:
+    def _add_need(self, exchange: RecordedExchange, change: Change) -> None:
         if change.repair not in self._needs:
             summary = REPAIRS[change.repair].summary if change.repair in REPAIRS else ""
-            need = Need(change.repair, summary, _example(visit, change))
+            need = Need(change.repair, summary, _example(exchange, change))
             self._needs[change.repair] = need, Remedy(change.repair, self._client.profile)
         need, remedy = self._needs[change.repair]
         need.count += change.count
-        remedy.add(visit.target, change)
+        remedy.add(exchange.target, change)
 
-    def _add_failure(self, visit: Visit, change: Change) -> None:
-        record, target = visit.record, visit.target
+    def _add_failure(self, exchange: RecordedExchange, change: Change) -> None:
+        record, target = exchange.record, exchange.target
         call = f"{record.method} {record.url.partition('?')[0]}"
         if target:
             call = f"{target.verb or record.method} {target.resource}/{target.subresource.partition('/')[0]}".rstrip(
@@ -144,12 +146,12 @@ class _Tally:
         key = (change.outcome, change.repair, record.status, call)
         if key not in self._failures:
             fix = change.fix or (REPAIRS[change.repair].lasting_fix if change.repair in REPAIRS else "")
-            self._failures[key] = Failure(*key, _example(visit, change), fix)
+            self._failures[key] = Failure(*key, _example(exchange, change), fix)
         self._failures[key].requests += 1
 
 
-def _example(visit: Visit, change: Change) -> Example:
-    record = visit.record
+def _example(exchange: RecordedExchange, change: Change) -> Example:
+    record = exchange.record
     return Example(
         record.id, record.method, record.url, change.detail, spell(change.field), change.before, change.after
     )

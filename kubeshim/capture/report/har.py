@@ -10,30 +10,32 @@ from urllib.parse import parse_qsl, quote
 from kubeshim import __version__
 from kubeshim.api.documents import Object
 from kubeshim.capture.records import Body, Message
+from kubeshim.capture.report.exchanges import RecordedExchange
 from kubeshim.capture.report.findings import moment
-from kubeshim.capture.report.visits import Visit
 
 # These describe the bytes that were sent, and a redacted body is other bytes.
 _FRAMING = ("content-encoding", "content-length", "transfer-encoding")
+_HOST = re.compile(r"[a-zA-Z\d-]{1,63}(\.[a-zA-Z\d-]{1,63})*(:[1-5]?\d{1,4})?")
 
 
-def render(visits: Iterable[Visit]) -> Iterator[str]:
+def render(exchanges: Iterable[RecordedExchange]) -> Iterator[str]:
     creator = json.dumps({"name": "kubeshim", "version": __version__})
     yield f'{{"log": {{"version": "1.2", "creator": {creator}, "entries": ['
-    for index, visit in enumerate(visits):
-        yield f"{',' if index else ''}\n{json.dumps(_entry(visit))}"
+    for index, exchange in enumerate(exchanges):
+        yield f"{',' if index else ''}\n{json.dumps(_entry(exchange))}"
     yield "\n]}}\n"
 
 
-def _entry(visit: Visit) -> Object:
-    record = visit.record
+def _entry(exchange: RecordedExchange) -> Object:
+    record = exchange.record
     request, response = record.request, record.response or Message()
     host = _header(request, "host")
-    host = host if re.fullmatch(r"[a-zA-Z\d-]{1,63}(\.[a-zA-Z\d-]{1,63})*(:[1-5]?\d{1,4})?", host) else "kubernetes"
-    answer = "".join(f"{_text(event.body)}\n" for event in visit.events) or _text(response.body)
+    if not _HOST.fullmatch(host):
+        host = "kubernetes"
+    answer = "".join(f"{_text(event.body)}\n" for event in exchange.events) or _text(response.body)
     posted = {"mimeType": _header(request, "content-type"), "text": _text(request.body)}
-    remarks = [f"{change.repair} {change.outcome}: {change.detail}" for change in visit.changes]
-    remarks.append(record.error if visit.finished else "still open when the capture ended")
+    remarks = [f"{change.repair} {change.outcome}: {change.detail}" for change in exchange.changes]
+    remarks.append(record.error if exchange.finished else "still open when the capture ended")
     return {
         "startedDateTime": moment(record.started),
         "time": record.seconds * 1000,
@@ -80,4 +82,6 @@ def _text(body: Body | None) -> str:
         return ""
     if body.omitted:
         return f"[{body.size} bytes left out: {body.omitted}]"
-    return f"{body.content}\n[cut; {body.size} bytes in all]" if body.cut else body.content
+    if body.cut:
+        return f"{body.content}\n[cut; {body.size} bytes in all]"
+    return body.content

@@ -12,10 +12,10 @@ from msgspec import to_builtins
 
 from kubeshim.api.documents import Json, Object, encode, spell
 from kubeshim.capture.records import Body, Message
+from kubeshim.capture.report.exchanges import RecordedExchange
 from kubeshim.capture.report.findings import Findings
 from kubeshim.capture.report.spool import Spool
 from kubeshim.capture.report.text import verdict
-from kubeshim.capture.report.visits import Visit
 
 MOST_EVENTS = 50
 MOST_CHANGES = 100
@@ -26,16 +26,16 @@ _SHARE_OF_NOTABLE = 8
 _UNSAFE = re.compile(r"[<\x7f-\x9f]")
 
 
-def render(findings: Findings, visits: Spool) -> Iterator[str]:
+def render(findings: Findings, exchanges: Spool) -> Iterator[str]:
     page, style, script = (
         files(__package__).joinpath(f"page.{kind}").read_text("utf-8") for kind in ("html", "css", "js")
     )
     policy = f"default-src 'none'; style-src '{_digest(style)}'; script-src '{_digest(script)}'"
     head, tail = (Template(half).substitute(style=style, script=script, policy=policy) for half in page.split("$data"))
-    allowance = _allowance(visits)
+    allowance = _allowance(exchanges)
     yield f'{head}{{"findings":{_embedded(findings)},"verdict":{_embedded(verdict(findings))},"requests":['
-    for index, visit in enumerate(visits):
-        yield f"{',' if index else ''}{_embedded(_request(visit, allowance * _share(visit)))}"
+    for index, exchange in enumerate(exchanges):
+        yield f"{',' if index else ''}{_embedded(_request(exchange, allowance * _share(exchange)))}"
     yield f"]}}{tail}"
 
 
@@ -43,26 +43,28 @@ def _embedded(value: Json) -> str:
     return _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", encode(value).decode())
 
 
-def _share(visit: Visit) -> int:
-    return 1 if visit.outcome == "passed" else _SHARE_OF_NOTABLE
+def _share(exchange: RecordedExchange) -> int:
+    return 1 if exchange.outcome == "passed" else _SHARE_OF_NOTABLE
 
 
-def _allowance(visits: Spool) -> int:
+def _allowance(exchanges: Spool) -> int:
     """Return the most characters for one share of a body that keep the page within its budget."""
-    sizes = Counter((len(body.json) + len(body.text), _share(visit)) for visit in visits for body in _bodies(visit))
+    sizes = Counter(
+        (len(body.json) + len(body.text), _share(exchange)) for exchange in exchanges for body in _bodies(exchange)
+    )
     allowance = 1 << 16
     while allowance > 64 and sum(min(size, allowance * share) for size, share in sizes.elements()) > BODY_CHARACTERS:
         allowance //= 2
     return allowance
 
 
-def _bodies(visit: Visit) -> list[Body]:
-    holders = (visit.record.request, visit.record.sent, visit.record.response, *visit.events)
+def _bodies(exchange: RecordedExchange) -> list[Body]:
+    holders = (exchange.record.request, exchange.record.sent, exchange.record.response, *exchange.events)
     return [holder.body for holder in holders if holder and holder.body]
 
 
-def _request(visit: Visit, allowance: int) -> Object:
-    record = visit.record
+def _request(exchange: RecordedExchange, allowance: int) -> Object:
+    record = exchange.record
     return {
         "id": record.id,
         "started": record.started,
@@ -72,16 +74,16 @@ def _request(visit: Visit, allowance: int) -> Object:
         "method": record.method,
         "url": record.url,
         "status": record.status,
-        "outcome": visit.outcome,
-        "problem": (record.message or record.error) if visit.finished else "Still open when the capture ended.",
-        "repairs": sorted({change.repair for change in visit.changes}),
-        "changes": [to_builtins(change) | {"field": spell(change.field)} for change in visit.changes[:MOST_CHANGES]],
-        "moreChanges": sum(change.count for change in visit.changes[MOST_CHANGES:]),
+        "outcome": exchange.outcome,
+        "problem": (record.message or record.error) if exchange.finished else "Still open when the capture ended.",
+        "repairs": sorted({change.repair for change in exchange.changes}),
+        "changes": [to_builtins(change) | {"field": spell(change.field)} for change in exchange.changes[:MOST_CHANGES]],
+        "moreChanges": sum(change.count for change in exchange.changes[MOST_CHANGES:]),
         "request": _message(record.request, allowance),
         "sent": record.sent and _message(record.sent, allowance) | {"line": f"{record.sent.method} {record.sent.url}"},
         "response": record.response and _message(record.response, allowance),
-        "events": [[event.seconds, _body(event.body, allowance)] for event in visit.events],
-        "eventCount": visit.event_count,
+        "events": [[event.seconds, _body(event.body, allowance)] for event in exchange.events],
+        "eventCount": exchange.event_count,
     }
 
 

@@ -1,4 +1,4 @@
-"""Visits set aside in a temporary file, for the formats that show every request. Memory holds only their order."""
+"""Exchanges set aside in a temporary file, for the formats that show every request. Memory holds only their order."""
 
 from collections.abc import Iterable, Iterator
 from typing import IO
@@ -6,28 +6,28 @@ from typing import IO
 from msgspec.json import Decoder
 
 from kubeshim.api.documents import encode
-from kubeshim.capture.report.visits import Visit
+from kubeshim.capture.report.exchanges import RecordedExchange
 
-_decode = Decoder(Visit).decode
+_decode = Decoder(RecordedExchange).decode
 
 
 class Spool:
-    """Yields the visits that it has kept, in the order in which they started, as often as asked."""
+    """Yields the exchanges that it has kept, in the order in which they started, as often as asked."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
         self._places: list[tuple[float, int, int]] = []
 
-    def keep(self, visits: Iterable[Visit]) -> Iterator[Visit]:
+    def keep(self, exchanges: Iterable[RecordedExchange]) -> Iterator[RecordedExchange]:
         offset = 0
-        for visit in visits:
-            size = self._file.write(encode(visit))
-            self._places.append((visit.record.started, offset, size))
+        for exchange in exchanges:
+            size = self._file.write(encode(exchange))
+            self._places.append((exchange.record.started, offset, size))
             offset += size
-            yield visit
+            yield exchange
         self._places.sort()
 
-    def __iter__(self) -> Iterator[Visit]:
+    def __iter__(self) -> Iterator[RecordedExchange]:
         for _, offset, size in self._places:
             self._file.seek(offset)
             yield _decode(self._file.read(size))

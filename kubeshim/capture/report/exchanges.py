@@ -6,11 +6,11 @@ from functools import cached_property
 
 from kubeshim.api.http import Headers, Request
 from kubeshim.api.paths import Target, target_of
-from kubeshim.capture.records import Change, Closed, Entry, Event, Message
+from kubeshim.capture.records import Change, Closed, Event, Message, RequestRecord
 
 
 @dataclass
-class Visit:
+class RecordedExchange:
     # For a request that was still open when the capture ended, this holds only what was known by then.
     record: Closed
     finished: bool = False
@@ -42,22 +42,22 @@ class Visit:
         return "passed" if self.finished else "open"
 
 
-def visits(records: Iterable[Entry], most_events: int | None) -> Iterator[Visit]:
+def exchanges_in(records: Iterable[RequestRecord], most_events: int | None) -> Iterator[RecordedExchange]:
     """Yield each request as it ends, and last those that never did."""
-    waiting: dict[str, Visit] = {}
+    waiting: dict[str, RecordedExchange] = {}
     for record in records:
         if record.id not in waiting:
             so_far = Closed(record.id, record.started, record.client, record.method, record.url, 0, Message())
-            waiting[record.id] = Visit(so_far)
-        visit = waiting[record.id]
+            waiting[record.id] = RecordedExchange(so_far)
+        exchange = waiting[record.id]
         if isinstance(record, Event):
-            visit.record.status, visit.record.seconds = 200, record.seconds
-            visit.changes += record.changes
-            visit.event_count += 1
-            if most_events is None or len(visit.events) < most_events:
-                visit.events.append(record)
+            exchange.record.status, exchange.record.seconds = 200, record.seconds
+            exchange.changes += record.changes
+            exchange.event_count += 1
+            if most_events is None or len(exchange.events) < most_events:
+                exchange.events.append(record)
         elif isinstance(record, Closed):
-            visit.record, visit.finished = record, True
-            visit.changes += record.changes
+            exchange.record, exchange.finished = record, True
+            exchange.changes += record.changes
             yield waiting.pop(record.id)
     yield from waiting.values()

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from kubeshim.api.http import Request
 from kubeshim.api.paths import Target, target_of
 from kubeshim.capture.redact import REDACTED
+from kubeshim.capture.redact.credentials import credential_start
 
 _HEADERS = re.compile(
     "accept(-encoding)?|audit-id|cache-control|connection|content-(encoding|length|type)|date|host|retry-after"
@@ -30,13 +31,13 @@ _OBJECT_SUBRESOURCES = re.compile(
 _DISCOVERY = re.compile(r"/(version|api(/[^/]+)?|apis(/[^/]+){0,2})")
 
 
-class Place(Enum):
+class Endpoint(Enum):
     """What the bodies at a URL hold."""
 
     OBJECTS = auto()
     CONFIG_MAPS = auto()
-    # Secrets, and the reviews and requests that carry tokens.
     SECRETS = auto()
+    # The reviews and requests that carry tokens.
     TOKENS = auto()
     # Logs, exec and whatever else is not an object. Errors come from the apiserver.
     STREAM = auto()
@@ -44,39 +45,47 @@ class Place(Enum):
     PROXIED = auto()
 
 
-def place_of(request: Request) -> Place:
+def endpoint_of(request: Request) -> Endpoint:
     """Judge a path by everything that it could be taken for, though the server may answer 404."""
     path = _plain_path(request)
     target = target_of(replace(request, path=path))
     if target is None:
-        return Place.OBJECTS if _DISCOVERY.fullmatch(path) else Place.STREAM
+        if _DISCOVERY.fullmatch(path):
+            return Endpoint.OBJECTS
+        return Endpoint.STREAM
     if _is_proxied(target):
-        return Place.PROXIED
+        return Endpoint.PROXIED
     if target.plural == "tokenreviews" or target.subresource == "token":
-        return Place.TOKENS
+        return Endpoint.TOKENS
     if not _OBJECT_SUBRESOURCES.fullmatch(target.subresource):
-        return Place.STREAM
-    if target.resource == "configmaps":
-        return Place.CONFIG_MAPS
-    return Place.SECRETS if re.search("(secrets?|tokens)$", target.plural) else Place.OBJECTS
+        return Endpoint.STREAM
+    if target.plural in ("configmaps", "configmap"):
+        return Endpoint.CONFIG_MAPS
+    if target.plural.endswith(("secret", "secrets", "tokens")):
+        return Endpoint.SECRETS
+    return Endpoint.OBJECTS
 
 
-def url(request: Request, place: Place) -> str:
-    path = request.path
-    if place is Place.PROXIED:
-        plain = _plain_path(request)
-        shown = re.sub("(/proxy)/.*", rf"\1/{REDACTED}", plain, flags=re.DOTALL)
-        return shown + (f"?{REDACTED}" if request.query else "")
-    # A client that escapes its whole URL puts the query into the path.
-    path = re.sub("(?i)(%3F).*", rf"\1{REDACTED}", path)
-    return f"{path}?{'&'.join(map(_parameter, re.split('[&;]', request.query)))}" if request.query else path
+def url(request: Request, endpoint: Endpoint) -> str:
+    if endpoint is Endpoint.PROXIED:
+        path = re.sub("(/proxy)/.*", rf"\1/{REDACTED}", _plain_path(request), flags=re.DOTALL)
+        query = REDACTED
+    else:
+        # A client that escapes its whole URL puts the query into the path.
+        path = re.sub("(?i)(%3F).*", rf"\1{REDACTED}", request.path)
+        query = "&".join(map(_parameter, re.split("[&;]", request.query)))
+    if not request.query:
+        return path
+    return f"{path}?{query}"
 
 
 def header(name: str, value: str) -> str:
     if name.lower() == "sec-websocket-protocol":
         offers = (offer.strip() for offer in value.split(","))
         return ", ".join(offer if _SUBPROTOCOLS.fullmatch(offer) else REDACTED for offer in offers)
-    return value if _HEADERS.fullmatch(name) else REDACTED
+    if _HEADERS.fullmatch(name):
+        return value
+    return REDACTED
 
 
 def _plain_path(request: Request) -> str:
@@ -88,7 +97,10 @@ def _is_proxied(target: Target) -> bool:
 
 
 def _parameter(pair: str) -> str:
-    name, equals, _ = pair.partition("=")
-    if not pair or _PARAMETERS.fullmatch(name):
+    name, equals, value = pair.partition("=")
+    selects_by_credential = name == "labelSelector" and credential_start(unquote(value)) is not None
+    if not pair or (_PARAMETERS.fullmatch(name) and not selects_by_credential):
         return pair
-    return f"{name}={REDACTED}" if equals and re.fullmatch(r"[A-Za-z_]{1,30}", name) else REDACTED
+    if equals and re.fullmatch(r"[A-Za-z_]{1,30}", name):
+        return f"{name}={REDACTED}"
+    return REDACTED

@@ -4,6 +4,8 @@ import argparse
 import importlib
 import os
 import sys
+from contextlib import suppress
+from typing import TextIO
 
 from kubeshim import __version__
 from kubeshim.errors import UserError
@@ -21,6 +23,18 @@ COMMANDS = {
 
 
 def main() -> int:
+    try:
+        return _execute()
+    finally:
+        # The interpreter flushes as it exits, and a failure then would turn the exit status into 120.
+        try:
+            if sys.stderr:
+                sys.stderr.flush()
+        except OSError:
+            _discard(sys.stderr)
+
+
+def _execute() -> int:
     parser = argparse.ArgumentParser(prog="kubeshim", description="Run old Kubernetes scripts, unedited.")
     parser.add_argument("--version", action="version", version=f"kubeshim {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
@@ -37,12 +51,17 @@ def main() -> int:
         if sys.stdout:
             sys.stdout.flush()
     except UserError as error:
-        print(f"kubeshim: {error}", file=sys.stderr)
+        if sys.stderr:
+            with suppress(OSError):
+                print(f"kubeshim: {error}", file=sys.stderr)
         return error.exit_status
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:
-        # The interpreter flushes again as it exits, and would complain again.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _discard(sys.stdout)
         return 141
     return exit_status
+
+
+def _discard(stream: TextIO) -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -3,12 +3,11 @@
 import argparse
 import asyncio
 import logging
-import os
 
 from kubeshim.cli import options
 from kubeshim.errors import UserError
-from kubeshim.kubeconfig.loader import Kubeconfig
-from kubeshim.launch import command, folder
+from kubeshim.launch import command
+from kubeshim.launch.sources import read_kubeconfig
 from kubeshim.observe.summary import Summary
 
 
@@ -19,12 +18,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    words = arguments.command[1:] if arguments.command[:1] == ["--"] else arguments.command
+    words = arguments.command
+    if words[:1] == ["--"]:
+        words = words[1:]
     if not words:
         raise UserError("no command to run; give one after --, as in: kubeshim run -- python script.py")
     options.start_log(arguments, logging.WARNING, as_service=False)
     settings = options.settings(arguments)
-    config = Kubeconfig.load(*folder.before_serve(arguments.kubeconfig, os.environ), arguments.context)
+    config = read_kubeconfig(arguments.kubeconfig, arguments.context)
     summary = Summary(settings)
     # Imported late, so that --help and mistakes do not wait for mitmproxy.
     from kubeshim.launch.run import run

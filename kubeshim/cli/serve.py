@@ -8,15 +8,14 @@ from pathlib import Path
 
 from kubeshim.cli import options
 from kubeshim.errors import UserError
-from kubeshim.kubeconfig.loader import Kubeconfig
-from kubeshim.launch import folder
-from kubeshim.launch.address import Address
+from kubeshim.launch.listen_address import ListenAddress
+from kubeshim.launch.sources import read_kubeconfig
 from kubeshim.sidecar import pod
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     options.add_proxy_options(parser)
-    address = options.checked(Address.parse, "HOST:PORT")
+    address = options.checked(ListenAddress.parse, "HOST:PORT")
     for flag, purpose in ("--listen", "the current cluster's TLS endpoint"), ("--proxy-listen", "the HTTP proxy"):
         options.add(parser, flag, "HOST:PORT", f"{purpose} (default: a free loopback port)", type=address)
     options.add(parser, "--admin-listen", "HOST:PORT", "serve /healthz, /readyz and /metrics", type=address)
@@ -39,23 +38,26 @@ def execute(arguments: argparse.Namespace) -> int:
     if in_cluster:
         config = pod.kubeconfig(os.environ)
     else:
-        config = Kubeconfig.load(*folder.before_serve(arguments.kubeconfig, os.environ), arguments.context)
+        config = read_kubeconfig(arguments.kubeconfig, arguments.context, needs_current=bool(arguments.listen))
     # Imported late, so that --help and mistakes do not wait for mitmproxy.
     from kubeshim.launch.serve import Service
 
     admin = None
+    observers = []
     if arguments.admin_listen:
         from kubeshim.observe.metrics import Metrics
 
-        admin = arguments.admin_listen, Metrics()
-    with options.pipeline(arguments, settings, *(admin[1:] if admin else ())) as pipeline:
+        metrics = Metrics()
+        admin = arguments.admin_listen, metrics
+        observers.append(metrics)
+    with options.pipeline(arguments, settings, *observers) as pipeline:
         service = Service(
             pipeline=pipeline,
             config=config,
             context=arguments.context,
             state_dir=arguments.state_dir or _state_home() / "kubeshim",
-            listen=arguments.listen or Address(),
-            proxy_listen=arguments.proxy_listen or Address(),
+            listen=arguments.listen or ListenAddress(),
+            proxy_listen=arguments.proxy_listen or ListenAddress(),
             admin=admin,
             env_file=arguments.env_file,
             drain_seconds=arguments.drain_seconds,

@@ -5,6 +5,8 @@ from urllib.parse import urlsplit
 
 from kubeshim.kubeconfig.keyring import Keyring
 
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+
 
 @dataclass(frozen=True)
 class Cluster:
@@ -20,14 +22,18 @@ class Cluster:
     keyring: Keyring = field(default_factory=Keyring, repr=False)
 
     @property
+    def scheme(self) -> str:
+        return urlsplit(self.server).scheme
+
+    @property
     def tls(self) -> bool:
-        return urlsplit(self.server).scheme == "https"
+        return self.scheme == "https"
 
     @property
     def address(self) -> tuple[str, int]:
         """The host, in lower case and without brackets, and the port."""
         url = urlsplit(self.server)
-        return url.hostname or "", url.port or (443 if self.tls else 80)
+        return url.hostname or "", url.port or _DEFAULT_PORTS[url.scheme]
 
     @property
     def prefix(self) -> str:

@@ -45,8 +45,10 @@ class Keyring:
         return self._seen.get(certificate)
 
     def _pairs_of(self, certificate: bytes) -> Iterator[KeyPair]:
-        files = self.folder.glob("*.crt") if self.folder else ()
-        for chain_source, key_source in (*self.sources, *((file, file.with_suffix(".key")) for file in files)):
+        sources = list(self.sources)
+        if self.folder:
+            sources += [(file, file.with_suffix(".key")) for file in self.folder.glob("*.crt")]
+        for chain_source, key_source in sources:
             # One user's missing or half-rotated files must not shut out another.
             with suppress(OSError, ValueError, TypeError, UnsupportedAlgorithm):
                 chain = x509.load_pem_x509_certificates(_read(chain_source))
@@ -57,4 +59,6 @@ class Keyring:
 
 
 def _read(source: Pem) -> bytes:
-    return source.read_bytes() if isinstance(source, Path) else source
+    if isinstance(source, Path):
+        return source.read_bytes()
+    return source

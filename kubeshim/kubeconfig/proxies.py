@@ -14,12 +14,20 @@ def proxy_for(scheme: str, host: str, port: int, environ: Mapping[str, str]) -> 
     exemptions = _variable("no_proxy", environ).lower().replace(",", " ").split()
     if not proxy or any(_exempts(entry, host.lower(), port) for entry in exemptions):
         return ""
-    url = proxy if "://" in proxy else f"http://{proxy}"
+    if "://" not in proxy:
+        proxy = f"http://{proxy}"
     # A proxy on another machine would take loopback to mean itself.
     with suppress(ValueError):
-        if is_loopback(host) and not is_loopback(urlsplit(url).hostname or ""):
+        if is_loopback(host) and not is_loopback(urlsplit(proxy).hostname or ""):
             return ""
-    return url
+    return proxy
+
+
+def proxy_for_cluster(scheme: str, host: str, port: int, environ: Mapping[str, str]) -> str:
+    """As in kubectl, the variables never apply to a cluster on loopback."""
+    if is_loopback(host):
+        return ""
+    return proxy_for(scheme, host, port, environ)
 
 
 def is_loopback(host: str) -> bool:

@@ -14,7 +14,6 @@ import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import partial
 
 from kubeshim.errors import UserError
 
@@ -31,10 +30,11 @@ _PASSED_ON = (
 
 class CannotRun(UserError):
     def __init__(self, program: str, error: OSError) -> None:
-        missing = isinstance(error, FileNotFoundError)
-        super().__init__(f"cannot run {program!r}: {'command not found' if missing else error.strerror}")
-        # As a shell reports it.
-        self.exit_status = 127 if missing else 126
+        # The statuses are those of a shell.
+        cause, self.exit_status = error.strerror, 126
+        if isinstance(error, FileNotFoundError):
+            cause, self.exit_status = "command not found", 127
+        super().__init__(f"cannot run {program!r}: {cause}")
 
 
 class Command:
@@ -44,17 +44,17 @@ class Command:
         self._arguments = arguments
         self._task = asyncio.current_task()
         self._process: subprocess.Popen[bytes] | None = None
-        self._witness = _Witness()
-        self._restore_limits = partial(resource.setrlimit, resource.RLIMIT_NOFILE, allow_many_connections())
+        self._group_signals = _GroupSignals()
+        self._file_limits = allow_many_connections()
         self.interrupted_by = 0
         # Were this inherited as ignored, the system would throw the command's exit status away.
-        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        self._on_child_exit = signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         # A signal that is ignored, as under nohup, has to be so still when the command inherits it.
         self._catch([number for number in _PASSED_ON if signal.getsignal(number) != signal.SIG_IGN])
 
     async def run(self, environment: Mapping[str, str]) -> int:
         """Return the exit status, or minus the signal that killed the command."""
-        with self._witness:
+        with self._group_signals:
             try:
                 self._process = self._start(environment)
             except OSError as error:
@@ -65,7 +65,7 @@ class Command:
     def _start(self, environment: Mapping[str, str]) -> subprocess.Popen[bytes]:
         def start(words: Sequence[str]) -> subprocess.Popen[bytes]:
             # Descriptors that kubeshim inherited are the command's. Python's own close by themselves.
-            return subprocess.Popen(words, env=environment, close_fds=False, preexec_fn=self._restore_limits)
+            return subprocess.Popen(words, env=environment, close_fds=False, preexec_fn=self._restore_inherited)
 
         try:
             return start(self._arguments)
@@ -74,6 +74,10 @@ class Command:
                 raise
             # To a shell, and to env, a file with no #! line is a shell script.
             return start(["/bin/sh", script, *self._arguments[1:]])
+
+    def _restore_inherited(self) -> None:
+        resource.setrlimit(resource.RLIMIT_NOFILE, self._file_limits)
+        signal.signal(signal.SIGCHLD, self._on_child_exit)
 
     def _catch(self, numbers: Sequence[int]) -> None:
         for number in numbers:
@@ -86,12 +90,15 @@ class Command:
                 self._task.cancel()
         elif self._process.returncode is None:
             with suppress(ProcessLookupError, PermissionError):
-                if not self._witness.got(number) or os.getpgid(self._process.pid) != os.getpgrp():
+                if not self._group_signals.include(number) or os.getpgid(self._process.pid) != os.getpgrp():
                     os.kill(self._process.pid, number)
 
 
-class _Witness:
-    """An idle `cat` in the process group. A signal does not say whether the group got it, but the cat's death does."""
+class _GroupSignals:
+    """Tells whether a signal was sent to the whole process group, which the signal itself does not say.
+
+    It keeps an idle `cat` in the group. If a signal has killed that process too, the group got it.
+    """
 
     def __init__(self) -> None:
         self._cat: subprocess.Popen[bytes] | None = None
@@ -113,7 +120,7 @@ class _Witness:
             self._cat.kill()
             self._cat.communicate()
 
-    def got(self, number: int) -> bool:
+    def include(self, number: int) -> bool:
         if self._cat and not _echoes(self._cat):
             self._cat.communicate()
             self._unclaimed.append(-self._cat.returncode)
@@ -142,8 +149,11 @@ def _echoes(cat: subprocess.Popen[bytes]) -> bool:
 def allow_many_connections() -> tuple[int, int]:
     """Each watch takes two descriptors, and the usual soft limit is 1,024. Return the limits as they were."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = hard
+    if hard == resource.RLIM_INFINITY:
+        wanted = max(soft, 65536)
     with suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 65536) if hard == resource.RLIM_INFINITY else hard, hard))
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
     return soft, hard
 
 

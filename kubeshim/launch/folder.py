@@ -1,17 +1,19 @@
 """The private folder. A run has a temporary one; `serve` keeps one, and finds it again after a restart.
 
-kubeconfig, trust.crt   what clients load
-state.json              see State
-keys/                   client keys that kubeshim is handed while it runs
-plugin.py, hook/        copies from kubeshim.launch.bootstrap
+kubeconfig, kubeconfig-2, ...   one generated file for each of the user's
+trust.crt                       kubeshim's CA
+state.json                      see State
+keys/                           client keys that kubeshim is handed while it runs
+plugin.py, hook/                copies from kubeshim.launch.bootstrap
 """
 
 import fcntl
 import hashlib
 import itertools
 import os
+import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Self
@@ -20,10 +22,10 @@ import msgspec
 
 from kubeshim.api.documents import Object, encode
 from kubeshim.errors import UserError
-from kubeshim.kubeconfig.loader import locate
 from kubeshim.launch import files
 
 _BOOTSTRAP = Path(__file__).with_name("bootstrap")
+_RUN_PREFIX = "kubeshim-run-"
 
 
 class State(msgspec.Struct):
@@ -53,9 +55,19 @@ class State(msgspec.Struct):
 @contextmanager
 def temporary() -> Iterator[Path]:
     with _explained("a temporary folder"):
-        folder = tempfile.TemporaryDirectory(prefix="kubeshim-", ignore_cleanup_errors=True)
-    with folder as name:
+        created = tempfile.TemporaryDirectory(prefix=_RUN_PREFIX, ignore_cleanup_errors=True)
+    with created as name, _lock(Path(name)):
+        _remove_abandoned(Path(name).parent)
         yield _furnished(Path(name))
+
+
+def _remove_abandoned(parent: Path) -> None:
+    """A killed run leaves its folder, with copies of credentials. A live run locks its own before it fills it."""
+    for folder in parent.glob(f"{_RUN_PREFIX}*"):
+        with suppress(OSError):
+            if folder.lstat().st_uid == os.geteuid() and (folder / "plugin.py").exists():
+                with _lock(folder, fcntl.LOCK_NB):
+                    shutil.rmtree(folder)
 
 
 @contextmanager
@@ -80,39 +92,28 @@ def locked(folder: Path, flags: int = 0) -> Iterator[Path]:
         if folder.lstat().st_uid != os.geteuid():
             raise PermissionError(0, "it belongs to another user")
         folder.chmod(0o700)
-        descriptor = os.open(folder, os.O_RDONLY)
+    with _lock(folder, flags):
+        yield folder.absolute()
+
+
+@contextmanager
+def _lock(folder: Path, flags: int = 0) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | flags)
-        yield folder.absolute()
+        yield
     finally:
         os.close(descriptor)
 
 
+def kubeconfig_name(index: int) -> str:
+    if index == 0:
+        return "kubeconfig"
+    return f"kubeconfig-{index + 1}"
+
+
 def name_for(purpose: str) -> str:
     return hashlib.sha256(os.fsencode(purpose)).hexdigest()[:12]
-
-
-def before_serve(paths: str | None, environ: Mapping[str, str]) -> tuple[str, dict[str, str]]:
-    """Return the kubeconfig paths and the variables as they were before a shell took in the exports of a `serve`.
-
-    Otherwise a `serve` restarted in that shell would have itself as its cluster and as its proxy.
-    """
-    restored = dict(environ)
-    for file in locate(None, environ):
-        if (state := State.read(file.parent)).sources:
-            restored = undo_exports(state, restored)
-    sources = [_sources_of(file) for file in locate(paths, environ)]
-    return os.pathsep.join(sources), restored
-
-
-def undo_exports(state: State, environ: Mapping[str, str]) -> dict[str, str]:
-    ours = {name for name, value in state.exported.items() if environ.get(name) == value}
-    kept = {name: value for name, value in environ.items() if name not in ours}
-    return kept | {name: value for name, value in state.replaced.items() if name in ours}
-
-
-def _sources_of(file: Path) -> str:
-    return (file.name == "kubeconfig" and State.read(file.parent).sources) or str(file)
 
 
 def _furnished(folder: Path) -> Path:

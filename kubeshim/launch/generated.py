@@ -1,19 +1,25 @@
-"""The kubeconfig that clients get: the user's own, with each cluster's address replaced by one of kubeshim's."""
+"""The kubeconfig that clients get: a copy of each of the user's files, in which the clusters lead to kubeshim.
+
+Clients disagree on how files are merged. To kubectl the first current context counts, and to Python client 32 the last.
+With the same files in the same order, each client makes the choice that it makes directly.
+"""
 
 import sys
 from base64 import b64encode
+from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 
 from kubeshim.api import yaml_files
 from kubeshim.api.documents import Json, Object, dig
-from kubeshim.kubeconfig import loader
+from kubeshim.errors import UserError
 from kubeshim.kubeconfig.cluster import Cluster
-from kubeshim.kubeconfig.loader import KINDS, Entry, Kubeconfig
-from kubeshim.launch import files
+from kubeshim.kubeconfig.document import KINDS, Document, NamedEntry, as_name, read
+from kubeshim.kubeconfig.loader import Kubeconfig
+from kubeshim.launch import files, folder
 
-# How the real cluster is reached. These are now kubeshim's business.
-_WAY_THERE = (
+# These say how the real cluster is reached. kubeshim follows them, so the client must not.
+_CONNECTION_FIELDS = (
     "server",
     "certificate-authority",
     "certificate-authority-data",
@@ -23,51 +29,131 @@ _WAY_THERE = (
 )
 
 
-def generate(config: Kubeconfig, urls: Mapping[str, str], ca: bytes, folder: Path) -> Object:
-    """A cluster without a URL is broken, and stays so: using it fails as it would without kubeshim."""
-    fields = {kind: {name: entry.fields for name, entry in config.entries[kind].items()} for kind in KINDS}
-    for name, url in urls.items():
-        kept = {key: value for key, value in fields["cluster"][name].items() if key not in _WAY_THERE}
-        fields["cluster"][name] = {"server": url, "certificate-authority-data": b64encode(ca).decode(), **kept}
-    fields["user"] = {name: _user(entry, folder) for name, entry in config.entries["user"].items()}
-    lists = {f"{kind}s": [{"name": name, kind: body} for name, body in fields[kind].items()] for kind in KINDS}
-    return {**config.others, "apiVersion": "v1", "kind": "Config", "current-context": config.current_context, **lists}
+class GeneratedFile:
+    """The copy of one file. Clients edit it too, as `kubectl config use-context` does."""
+
+    def __init__(self, source: Path, path: Path) -> None:
+        self.source = source
+        self.path = path
+        # What the source gave when it was last read. Any difference from this is a client's edit.
+        self._generated: Object | None = None
+
+    def write(self, generated: Object | None) -> None:
+        """Make the changes that the source has had, and keep a client's other edits."""
+        if generated is None:
+            self.path.unlink(missing_ok=True)
+        elif self._generated is None:
+            files.write(self.path, yaml_files.dump(generated).encode())
+        elif generated != self._generated:
+            files.write(self.path, yaml_files.dump(self._edited(self._generated, generated)).encode())
+        self._generated = generated
+
+    def save_refreshed_tokens(self) -> None:
+        """Carry what auth providers stored here back to the source. A refresh token may work only once."""
+        before = _providers(self._generated or {})
+        if not before or not self.path.exists():
+            return
+        for name, now in _providers(read(self.path)).items():
+            if name not in before or now == before[name]:
+                continue
+            content = read(self.source)
+            if (theirs := _providers(content).get(name)) is not None:
+                old = before[name].get("config") or {}
+                changes = {key: value for key, value in (now.get("config") or {}).items() if value != old.get(key)}
+                theirs["config"] = (theirs.get("config") or {}) | changes
+                files.write(self.source, yaml_files.dump(content).encode(), self.source.stat().st_mode & 0o777)
+                before[name].update(now)
+
+    def _edited(self, old: Object, new: Object) -> Object:
+        try:
+            content = read(self.path)
+            Document.of(content, self.path)
+        except UserError:
+            return new
+        if not content.get("current-context") and "current-context" in new:
+            content["current-context"] = new["current-context"]
+        for key in (f"{kind}s" for kind in KINDS):
+            before, after, named = _by_name(old[key]), _by_name(new[key]), _by_name(content.get(key))
+            for name in before | after:
+                if before[name] != after[name]:
+                    named[name] = after[name]
+            content[key] = [item for items in named.values() for item in items]
+        return content
 
 
-def route(config: Kubeconfig, cluster: Cluster) -> Object:
-    """Describe the real cluster as provideClusterInfo does."""
-    fields = config.entries["cluster"][cluster.name].fields
-    described = {key: fields[key] for key in _WAY_THERE if fields.get(key) and key != "certificate-authority"}
-    return described | ({"certificate-authority-data": b64encode(cluster.ca).decode()} if cluster.ca else {})
+class GeneratedKubeconfig:
+    def __init__(self, sources: list[Path], private: Path, ca: bytes) -> None:
+        self.files = [
+            GeneratedFile(source, private / folder.kubeconfig_name(index)) for index, source in enumerate(sources)
+        ]
+        self._private = private
+        self._ca = b64encode(ca).decode()
+        # The current context of each source when there first was one. A later change must not move a running script.
+        self._contexts: dict[Path, Json] = {}
 
+    def write(self, config: Kubeconfig, urls: Mapping[NamedEntry, str]) -> None:
+        """A cluster without a URL is broken, and stays so: using it fails as it would without kubeshim."""
+        if not any(self._contexts.values()):
+            for source, document in config.documents.items():
+                if "current-context" in document.others:
+                    self._contexts[source] = document.others["current-context"]
+        for file in self.files:
+            file.write(self._generate(file.source, config, urls))
 
-def save_refreshed_tokens(config: Kubeconfig, written: Object, file: Path) -> None:
-    """Carry what auth providers stored in the generated file back to the user's. A refresh token may work only once."""
-    before = _providers(written)
-    if not before or not file.exists():
-        return
-    for name, now in _providers(loader.read(file)).items():
-        if name not in before or now == before[name]:
-            continue
-        source = config.entries["user"][name].file
-        document = loader.read(source)
-        if (theirs := _providers(document).get(name)) is not None:
-            old = before[name].get("config") or {}
-            changes = {key: value for key, value in (now.get("config") or {}).items() if value != old.get(key)}
-            theirs["config"] = (theirs.get("config") or {}) | changes
-            files.write(source, yaml_files.dump(document).encode(), source.stat().st_mode & 0o777)
-            before[name].update(now)
+    def _generate(self, source: Path, config: Kubeconfig, urls: Mapping[NamedEntry, str]) -> Object | None:
+        if source not in config.documents:
+            return None
+        document = config.documents[source]
+        content = document.others | {"apiVersion": "v1", "kind": "Config"}
+        if config.chosen_context:
+            content["current-context"] = config.chosen_context
+        elif source in self._contexts:
+            content["current-context"] = self._contexts[source]
+        else:
+            content.pop("current-context", None)
+        for kind, entries in document.entries.items():
+            content[f"{kind}s"] = [
+                {"name": each.written_name, kind: self._fields(kind, each, urls)} for each in entries
+            ]
+        return content
 
-
-def _providers(document: Object) -> dict[str, Object]:
-    found = {str(dig(user, "name")): dig(user, "user", "auth-provider") for user in document.get("users") or ()}
-    return {name: provider for name, provider in found.items() if isinstance(provider, dict)}
-
-
-def _user(entry: Entry, folder: Path) -> Object:
-    plugin: Json = entry.fields.get("exec")
-    if not dig(plugin, "command") or not isinstance(plugin.get("args") or [], list):
+    def _fields(self, kind: str, entry: NamedEntry, urls: Mapping[NamedEntry, str]) -> Object:
+        if entry in urls:
+            kept = {key: value for key, value in entry.fields.items() if key not in _CONNECTION_FIELDS}
+            return {"server": urls[entry], "certificate-authority-data": self._ca, **kept}
+        if kind == "user":
+            return _with_wrapped_plugin(entry, self._private)
         return entry.fields
-    wrapper = ["-I", "-S", folder / "plugin.py", entry.file.parent, plugin.get("installHint") or ""]
+
+
+def cluster_info(entry: NamedEntry, cluster: Cluster) -> Object:
+    """Describe the real cluster as provideClusterInfo does."""
+    info = {key: entry.fields[key] for key in _CONNECTION_FIELDS if entry.fields.get(key)}
+    info.pop("certificate-authority", None)
+    if cluster.ca:
+        info["certificate-authority-data"] = b64encode(cluster.ca).decode()
+    return info
+
+
+def _by_name(items: list[Object] | None) -> defaultdict[str, list[Object]]:
+    named = defaultdict(list)
+    for item in filter(None, items or ()):
+        named[as_name(item.get("name"))].append(item)
+    return named
+
+
+def _providers(content: Object) -> dict[str, Object]:
+    providers: dict[str, Object] = {}
+    for user in content.get("users") or ():
+        if isinstance(provider := dig(user, "user", "auth-provider"), dict):
+            providers.setdefault(as_name(user.get("name")), provider)
+    return providers
+
+
+def _with_wrapped_plugin(user: NamedEntry, private: Path) -> Object:
+    plugin: Json = user.fields.get("exec")
+    if not dig(plugin, "command") or not isinstance(plugin.get("args") or [], list):
+        return user.fields
+    wrapper = ["-I", "-S", private / "plugin.py", user.file.parent, plugin.get("installHint") or ""]
     arguments = [*wrapper, plugin["command"], *(plugin.get("args") or ())]
-    return entry.fields | {"exec": plugin | {"command": sys.executable, "args": list(map(str, arguments))}}
+    return user.fields | {"exec": plugin | {"command": sys.executable, "args": list(map(str, arguments))}}

@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 import os
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -27,19 +27,21 @@ async def run(pipeline: Pipeline, config: Kubeconfig, words: Sequence[str]) -> i
                 if names := [name for name in proxies.VARIABLES if config.environ.get(name)]:
                     # No kubeconfig that has a cluster's real address can know this run's CA.
                     await gateway.open_proxy(names, tunnel_real=True)
+                gateway.export("PYTHONPATH", _with_hook(config.environ.get("PYTHONPATH", ""), private))
+                if "KUBECACHEDIR" not in config.environ:
+                    gateway.export("KUBECACHEDIR", str(private / "cache"))
                 exported = await gateway.open()
                 await _check_current_cluster(gateway, config)
                 try:
-                    return await command.run(_environment(config.environ, private) | exported)
+                    return await command.run({**config.environ, **exported})
                 finally:
                     _remove_dynamic_client_caches(gateway.urls)
     except asyncio.CancelledError:
         return -command.interrupted_by
 
 
-def _environment(original: Mapping[str, str], private: Path) -> dict[str, str]:
-    search_path = os.pathsep.join(filter(None, (str(private / "hook"), original.get("PYTHONPATH"))))
-    return {"KUBECACHEDIR": str(private / "cache"), **original, "PYTHONPATH": search_path}
+def _with_hook(search_path: str, private: Path) -> str:
+    return os.pathsep.join(filter(None, (str(private / "hook"), search_path)))
 
 
 def _remove_dynamic_client_caches(urls: Iterable[str]) -> None:
@@ -52,7 +54,7 @@ def _remove_dynamic_client_caches(urls: Iterable[str]) -> None:
 
 async def _check_current_cluster(gateway: Gateway, config: Kubeconfig) -> None:
     try:
-        if cluster := config.current_cluster():
+        if not config.problem() and (cluster := config.current_cluster()):
             await gateway.server.probe(cluster)
     except UserError as error:
         raise UserError(f"{error} (context {config.current_context!r}; --context chooses another)") from error

@@ -14,9 +14,10 @@ from kubeshim.errors import UserError
 from kubeshim.kubeconfig import proxies
 from kubeshim.kubeconfig.loader import Kubeconfig
 from kubeshim.launch import files, folder
-from kubeshim.launch.address import Address
 from kubeshim.launch.command import allow_many_connections
 from kubeshim.launch.gateway import Gateway
+from kubeshim.launch.listen_address import ListenAddress
+from kubeshim.launch.sources import undo_exports
 from kubeshim.pipeline import Pipeline
 from kubeshim.proxy.authority import Authority
 from kubeshim.sidecar import pod
@@ -36,9 +37,9 @@ class Service:
     # As the user gave it, and empty where the kubeconfig decides.
     context: str
     state_dir: Path
-    listen: Address
-    proxy_listen: Address
-    admin: "tuple[Address, Metrics] | None"
+    listen: ListenAddress
+    proxy_listen: ListenAddress
+    admin: "tuple[ListenAddress, Metrics] | None"
     env_file: Path | None
     drain_seconds: float
     share_dir: Path | None
@@ -58,9 +59,11 @@ class Service:
     async def _listening(self) -> AsyncIterator[Gateway]:
         async with AsyncExitStack() as stack:
             private = stack.enter_context(folder.kept(self.state_dir, self._purpose()))
-            config = replace(self.config, environ=folder.undo_exports(folder.State.read(private), self.config.environ))
+            config = replace(self.config, environ=undo_exports(folder.State.read(private), self.config.environ))
             authority = self._authority()
-            sources = "" if isinstance(config, pod.PodConfig) else config.name
+            sources = config.name
+            if isinstance(config, pod.PodConfig):
+                sources = ""
             gateway = await stack.enter_async_context(Gateway(self.pipeline, authority, config, private, sources))
             # Where a lower-case variable is set, most programs would prefer it to ours.
             names = [name for name in proxies.VARIABLES if name.isupper() or config.environ.get(name)]
@@ -74,7 +77,7 @@ class Service:
                 address, metrics = self.admin
                 listening = admin.listening(*address, metrics, lambda: gateway.server.accepting)
                 port = await stack.enter_async_context(listening)
-                logger.info("health and metrics at %s", Address(address.host, port).url("http"))
+                logger.info("health and metrics at %s", ListenAddress(address.host, port).url("http"))
             self._announce(exported)
             yield gateway
 
@@ -84,8 +87,10 @@ class Service:
 
     def _authority(self) -> Authority:
         """A fixed port may lead to another cluster after a restart. Clients of the first must then fail to trust it."""
-        cluster = self.config.current_cluster() if self.listen.port else None
-        name = folder.name_for(f"{self.config.name} {cluster.server if cluster else ''}")
+        server = ""
+        if self.listen.port and (cluster := self.config.current_cluster()):
+            server = cluster.server
+        name = folder.name_for(f"{self.config.name} {server}")
         with folder.locked(self.state_dir / f"authority-{name}") as private:
             return Authority.kept_in(private)
 

@@ -11,7 +11,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from kubeshim.errors import UserError
-from kubeshim.kubeconfig.loader import Entry, Kubeconfig
+from kubeshim.kubeconfig.document import Document
+from kubeshim.kubeconfig.loader import Kubeconfig
 
 logger = logging.getLogger(__name__)
 
@@ -44,7 +45,8 @@ def kubeconfig(environ: Mapping[str, str]) -> Kubeconfig:
     with suppress(OSError):
         context["namespace"] = (SERVICE_ACCOUNT / "namespace").read_text().strip()
     parts = {"cluster": cluster, "context": context, "user": {"tokenFile": str(SERVICE_ACCOUNT / "token")}}
-    config = PodConfig([ca], environ, _NAME, {kind: {_NAME: Entry(fields, ca)} for kind, fields in parts.items()})
+    content = {f"{kind}s": [{"name": _NAME, kind: fields}] for kind, fields in parts.items()}
+    config = PodConfig([ca], environ, {ca: Document.of(content, ca)}, _NAME)
     config.current_cluster()
     return config
 

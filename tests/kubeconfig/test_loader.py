@@ -4,7 +4,8 @@ import os
 import pytest
 
 from kubeshim.errors import UserError
-from kubeshim.kubeconfig.loader import KINDS, Kubeconfig
+from kubeshim.kubeconfig.document import KINDS
+from kubeshim.kubeconfig.loader import Kubeconfig
 from kubeshim.kubeconfig.proxies import proxy_for
 from kubeshim.lab.processes import clean_environment
 from kubeshim.launch.bootstrap.sitecustomize import route_to
@@ -28,7 +29,7 @@ def test_files_merge_as_kubectl_merges_them(tmp_path):
 
     expected = json.loads(output([kubectl(), "config", "view", "--raw", "-ojson"], env=clean_environment(**environ)))
     assert config.current_context == expected["current-context"] == "b"
-    assert list(config.clusters()) == ["b", "a", "c"]
+    assert [entry.name for entry in config.clusters()] == ["b", "a", "a", "c"]
     for kind in KINDS:
         ours = {name: entry.fields for name, entry in config.entries[kind].items()}
         assert ours == {item["name"]: item[kind] for item in expected[f"{kind}s"]}
@@ -62,7 +63,6 @@ def test_a_broken_context_matters_only_when_it_is_current(tmp_path, cluster, use
         ("clusters: {a: b}", "clusters must be a list"),
         ("users: [3]", r"users\[0\] must be a mapping"),
         ("a: 1\n---\nb: 2", "one YAML document"),
-        ("users: [{name: a, user: {token: x}}, {name: a}]", "two users are named 'a'"),
         ("clusters: [{name: a}]\ncurrent-context: b", "has no context 'b'"),
         ("clusters: [{name: a}]\ncontexts: [{name: b, context: {cluster: c}}]\ncurrent-context: b", "no cluster 'c'"),
     ],
@@ -97,6 +97,15 @@ def test_a_broken_file_is_explained(tmp_path, text, cause):
 def test_no_proxy(no_proxy, host, direct):
     found = proxy_for("https", host, 6443, {"https_proxy": "proxy.test:3128", "NO_PROXY": no_proxy})
     assert found == ("" if direct else "http://proxy.test:3128")
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost", "[::1]", "127.1.2.3"])
+def test_the_variables_never_apply_to_a_cluster_on_loopback(tmp_path, host):
+    server = {"server": f"https://{host}:6443"}
+    clusters = {"near": server, "named": server | {"proxy-url": "http://127.0.0.1:1"}, "far": SERVER}
+    config = Kubeconfig.load(str(write_kubeconfig(tmp_path / "config", clusters, {})), {"HTTPS_PROXY": "127.0.0.1:2"})
+    proxies = [cluster.proxy_url for cluster in config.clusters().values()]
+    assert proxies == ["", "http://127.0.0.1:1", "http://127.0.0.1:2"]
 
 
 ROUTES = {

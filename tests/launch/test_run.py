@@ -6,8 +6,10 @@ import os
 import pty
 import signal
 import subprocess
+import sys
 import termios
 from contextlib import contextmanager
+from types import SimpleNamespace
 
 import pytest
 
@@ -28,6 +30,12 @@ COUNTER = python("""
     while True:
         print(signal.Signals(os.read(wakeups, 1)[0]).name, flush=True)
 """)
+
+
+@pytest.fixture
+def plain_kubeconfig(tmp_path):
+    """Without a current context, no cluster has to be up."""
+    return write_kubeconfig(tmp_path / "plain", {"a": {"server": "https://127.0.0.1:1"}}, {}, current="")
 
 
 @contextmanager
@@ -132,6 +140,42 @@ def test_the_status_is_kept_under_a_parent_that_ignores_its_children(cluster):
     )
     words = [*ignoring, *KUBESHIM, "run", "--kubeconfig", cluster.kubeconfig, "--", "sh", "-c", "exit 3"]
     assert subprocess.run(words, env=clean_environment()).returncode == 3
+
+
+@pytest.mark.parametrize("redirect", ["2>/dev/full", "2>&-", "2</dev/null", ">&- 2>&- <&-"])
+@pytest.mark.parametrize(("command", "status"), [("sh -c 'exit 3'", 3), ("no-such-program", 127)])
+def test_the_status_is_kept_whatever_becomes_of_standard_error(plain_kubeconfig, redirect, command, status):
+    words = ["sh", "-c", f'exec "$@" run -- {command} {redirect}', "sh", *KUBESHIM]
+    result = subprocess.run(words, env=clean_environment(KUBECONFIG=str(plain_kubeconfig)), stdout=subprocess.PIPE)
+    assert (result.returncode, result.stdout) == (status, b"")
+
+
+@pytest.mark.parametrize("locale", [{}, {"LC_CTYPE": "C"}, {"LANG": "xx_XX.UTF-8", "LC_CTYPE": ""}])
+def test_the_command_and_its_plugins_get_the_variables_that_kubeshim_got(plain_kubeconfig, locale):
+    given = {"PATH": os.environ["PATH"], "KUBECONFIG": str(plain_kubeconfig), "ODD": "a=\udcff\n"} | locale
+
+    def variables(*command):
+        printed = subprocess.run([*KUBESHIM, "run", "--", *command], env=given, capture_output=True, check=True).stdout
+        return dict(entry.split("=", 1) for entry in os.fsdecode(printed).split("\0")[:-1])
+
+    seen = variables("env", "-0")
+    assert seen == given | {name: seen[name] for name in ("KUBECONFIG", "PYTHONPATH", "KUBECACHEDIR")}
+    as_plugin = 'exec env -u PWD -u _ -u SHLVL "$0" -I -S "${KUBECONFIG%/*}/plugin.py" . "" env -0'
+    assert variables("sh", "-c", as_plugin, sys.executable) == given
+
+
+def test_the_folder_of_a_killed_run_is_removed_by_the_next_and_that_of_a_live_run_is_not(plain_kubeconfig, tmp_path):
+    (tmp_path / "tmp").mkdir()
+    env = {"TMPDIR": str(tmp_path / "tmp")}
+    own = SimpleNamespace(kubeconfig=plain_kubeconfig)
+    with started(own, ["sh", "-c", "echo; exec cat"], tmp_path / "tmp", stdin=subprocess.PIPE) as process:
+        process.stdout.readline()
+        run(plain_kubeconfig, "true", env=env)
+        assert len(list(tmp_path.glob("tmp/*/kubeconfig"))) == 1
+        process.kill()
+        process.wait()
+        run(plain_kubeconfig, "true", env=env)
+    assert not list(tmp_path.glob("tmp/*"))
 
 
 def test_a_script_without_an_interpreter_line_runs_as_in_a_shell(cluster, tmp_path):

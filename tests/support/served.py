@@ -1,6 +1,7 @@
 """A real `kubeshim serve` process."""
 
 import base64
+import os
 import shlex
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
@@ -61,7 +62,7 @@ def serving(
             return exports if exports.keys() >= {"KUBECONFIG", "HTTP_PROXY", "HTTPS_PROXY"} else None
 
         exports = wait_for(exported, "kubeshim serve")
-        api = api_of(Path(exports["KUBECONFIG"]), folder)
+        api = api_of(Path(exports["KUBECONFIG"].split(os.pathsep)[0]), folder)
         yield Served(api.url, api.ca, api.token, process=process, exports=exports, log_path=log_path)
 
 

@@ -33,12 +33,27 @@ def main(origin: str, install_hint: str, command: str, *arguments: str) -> int:
         status = json.loads(done.stdout)["status"]
         hand_over(status["clientCertificateData"], status["clientKeyData"])
     sys.stdout.buffer.write(done.stdout)
-    return done.returncode if done.returncode >= 0 else 128 - done.returncode
+    if done.returncode < 0:
+        return 128 - done.returncode
+    return done.returncode
+
+
+def inherited_environment() -> dict[str, str]:
+    """Return the variables that this process was started with. In the C locale, Python adds LC_CTYPE to its own."""
+    try:
+        block = os.fsdecode(Path("/proc/self/environ").read_bytes())
+    except OSError:
+        return dict(os.environ)
+    variables: dict[str, str] = {}
+    for name, equals, value in (entry.partition("=") for entry in block.split("\0")):
+        if name and equals:
+            variables.setdefault(name, value)
+    return variables
 
 
 def original_environment() -> dict[str, str]:
     state = json.loads((FOLDER / "state.json").read_bytes())
-    environment = dict(os.environ)
+    environment = inherited_environment()
     for name, value in state["exported"].items():
         if environment.get(name) == value:
             del environment[name]

@@ -62,9 +62,20 @@ class Trace(Observer):
 
 @pytest.fixture
 def trace(direct):
-    discovery = Discovery()
+    """The calls of one test share what is known of discovery, unless they bring their own."""
+    shared = Discovery()
 
-    def run(method, url, body=b"", content_type=JSON, *, api=direct, settings=None, before_each=lambda _: None):
+    def run(
+        method,
+        url,
+        body=b"",
+        content_type=JSON,
+        *,
+        api=direct,
+        settings=None,
+        before_each=lambda _: None,
+        discovery=shared,
+    ):
         path, _, query = url.partition("?")
         headers = CIMultiDict({"User-Agent": api.user_agent, "Authorization": f"Bearer {api.token}"})
         if content_type:

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import yaml
 
-from kubeshim.lab.api import APPLY, JSON, JSON_PATCH, MERGE, at
+from kubeshim.lab.api import APPLY, JSON, JSON_PATCH, MERGE, STRATEGIC, at
 from kubeshim.lab.waiting import wait_for
 
 GROUP = "status.test"
@@ -176,6 +176,21 @@ def test_a_write_keeps_its_verb_and_field_manager(trace, direct, make, call):
     [note] = traced.notes
     assert (note.field, note.before, note.after["phase"]) == (("status",), RUNNING, "done")
     assert f"plains.{GROUP}:\n  subresources:\n    status: {{}}" in note.fix
+
+
+@pytest.mark.parametrize("content_type", [STRATEGIC, JSON, JSON_PATCH])
+@pytest.mark.parametrize("conditions", [None, [{"type": "Ready"}]])
+def test_a_patch_that_is_retyped_takes_four_requests_too(trace, direct, make, content_type, conditions):
+    path = make("Plain")
+    traced = trace("PATCH", f"{path}/status", {"status": DONE | {"conditions": conditions}}, content_type)
+    assert [request.path for request in traced.sent] == [f"{path}/status", f"/apis/{VERSION}", path, path]
+    stored = direct.get(path)["status"]
+    assert (stored["phase"], stored.get("conditions")) == ("done", conditions)
+
+
+def test_a_patch_that_does_not_apply_is_refused_by_this_repair(trace, make):
+    traced = trace("PATCH", f"{make('Plain')}/status", [{"op": "test", "path": "/spec/count", "value": 2}], JSON_PATCH)
+    assert (traced.code, traced.outcomes) == (422, [("status-subresource", "refused")])
 
 
 def test_calls_that_need_no_emulation_are_left_alone(trace, make, config_map, ns):

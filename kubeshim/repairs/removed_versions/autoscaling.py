@@ -91,12 +91,19 @@ def _with_json_names(value: Json) -> Json:
     """The annotation spells its keys as Go does: ScaleDown."""
     if isinstance(value, dict):
         return {key[:1].lower() + key[1:]: _with_json_names(each) for key, each in value.items() if each is not None}
-    return [_with_json_names(each) for each in value] if isinstance(value, list) else value
+    if isinstance(value, list):
+        return [_with_json_names(each) for each in value]
+    return value
 
 
 def _target_type(source: str, target: Object) -> str:
     if target.get("averageUtilization") is not None:
         return "Utilization"
+    # Where a target has both values, the average decides for an object, and the plain value for all other sources.
     if source == "object":
-        return "Value" if target.get("averageValue") is None else "AverageValue"
-    return "AverageValue" if target.get("value") is None else "Value"
+        is_average = target.get("averageValue") is not None
+    else:
+        is_average = target.get("value") is None
+    if is_average:
+        return "AverageValue"
+    return "Value"

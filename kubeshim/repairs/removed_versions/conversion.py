@@ -15,7 +15,7 @@ REPAIR = "removed-versions"
 
 
 class Conversion:
-    """That of two versions with the same shape and meaning. Methods change the object in place."""
+    """The base class converts nothing: it suits versions with one shape and meaning. Methods change the object in place."""
 
     # Old paths that can be converted only as part of a whole object.
     entangled: tuple[tuple[str, ...], ...] = ()
@@ -45,12 +45,17 @@ class Conversion:
 def part(document: Json, *path: str) -> Object:
     """Return the object at a path. Where there is none, return an empty one that belongs to nothing."""
     found = dig(document, *path)
-    return found if isinstance(found, dict) else {}
+    if isinstance(found, dict):
+        return found
+    return {}
 
 
 def entries(document: Json, *path: str) -> list[Object]:
+    """Return the objects in the list at a path."""
     found = dig(document, *path)
-    return [entry for entry in found if isinstance(entry, dict)] if isinstance(found, list) else []
+    if not isinstance(found, list):
+        return []
+    return [entry for entry in found if isinstance(entry, dict)]
 
 
 def fill(holder: Object, **defaults: Json) -> None:

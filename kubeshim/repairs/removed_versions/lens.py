@@ -26,7 +26,9 @@ class Translation(Lens):
     def __init__(self, old: Target, new: Target, conversion: Conversion, applier: Applier | None = None) -> None:
         self._old = old
         self._old_version = old.api_version
-        self._new_version = "autoscaling/v1" if new.subresource == "scale" else new.api_version
+        self._new_version = new.api_version
+        if new.subresource == "scale":
+            self._new_version = "autoscaling/v1"
         self._conversion = conversion
         self._applier = applier
         self._shape = shape_of(old)
@@ -48,15 +50,20 @@ class Translation(Lens):
         if write.form == "replace":
             if not self._gap.exists:
                 return Need.NONE
-            # Roles often grant only `update` on a subresource, and a status is its writer's to state in full.
-            return Need.WANTED if self._old.subresource else Need.REQUIRED
+            if self._old.subresource:
+                # Roles often grant only `update` on a subresource, and a status is its writer's to state in full.
+                return Need.WANTED
+            return Need.REQUIRED
         if any(touches(write, path, self._shape) for path in self._conversion.entangled):
             return Need.REQUIRED
         hidden = [(*parent, name) for parent, names in self._gap.hidden.items() for name in names]
         touched = any(touches(write, path, self._shape) for path in (*self._conversion.differs, *hidden))
-        if write.form == "json":
-            return Need.REQUIRED if touched or touches(write, ("apiVersion",)) else Need.NONE
-        return Need.WANTED if touched else Need.NONE
+        # The paths of a JSON patch cannot be converted one by one, as the parts of another patch can.
+        if write.form == "json" and (touched or touches(write, ("apiVersion",))):
+            return Need.REQUIRED
+        if touched:
+            return Need.WANTED
+        return Need.NONE
 
     def forget(self, view: Object, write: Write) -> None:
         if write.form != "replace":

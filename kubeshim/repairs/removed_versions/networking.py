@@ -43,13 +43,16 @@ def _nest_service(backend: Object, merged: bool) -> None:
         # Beside a resource, these can only be the zero values that Go writes.
         backend.pop("serviceName", None)
         backend.pop("servicePort", None)
-        backend.update({"service": None} if merged else {})
+        if merged:
+            backend["service"] = None
     if merged and "servicePort" in backend:
         # Whichever form the port has now must go.
         backend["service"] = {"port": {"name": None, "number": None}}
     move(backend, "serviceName", "service.name")
-    named = isinstance(backend.get("servicePort"), str)
-    move(backend, "servicePort", "service.port.name" if named else "service.port.number")
+    if isinstance(backend.get("servicePort"), str):
+        move(backend, "servicePort", "service.port.name")
+    else:
+        move(backend, "servicePort", "service.port.number")
 
 
 def _paths(ingress: Object) -> list[Object]:

@@ -50,14 +50,17 @@ def as_first_written(schema: Object, own: Container[str]) -> Object | None:
     for name, node, mark in _marks(plain):
         if name not in own:
             del node[mark]
-    return plain if keeping_everything(plain) == schema else None
+    if keeping_everything(plain) != schema:
+        return None
+    return plain
 
 
 def _marks(schema: Object) -> Iterator[tuple[str, Object, str]]:
     for path, node in _nodes(schema):
-        for mark in (_KEEP,) if node.get("type") else (_KEEP, "nullable"):
-            if node.get(mark):
-                yield f"{path}/{mark}", node, mark
+        if node.get(_KEEP):
+            yield f"{path}/{_KEEP}", node, _KEEP
+        if node.get("nullable") and not node.get("type"):
+            yield f"{path}/nullable", node, "nullable"
 
 
 def _nodes(node: Json, path: str = "") -> Iterator[tuple[str, Object]]:
@@ -65,9 +68,9 @@ def _nodes(node: Json, path: str = "") -> Iterator[tuple[str, Object]]:
     if not isinstance(node, dict):
         return
     yield path, node
-    implicit = _IMPLICIT if not path or node.get("x-kubernetes-embedded-resource") else {}
+    is_resource = not path or node.get("x-kubernetes-embedded-resource")
     for name, child in part(node, "properties").items():
-        if name not in implicit:
+        if not (is_resource and name in _IMPLICIT):
             yield from _nodes(child, f"{path}.{name}")
     yield from _nodes(node.get("items"), f"{path}[]")
     yield from _nodes(node.get("additionalProperties"), f"{path}{{}}")
@@ -88,7 +91,9 @@ def _type_implicit_fields(resource: Object) -> None:
 
 
 def _only_describes(field: Json, is_map: bool) -> bool:
-    describing = _DESCRIBING - {"required", "properties", "format"} if is_map else _DESCRIBING
+    describing = _DESCRIBING
+    if is_map:
+        describing = _DESCRIBING - {"required", "properties", "format"}
     return all(
         node.keys() <= describing and node.get("additionalProperties") is not False
         for _, node in _nodes(field, "field")

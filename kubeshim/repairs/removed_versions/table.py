@@ -45,7 +45,11 @@ class Removed:
     @property
     def plural(self) -> str:
         name = self.kind.lower()
-        return name[:-1] + "ies" if name.endswith("y") else name + "es" if name.endswith("s") else name + "s"
+        if name.endswith("y"):
+            return name.removesuffix("y") + "ies"
+        if name.endswith("s"):
+            return name + "es"
+        return name + "s"
 
     @property
     def successors(self) -> tuple[str, ...]:
@@ -67,7 +71,8 @@ def _workload(api_version: str, kind: str, life: Life, conversion: Conversion = 
 
 def _flow_control(version: str, life: Life, shares: Conversion) -> list[Removed]:
     old, new, interim = (f"flowcontrol.apiserver.k8s.io/{name}" for name in (version, "v1", "v1beta3"))
-    interim = "" if old == interim else interim
+    if old == interim:
+        interim = ""
     return [
         Removed(old, "FlowSchema", life, new, interim=interim),
         Removed(old, "PriorityLevelConfiguration", life, new, shares, interim=interim),
@@ -159,7 +164,9 @@ _BY_RESOURCE = {(*row.api_version.split("/"), row.plural): row for row in REMOVE
 
 def removed(target: Target | None) -> Removed | None:
     """Return the target's row, whether or not any one server still serves it."""
-    return _BY_RESOURCE.get((target.group, target.version, target.plural)) if target else None
+    if target is None:
+        return None
+    return _BY_RESOURCE.get((target.group, target.version, target.plural))
 
 
 def dead_end(target: Target) -> str:

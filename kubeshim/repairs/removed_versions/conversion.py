@@ -15,7 +15,7 @@ REPAIR = "removed-versions"
 
 
 class Conversion:
-    """The base class converts nothing: it suits versions with one shape and meaning. Methods change the object in place."""
+    """The base class suits two versions with one shape and meaning. Methods change the object in place."""
 
     # Old paths that can be converted only as part of a whole object.
     entangled: tuple[tuple[str, ...], ...] = ()

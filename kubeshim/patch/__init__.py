@@ -1,1 +1,1 @@
-"""Patches, read and evaluated as the server does."""
+"""Patches, read and evaluated as the server does. Nothing here sends a request or knows of a repair."""

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from kubeshim.api.documents import FieldPath, Json, Object, clone, dig, spell
 from kubeshim.api.http import Response
 from kubeshim.call import Call, Lens, Need, Note, Send, Write
-from kubeshim.patch.evaluate import names_a_version
+from kubeshim.patch.preconditions import names_a_version
 from kubeshim.record import Repair, Stage
 from kubeshim.schema.builtin import newest_minor, shape_of
 from kubeshim.schema.shapes import ANY, Shape

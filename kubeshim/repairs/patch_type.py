@@ -4,14 +4,16 @@ A combination that the server accepts is never changed, and apply is never chose
 before it is sent, since old servers answer some of it with a 500, after which nothing may be resent.
 """
 
-from kubeshim.api.documents import Json, Object, dig, parse, spell
+from kubeshim.api.documents import Json, Object, spell
 from kubeshim.api.go_json import encoded_as_go
 from kubeshim.api.http import JSON, JSON_PATCH, MERGE_PATCH, STRATEGIC_PATCH, Response
 from kubeshim.api.status import explained
 from kubeshim.call import Call, Note, Send
-from kubeshim.patch.evaluate import pinned, resource_version
-from kubeshim.patch.json_patch import is_json_patch, tests_foreign_encoding
-from kubeshim.patch.readings import directive_in, first_loss, lists_that_may_merge
+from kubeshim.errors import Refusal
+from kubeshim.patch.errors import BadPatch
+from kubeshim.patch.preconditions import pinned, resource_version
+from kubeshim.patch.recognise import patch_in, tests_foreign_encoding, why_no_patch
+from kubeshim.patch.strategic_as_merge import directive_in, first_loss, lists_that_may_merge
 from kubeshim.record import Repair, Stage
 from kubeshim.view.retry import read_then_write
 
@@ -25,12 +27,12 @@ async def repair(call: Call, send: Send) -> Response:
     if not call.target or call.target.verb != "patch" or call.target.is_connection:
         return await send(call)
     body = call.request.json()
-    patch = parse(body) if isinstance(body, str) else body
-    if flaw := _flaw(body, patch):
+    if flaw := why_no_patch(body):
         return await _send_as_it_is(call, send, body, flaw)
     if isinstance(body, str):
         call = call.with_request(call.request.with_body(body.encode()))
         call.note(Note(NAME, "a patch passed as JSON text was decoded", before="JSON text", after="JSON"))
+    patch = patch_in(body)
     if isinstance(patch, list):
         return await _send_operations(call, send)
     if isinstance(patch, dict) and call.request.media_type in (*_UNFIT_FOR_AN_OBJECT, STRATEGIC_PATCH):
@@ -38,29 +40,16 @@ async def repair(call: Call, send: Send) -> Response:
     return await send(call)
 
 
-def _flaw(body: Json, patch: Json) -> str:
-    """Say why a body is no patch of any type, if so. To guess at one of these could store it as data."""
-    if isinstance(body, str) and not isinstance(patch, dict | list):
-        return "the body is a JSON string, and holds neither an object nor a list; pass the patch as a dict or a list"
-    if patch == []:
-        return f"the body is an empty list; skip the call, or send it as {JSON_PATCH}"
-    if isinstance(patch, list) and not is_json_patch(patch):
-        return "the body is a list but not a JSON patch; each entry needs op, a path that starts with /, and its value"
-    if isinstance(dig(patch, "op"), str) and "path" in patch:
-        return "the body is a single JSON patch operation; put it in a list"
-    operations = dig(patch, "operations")
-    if isinstance(operations, list) and (len(patch) == 1 or is_json_patch(operations)):
-        return 'the body wraps a JSON patch in {"operations": ...}; send the list by itself'
-    return ""
-
-
 async def _send_as_it_is(call: Call, send: Send, body: Json, flaw: str) -> Response:
     answer = await send(call)
     if answer.ok and isinstance(body, dict):
         call.note(Note(NAME, f"the server took the keys of the body for fields: {flaw}", "reported"))
     # The server is lenient with a list that is labelled as a JSON patch, so there only a 400 is about its form.
-    is_lenient = isinstance(body, list) and call.request.media_type == JSON_PATCH
-    return _refused(call, answer, flaw) if answer.code in ((400,) if is_lenient else _MALFORMED) else answer
+    if isinstance(body, list) and call.request.media_type == JSON_PATCH and answer.code != 400:
+        return answer
+    if answer.code in _MALFORMED:
+        return _refused(call, answer, flaw)
+    return answer
 
 
 async def _send_operations(call: Call, send: Send) -> Response:
@@ -79,7 +68,7 @@ async def _send_operations(call: Call, send: Send) -> Response:
 async def _send_object(call: Call, send: Send, patch: Object) -> Response:
     """Strategic comes first: as a merge patch, one container of a Deployment would delete the others."""
     chose_strategic = call.request.media_type == STRATEGIC_PATCH
-    answer = await send(call if chose_strategic else _typed(call, STRATEGIC_PATCH))
+    answer = await send(_typed(call, STRATEGIC_PATCH))
     if answer.code != 415:
         if not chose_strategic:
             _note_type(call, STRATEGIC_PATCH)
@@ -96,9 +85,11 @@ async def _send_object(call: Call, send: Send, patch: Object) -> Response:
 
 async def _merge_if_nothing_is_lost(call: Call, send: Send, patch: Object, unsupported: Response) -> Response:
     assert call.target
-    # A write to /status stores nothing else.
-    is_status = call.target.subresource == "status"
-    lists = list(lists_that_may_merge({"status": patch.get("status")} if is_status else patch))
+    if call.target.subresource == "status":
+        # A write to /status stores nothing else.
+        lists = list(lists_that_may_merge({"status": patch.get("status")}))
+    else:
+        lists = list(lists_that_may_merge(patch))
 
     async def write(found: Response) -> Response:
         if found.code == 403:
@@ -112,8 +103,7 @@ async def _merge_if_nothing_is_lost(call: Call, send: Send, patch: Object, unsup
             cause = f"a merge patch would replace the whole list and drop all or part of {spell(loss)}"
             way_out = f"send every entry in full, use a JSON patch, or send it as {MERGE_PATCH} to replace the list"
             return _no_strategic(call, unsupported, f"{cause}; {way_out}")
-        request = call.request if resource_version(patch) else call.request.with_json(pinned(live, patch))
-        return await send(_typed(call.with_request(request), MERGE_PATCH))
+        return await send(_typed(_pinned_to(live, call, patch), MERGE_PATCH))
 
     if lists:
         answer = await read_then_write(call, call.target, write, retries=not resource_version(patch))
@@ -124,7 +114,18 @@ async def _merge_if_nothing_is_lost(call: Call, send: Send, patch: Object, unsup
     return answer
 
 
+def _pinned_to(live: Object, call: Call, patch: Object) -> Call:
+    if resource_version(patch):
+        return call
+    try:
+        return call.with_request(call.request.with_json(pinned(live, patch)))
+    except BadPatch as error:
+        raise Refusal(NAME, str(error), error.code) from None
+
+
 def _typed(call: Call, media_type: str) -> Call:
+    if call.request.media_type == media_type:
+        return call
     return call.with_request(call.request.with_header("Content-Type", media_type))
 
 

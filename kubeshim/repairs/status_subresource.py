@@ -12,7 +12,9 @@ from kubeshim.api.paths import Target
 from kubeshim.api.status import LookUpFailed, explained, failure, names_an_object
 from kubeshim.call import Call, Note, Send
 from kubeshim.errors import Refusal
-from kubeshim.patch.evaluate import BadPatch, apply_patch, names_a_version, pinned_patch, resource_version
+from kubeshim.patch.errors import BadPatch
+from kubeshim.patch.evaluate import apply_patch
+from kubeshim.patch.preconditions import names_a_version, pinned_patch, resource_version
 from kubeshim.record import Repair, Stage
 from kubeshim.schema.builtin import kind_of
 from kubeshim.view.retry import read_then_write

@@ -1,118 +1,131 @@
-"""kubeshim evaluates patches on the view, so it must read them as the real server does."""
+"""The patch logic by itself. test_differential.py shows that the server agrees."""
+
+from contextlib import suppress
+from random import Random
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
+from kubeshim.api.documents import clone
 from kubeshim.api.paths import Target
-from kubeshim.lab.api import JSON_PATCH, MERGE, STRATEGIC, at
-from kubeshim.patch.evaluate import BadPatch, apply_patch, pinned_patch
+from kubeshim.patch.errors import BadPatch
+from kubeshim.patch.evaluate import apply_patch
 from kubeshim.schema.builtin import shape_of
-from tests.view.objects import pod_spec
+from tests.patch.generated import PATCHES, SAMPLES, draw
 
-TYPES = {"json": JSON_PATCH, "merge": MERGE, "strategic": STRATEGIC}
-SHAPE = shape_of(Target("patch", "", "v1", "podtemplates"))
-
-
-@pytest.fixture(scope="module")
-def agree(direct):
-    ns = direct.create("/api/v1/namespaces", {"metadata": {"generateName": "patches-"}})["metadata"]["name"]
-    containers = [{"name": "app", "image": "a", "args": ["1", "2"], "env": [{"name": n, "value": n} for n in "abcd"]}]
-    metadata = {"name": "x", "labels": {"a": "1", "b": "2"}, "finalizers": ["x.io/a", "x.io/b"]}
-    spec = pod_spec(containers=containers, volumes=[{"name": "v", "emptyDir": {}}])
-    live = direct.create(at(ns, "podtemplates"), {"metadata": metadata, "template": {"spec": spec}})
-    path = at(ns, "podtemplates/x?dryRun=All")
-
-    def check(form, patch):
-        theirs = direct.request("PATCH", path, patch, TYPES[form])
-        try:
-            result = apply_patch(form, live, patch, SHAPE)
-        except BadPatch:
-            assert theirs.code >= 400
-            return
-        ours = direct.patch(path, pinned_patch(live, result), JSON_PATCH)
-        theirs = theirs.ok()
-        del ours["metadata"]["managedFields"], theirs["metadata"]["managedFields"]
-        assert ours == theirs
-
-    return check
+TEMPLATE = shape_of(Target("patch", "", "v1", "podtemplates"))
+POD_SPEC = TEMPLATE.child("template").child("spec")
+CONTAINER = POD_SPEC.child("containers").entry
+DNS = [{"containerPort": 53, "protocol": "UDP"}, {"containerPort": 53, "protocol": "TCP"}]
+APP = {"containers": [{"name": "app"}]}
 
 
-def on_container(**fields):
-    return {"template": {"spec": {"containers": [{"name": "app", **fields}]}}}
-
-
-ARGS = "/template/spec/containers/0/args"
+def named(names):
+    return [{"name": name} for name in names]
 
 
 @pytest.mark.parametrize(
-    ("form", "patch"),
+    "patch",
     [
-        ("json", [{"op": "replace", "path": "/metadata/labels/new", "value": "1"}]),
-        ("json", [{"op": "remove", "path": "/metadata/labels/absent"}]),
-        ("json", [{"op": "test", "path": "/metadata/labels/absent", "value": None}]),
-        ("json", [{"op": "test", "path": "/metadata/generation", "value": True}]),
-        ("json", [{"op": "test", "path": "/metadata/labels", "value": {"b": "2", "a": "1"}}]),
-        ("json", [{"op": "add", "path": "/metadata/annotations/a", "value": "1"}]),
-        ("json", [{"op": "add", "path": f"{ARGS}/-", "value": "3"}, {"op": "remove", "path": f"{ARGS}/0"}]),
-        ("json", [{"op": "add", "path": f"{ARGS}/-1", "value": "3"}]),
-        ("json", [{"op": "remove", "path": f"{ARGS}/-1"}]),
-        ("json", [{"op": "replace", "path": f"{ARGS}/5", "value": "3"}]),
-        ("json", [{"op": "copy", "from": "/metadata/labels", "path": "/metadata/annotations"}]),
-        ("json", [{"op": "move", "from": "/metadata/labels/a", "path": "/metadata/labels/x.io~1c"}]),
-        ("json", [{"op": "copy", "from": f"{ARGS}/-1", "path": f"{ARGS}/0"}]),
-        ("json", [{"op": "move", "from": f"{ARGS}/0", "path": f"{ARGS}/-"}]),
-        ("json", [{"op": "move", "from": f"{ARGS}/0", "path": f"{ARGS}/-1"}]),
-        ("json", [{"op": "move", "from": f"{ARGS}/-1", "path": f"{ARGS}/0"}]),
-        ("json", [{"op": "copy", "from": f"{ARGS}/2", "path": f"{ARGS}/0"}]),
-        ("json", [{"op": "copy", "from": "/metadata/annotations", "path": "/metadata/labels"}]),
-        ("json", [{"op": "replace", "path": f"{ARGS}/01", "value": "3"}]),
-        ("json", [{"op": "replace", "path": f"{ARGS}/-", "value": "3"}]),
-        ("json", [{"op": "test", "path": f"{ARGS}/0/0", "value": "1"}]),
-        ("json", [{"op": "add", "path": f"{ARGS}/0", "value": "~"}, {"op": "add", "path": "/a~b", "value": 1}]),
-        ("json", [{"op": "mend", "path": "/metadata"}]),
-        ("json", [7]),
-        ("merge", {"metadata": {"labels": {"a": None, "c": "3"}, "annotations": {"x": None}}}),
-        ("merge", on_container(image="b")),
-        ("strategic", on_container(image="b", args=["3"])),
-        ("strategic", on_container(env=None)),
-        ("strategic", on_container(env=[{"name": "z", "value": "1"}, {"$patch": "replace"}])),
-        ("strategic", on_container(env=[{"value": "no name"}])),
-        ("strategic", {"metadata": {"labels": {"$patch": "replace", "z": "1"}}}),
-        ("strategic", {"metadata": {"labels": {"$patch": "delete"}}}),
-        ("strategic", {"metadata": {"finalizers": ["x.io/c", "x.io/a"]}}),
-        ("strategic", {"metadata": {"$deleteFromPrimitiveList/finalizers": ["x.io/a"]}}),
-        ("strategic", {"metadata": {"$setElementOrder/finalizers": ["x.io/b", "x.io/a"]}}),
+        {"containers": [{"name": "app", "ports": DNS}]},
+        {"containers": [{"name": "dns", "ports": DNS}, {"name": "app"}]},
+        {**APP, "initContainers": [{"name": "dns", "ports": DNS}]},
+        {**APP, "hostAliases": [{"ip": "10.0.0.1", "hostnames": [name]} for name in "ab"]},
+        {**APP, "topologySpreadConstraints": [{"topologyKey": "zone", "maxSkew": skew} for skew in (1, 2)]},
+    ],
+)
+def test_a_new_list_or_entry_keeps_entries_that_share_a_merge_key(patch):
+    assert apply_patch("strategic", APP, patch, POD_SPEC) == patch
+
+
+def test_a_list_that_the_view_filled_in_counts_as_new():
+    assert apply_patch("strategic", {"ports": []}, {"ports": DNS}, CONTAINER) == {"ports": DNS}
+
+
+@pytest.mark.parametrize(
+    ("live", "patch", "result"),
+    [
+        ("abc", {"env": named("xc")}, "xabc"),
+        ("abc", {"env": named("ca")}, "bca"),
+        ("aba", {"env": named("x")}, "xaab"),
+        ("aba", {"env": [{"name": "a", "$patch": "delete"}]}, "b"),
+        ("abc", {"env": [{"$patch": "replace"}, *named("xyx")]}, "xxy"),
+        ("abc", {"$setElementOrder/env": named("cxb"), "env": named("x")}, "acxb"),
+    ],
+)
+def test_the_order_of_a_merged_list(live, patch, result):
+    assert apply_patch("strategic", {"env": named(live)}, patch, CONTAINER) == {"env": named(result)}
+
+
+def test_only_a_large_entry_cannot_be_named_over_and_over():
+    live = {"containers": [{"name": "app", "env": named(map(str, range(1000)))}]}
+    assert apply_patch("strategic", APP, {"containers": named(["app"] * 1000)}, POD_SPEC) == APP
+    with pytest.raises(BadPatch, match="the same name too many times"):
+        apply_patch("strategic", live, {"containers": named(["app"] * 1000)}, POD_SPEC)
+
+
+@pytest.mark.parametrize("directive", ["replace", "delete"])
+def test_a_directive_for_an_absent_map_leaves_it_absent(directive):
+    assert apply_patch("strategic", {}, {"nodeSelector": {"$patch": directive, "a": "1"}}, POD_SPEC) == {}
+
+
+@pytest.mark.parametrize(
+    ("form", "patch", "result"),
+    [
+        ("merge", {"a": None, "c": {"d": None, "e": [{"f": None}]}}, {"b": [1, 2], "c": {"e": [{}]}}),
+        ("merge", {"a": {"y": 2}, "b": [3]}, {"a": {"x": 1, "y": 2}, "b": [3]}),
+        ("json", [{"op": "add", "path": "/b/-1", "value": 3}], {"a": {"x": 1}, "b": [1, 2, 3]}),
+        ("json", [{"op": "move", "from": "/a/x", "path": "/~0~1"}], {"a": {}, "b": [1, 2], "~/": 1}),
+        ("json", [{"op": "test", "path": "/a/x", "value": 1.0}, {"op": "remove", "path": "/a"}], {"b": [1, 2]}),
+        ("json", [{"op": "replace", "path": "", "value": {"c": 1}}], {"c": 1}),
         (
-            "strategic",
-            {
-                "template": {
-                    "spec": {
-                        "volumes": [{"name": "v", "$retainKeys": ["name", "nfs"], "nfs": {"server": "s", "path": "/"}}]
-                    }
-                }
-            },
+            "json",
+            [{"op": "copy", "from": "/a", "path": "/b"}, {"op": "remove", "path": "/b/x"}],
+            {"a": {"x": 1}, "b": {}},
         ),
     ],
 )
-def test_a_patch_gives_what_the_server_gives(agree, form, patch):
-    agree(form, patch)
+def test_a_patch_without_a_schema(form, patch, result):
+    assert apply_patch(form, {"a": {"x": 1}, "b": [1, 2]}, patch) == result
 
 
-@settings(max_examples=60)
-@given(
-    st.lists(st.sampled_from("abcdxy"), unique=True), st.sets(st.sampled_from("abcd")), st.sets(st.sampled_from("abcd"))
+@pytest.mark.parametrize(
+    ("form", "patch", "code", "cause"),
+    [
+        ("strategic", {"$retainKeys": ["name"], "image": "secret"}, 400, "image, which its \\$retainKeys leaves out"),
+        ("strategic", {"$setElementOrder/env": named("ab"), "env": named("ba")}, 422, "not in their order"),
+        ("strategic", {"$setElementOrder/env": named("a"), "env": named("x")}, 422, "not among those"),
+        ("strategic", {"$setElementOrder/name": []}, 422, "is for a list"),
+        ("strategic", {"$setElementOrder/env": "a"}, 422, "must be a list"),
+        ("strategic", {"env": [{"value": "secret"}]}, 422, "lacks its merge key, name"),
+        ("strategic", {"$patch": "merge"}, 422, "replace or delete"),
+        ("merge", [], 400, "must be an object"),
+        ("json", {}, 400, "must be a list"),
+        ("json", [7], 400, "must be an object"),
+        ("json", [{"op": "test", "path": "/name", "value": "secret"}], 422, r"operation 0 \(test /name\) failed"),
+        ("json", [{"op": "add", "path": "/name/x", "value": "secret"}], 422, "operation 0"),
+        ("json", [{"op": "add", "path": "/a", "value": 1}] * 10_001, 413, "10000 operations"),
+        ("json", [{"op": "copy", "from": "/env", "path": "/env/-"}] * 60, 422, "3 MiB"),
+    ],
 )
-def test_a_merged_list_has_the_servers_order(agree, order, deleted, only_ordered):
-    kept = [name for name in order if name not in deleted]
-    env = [{"name": name, "value": "new"} for name in kept if name not in only_ordered]
-    fields = {"env": env + [{"name": name, "$patch": "delete"} for name in sorted(deleted)]}
-    if only_ordered and kept:
-        fields["$setElementOrder/env"] = [{"name": name} for name in kept]
-    agree("strategic", on_container(**fields))
+def test_a_bad_patch_names_its_cause_and_no_value(form, patch, code, cause):
+    with pytest.raises(BadPatch, match=cause) as caught:
+        apply_patch(form, {"name": "app", "env": named("ab")}, patch, CONTAINER)
+    assert caught.value.code == code
+    assert "secret" not in str(caught.value)
 
 
-def test_copies_that_double_the_object_stop_at_the_servers_limit():
-    doubling = [{"op": "copy", "from": "/spec", "path": f"/spec/{number}"} for number in range(60)]
-    with pytest.raises(BadPatch, match="3 MiB"):
-        apply_patch("json", {"spec": {"text": "x" * 1000}}, doubling)
+@pytest.mark.parametrize("form", PATCHES)
+def test_a_damaged_patch_applies_or_is_bad_and_changes_neither_argument(form):
+    for seed in range(200):
+        random = Random(seed)
+        live = draw(random, SAMPLES["podtemplates"])
+        patch = PATCHES[form](random, SAMPLES["podtemplates"], live, TEMPLATE)
+        part = patch
+        while isinstance(part, dict | list) and part:
+            parent, slot = part, random.choice(list(part) if isinstance(part, dict) else range(len(part)))
+            part = parent[slot] if random.random() < 0.8 else None
+        parent[slot] = random.choice([None, 7, "text", [], {}, [[]], [None], {"$patch": []}, [{"$patch": {}}]])
+        before = clone([live, patch])
+        with suppress(BadPatch):
+            assert isinstance(apply_patch(form, live, patch, TEMPLATE), dict)
+        assert [live, patch] == before

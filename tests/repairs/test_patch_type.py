@@ -1,12 +1,10 @@
 import json
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from kubeshim.config.load import load_settings
 from kubeshim.lab.api import APPLY, JSON, JSON_PATCH, MERGE, STRATEGIC, at
-from kubeshim.patch.readings import first_loss, lists_that_may_merge
+from tests.view.objects import make_deployment
 
 LABEL = [{"op": "add", "path": "/metadata/labels", "value": {"a": "b"}}]
 NEW_IMAGE = {"spec": {"template": {"spec": {"containers": [{"name": "app", "image": "app:2"}]}}}}
@@ -256,16 +254,22 @@ def test_an_old_server_never_sees_the_form_that_it_answers_with_500(trace, clust
     assert "put it in a list" in explained.json["message"]
 
 
-entries = st.lists(
-    st.dictionaries(st.sampled_from(["name", "host", "size"]), st.integers(0, 2), min_size=1), max_size=4
-)
-
-
-@given(entries, entries)
-def test_a_list_may_grow_and_never_shrink(live, more):
-    def loss(old, new):
-        return first_loss({"parts": old}, {"parts": new}, lists_that_may_merge({"parts": new}))
-
-    assert loss(live, live + more) is None
-    assert loss(live, more + live[::-1]) is None
-    assert (loss(live + more, live) is None) == (not more)
+@pytest.mark.parametrize("where", ["new container", "new list", "new pod fields"])
+def test_a_patch_read_against_the_view_keeps_entries_that_share_a_merge_key(shim, direct, ns, where):
+    ports = [{"containerPort": 53, "protocol": protocol} for protocol in ("UDP", "TCP")]
+    spread = {"topologyKey": "zone", "maxSkew": 1}
+    spec = {
+        "new container": {"containers": [{"name": "dns", "image": "dns:1", "ports": ports}]},
+        "new list": {"containers": [{"name": "app", "ports": ports}]},
+        "new pod fields": {
+            "hostAliases": [{"ip": "10.0.0.1", "hostnames": [name]} for name in "ab"],
+            "topologySpreadConstraints": [
+                {**spread, "whenUnsatisfiable": when} for when in ("DoNotSchedule", "ScheduleAnyway")
+            ],
+        },
+    }[where]
+    patch = {"spec": {"template": {"spec": spec}}}
+    make_deployment(direct, ns)
+    expected = direct.patch(at(ns, "deployments/x?dryRun=All", "apps/v1"), patch, STRATEGIC)
+    shim.patch(at(ns, "deployments/x", "extensions/v1beta1"), patch, STRATEGIC)
+    assert direct.get(at(ns, "deployments/x", "apps/v1"))["spec"] == expected["spec"]

@@ -87,35 +87,41 @@ class Write(Struct, frozen=True):
 class Lens:
     """One way in which a client's view of an object differs from the live object.
 
-    Methods own the document that they are given: they change it in place.
+    A read calls `show`. A write calls `need`, then `forget` if the live object was looked up, then `restore`, and
+    `saved` last. Each method changes the document that it is given in place.
     """
 
     repair: str
-    # `show` is called only for an object that may break one of these, and notes each change. None: it changes all.
+    # An object that meets all of these rules is not decoded, and may never reach `show`. A lens that changes every
+    # object has None here.
     rules: frozenset[Rule] | None = None
 
     def show(self, live: Object, note: Callable[[Note], None]) -> None:
         """Turn a live object into the view. Items of a list have no kind and apiVersion, and must gain none."""
 
     def show_envelope(self, part: Object) -> None:
-        """Do the same for some of a list's own fields, or for a bookmark. Change only the keys that are there."""
+        """Do the same for a bookmark, or for some of a list's own fields. Change only the keys that are there."""
+
+    def must_read(self, body: bytes, form: str) -> bool:
+        """Say whether a write that kubeshim cannot read, such as protobuf, has to be refused rather than forwarded."""
+        return self.rules is None
 
     def need(self, write: Write) -> Need:
-        """Say whether a replace, or a patch other than apply, has to be carried over to the live object."""
+        """Say whether a replace, or a patch other than apply, has to be compared with the live object."""
         return Need.NONE
 
     def forget(self, view: Object, write: Write) -> None:
-        """Drop what the author of this write could not have sent back, though the view showed it."""
+        """Drop from the view what the client itself drops between reading it and sending this write."""
 
     def restore(self, body: Object, write: Write, live: Object | None) -> None:
         """Turn a view, edited or not, into the server's terms, or raise a Refusal.
 
-        What `show` and `forget` dropped is not this method's concern. For a create, an apply, and wherever `live` is
-        None, the body is the write's own, which may be a merge-style patch. Otherwise it is a whole object.
+        What `show` and `forget` dropped need not be put back, since `carry` does that. For a create, for an apply, and
+        whenever `live` is None, the body is the write's own, so it may be a patch. Otherwise it is a whole object.
         """
 
     def saved(self, paths: list[FieldPath], result: Object, note: Callable[[Note], None]) -> None:
-        """Learn what the object to be stored keeps that the write, as it was sent, would have dropped."""
+        """Note the paths that `result` keeps, and that the write would have dropped if it had gone as sent."""
 
 
 class Known(Struct):

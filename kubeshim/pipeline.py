@@ -131,7 +131,7 @@ def _steps_from_server(enabled: frozenset[str]) -> list[Step]:
     before_view: list[Step] = []
     behind_view: list[Step] = []
     for record in REPAIRS.values():
-        if record.step is None or not (record.name in enabled or record.runs_when_off):
+        if record.step is None or record.name not in enabled:
             continue
         if record.stage is Stage.SERVER:
             behind_view.append(record.step)

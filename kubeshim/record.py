@@ -49,8 +49,6 @@ class Repair:
     stage: Stage = Stage.REQUEST
     # Within a stage, steps run by rank and then by name.
     rank: int = 50
-    # Such a step reads `call.enabled` itself.
-    runs_when_off: bool = False
 
     # How the client fails. The doctor warns of each repair that has a symptom, if `affects` and `occurs_on` hold.
     symptom: str = ""

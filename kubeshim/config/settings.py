@@ -75,6 +75,10 @@ class Settings:
             return ()
         return self._decision(client, target).rules
 
+    def rules_of_all_clients(self, target: Target) -> tuple[Rule, ...]:
+        """Return every rule for this resource. One client may write what another has exported."""
+        return tuple(entry.choice for entry in self._rules if _matches(entry.resources, target.resource[:_LONGEST_KEY]))
+
     def replaces_lists(self, client: Client, target: Target) -> bool:
         """Whether a strategic patch that this resource refuses may go as merge even where that drops entries."""
         return self._decision(client, target).replaces_lists

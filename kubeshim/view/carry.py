@@ -2,19 +2,28 @@
 
 - What the edit leaves as the view had it stays as it is live.
 - What the view lacked stays, under parents that survive. Hidden list entries go back to their places.
-- List entries are matched by their keys. Where keys do not decide: the unchanged ones, namesakes, then a single pair.
+- List entries are matched by the server's keys. Where those do not decide, the unchanged entries are matched first,
+  then those of the same name or type, then a single remaining pair.
+
+A client that knows no `restartPolicy` changes an image and drops a container:
+
+    live    [{name: proxy, image: a, restartPolicy: Always}, {name: setup, image: s}]
+    seen    [{name: proxy, image: a},                        {name: setup, image: s}]
+    edited  [{name: proxy, image: b}]
+    result  [{name: proxy, image: b, restartPolicy: Always}]
 """
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from itertools import islice
 from typing import Any
 
 from kubeshim.api.documents import FieldPath, Json, Object, canonical, dig, same, spell
 from kubeshim.errors import Refusal
 from kubeshim.schema.shapes import Shape
 
-# Types whose fields exclude each other, apart from those listed.
+# Types of which only one field may be set, each with the fields that are exempt from that.
 _ONE_OF = {
     "Probe": (
         "failureThreshold",
@@ -35,13 +44,13 @@ _ONE_OF = {
     "PodResourceClaim": ("name",),
 }
 # Newer lists that must start with the value of an older field. The server fills in one that is absent.
-_MIRRORS = {"PodStatus": {"hostIPs": "hostIP", "podIPs": "podIP"}}
+_LISTS_LED_BY = {"PodStatus": {"hostIPs": "hostIP", "podIPs": "podIP"}}
 _KEY_DEFAULTS = {"protocol": "TCP"}
 _ABSENT: Any = object()
 
 
 def carry(live: Json, seen: Json, edited: Json, shape: Shape, path: FieldPath = ()) -> Json:
-    """Return what to store. All three are in the server's terms; the result shares their parts and changes none."""
+    """Return what to store. The three documents are in the server's terms, and none of them is changed."""
     if seen is edited or same(seen, edited):
         return live
     if isinstance(live, dict) and isinstance(seen, dict) and isinstance(edited, dict):
@@ -50,6 +59,7 @@ def carry(live: Json, seen: Json, edited: Json, shape: Shape, path: FieldPath = 
         if isinstance(edited, list):
             return _carry_entries(live, seen, edited, shape, path)
         if edited is _ABSENT or edited is None:
+            # Removing a list removes only the entries that were shown.
             return _carry_entries(live, seen, [], shape, path) or edited
     return edited
 
@@ -78,12 +88,14 @@ def _carry_fields(live: Object, seen: Object, edited: Object, shape: Shape, path
         if value is not _ABSENT:
             result[key] = value
     name = shape.name.rpartition(".")[2]
-    for mirror, source in _MIRRORS.get(name, {}).items():
-        if mirror not in edited and edited.get(source) != seen.get(source):
-            result.pop(mirror, None)
-    shared = _ONE_OF.get(name)
-    if shared is not None and any(key not in shared and key not in seen and edited[key] is not None for key in edited):
-        return {key: value for key, value in result.items() if key in edited or key in shared}
+    for newer_list, older_field in _LISTS_LED_BY.get(name, {}).items():
+        if newer_list not in edited and edited.get(older_field) != seen.get(older_field):
+            result.pop(newer_list, None)
+    if name in _ONE_OF:
+        exempt = _ONE_OF[name]
+        sets_another = any(key not in exempt and key not in seen and edited[key] is not None for key in edited)
+        if sets_another:
+            return {key: value for key, value in result.items() if key in edited or key in exempt}
     return result
 
 
@@ -91,30 +103,52 @@ def _carry_entries(live: list[Json], seen: list[Json], edited: list[Json], shape
     places = _places_in(live, seen)
     shown = [live[place] for place in places]
     result = list(edited)
+    common_keys = _conventional_keys(seen)
+    if common_keys != _conventional_keys(edited):
+        common_keys = ()
     seen_by_key = _group(range(len(seen)), lambda index: _key(seen[index], shape.keys))
     for key, written in _group(range(len(edited)), lambda index: _key(edited[index], shape.keys)).items():
-        for before, after in _pairs(shown, seen, edited, seen_by_key[key], written, path):
+        for before, after in _pairs(shown, seen, edited, seen_by_key[key], written, common_keys, path):
             result[after] = carry(shown[before], seen[before], edited[after], shape.entry, (*path, after))
 
     # An entry that the client wrote itself replaces a hidden one of the same key.
     keys = shape.keys or _conventional_keys(live)
-    identify = partial(_key, keys=keys) if keys else canonical
-    own = {identify(entry) for entry in edited} - {identify(entry) for entry in seen}
-    for place in sorted(set(range(len(live))) - set(places)):
-        if identify(live[place]) not in own:
-            result.insert(place, live[place])
-    return result
+    added = {_identity(entry, keys) for entry in edited} - {_identity(entry, keys) for entry in seen}
+    hidden = sorted(set(range(len(live))) - set(places))
+    return _with_entries_at(
+        result, {place: live[place] for place in hidden if _identity(live[place], keys) not in added}
+    )
+
+
+def _with_entries_at(entries: list[Json], inserted: dict[int, Json]) -> list[Json]:
+    result: list[Json] = []
+    rest = iter(entries)
+    for place, entry in inserted.items():
+        result += islice(rest, place - len(result))
+        result.append(entry)
+    return [*result, *rest]
 
 
 def _pairs(
-    shown: list[Json], seen: list[Json], edited: list[Json], before: list[int], after: list[int], path: FieldPath
+    shown: list[Json],
+    seen: list[Json],
+    edited: list[Json],
+    before: list[int],
+    after: list[int],
+    common_keys: tuple[str, ...],
+    path: FieldPath,
 ) -> Iterator[tuple[int, int]]:
-    """Pair the indexes of entries that no key tells apart."""
+    """Pair indexes in `seen` (before) with indexes in `edited` (after), among entries that no key tells apart.
+
+    `shown` has the live form of each entry of `seen`.
+    """
     # An entry that equals the live one has lost nothing, and needs no partner.
     whole = {canonical(shown[index]): index for index in before if shown[index] != seen[index]}
     intact = {index: whole.pop(content) for index in after if (content := canonical(edited[index])) in whole}
     before = sorted(set(before) - set(intact.values()))
     written = _group((index for index in after if index not in intact), lambda index: canonical(edited[index]))
+
+    # Entries that the edit left as they were. Of several that look alike, it must keep all or none.
     gone: list[int] = []
     for content, twins in _group(before, lambda index: canonical(seen[index])).items():
         kept = written[content][: len(twins)]
@@ -124,12 +158,15 @@ def _pairs(
         yield from zip(twins, kept, strict=False)
         gone += twins[len(kept) :]
     new = [index for indexes in written.values() for index in indexes]
-    keys = _conventional_keys(seen) if len(gone) > 1 or len(new) > 1 else ()
-    if keys and keys == _conventional_keys(edited):
-        namesakes = {_key(edited[index], keys): index for index in new}
-        pairs = {index: namesakes.pop(key) for index in gone if (key := _key(seen[index], keys)) in namesakes}
+
+    # Entries that were changed, and kept their name or type.
+    if (len(gone) > 1 or len(new) > 1) and common_keys:
+        new_by_key = {_key(edited[index], common_keys): index for index in new}
+        pairs = {index: new_by_key.pop(key) for index in gone if (key := _key(seen[index], common_keys)) in new_by_key}
         yield from pairs.items()
-        gone, new = [index for index in gone if index not in pairs], list(namesakes.values())
+        gone = [index for index in gone if index not in pairs]
+        new = list(new_by_key.values())
+
     if len(gone) == len(new) == 1:
         yield gone[0], new[0]
     elif new and any(any(missing(shown[index], seen[index])) for index in gone):
@@ -147,16 +184,26 @@ def _ambiguous(shown: list[Json], seen: list[Json], indexes: list[int], path: Fi
 
 def _places_in(live: list[Json], seen: list[Json]) -> list[int]:
     """Return where each entry of the view stands in the live list. A view keeps the order, and may skip entries."""
+    if len(live) == len(seen):
+        return list(range(len(live)))
+    by_content = _group(range(len(live)), lambda place: canonical(live[place]))
     places: list[int] = []
+    first = 0
     for index, entry in enumerate(seen):
-        possible = range(places[-1] + 1 if places else 0, len(live) - len(seen) + index + 1)
-        equal = (place for place in possible if live[place] == entry)
-        alike = (place for place in possible if _agree(live[place], entry))
-        places.append(next(equal, next(alike, possible[0])))
+        # The entries that follow need places too.
+        possible = range(first, len(live) - len(seen) + index + 1)
+        equal = by_content[canonical(entry)]
+        position = bisect_left(equal, first)
+        if position < len(equal) and equal[position] in possible:
+            places.append(equal[position])
+        else:
+            places.append(next((place for place in possible if _agree(live[place], entry)), first))
+        first = places[-1] + 1
     return places
 
 
 def _agree(one: Json, other: Json) -> bool:
+    """Whether a view's entry can have been made from a live one, by dropping fields and filling in others."""
     if isinstance(one, dict) and isinstance(other, dict):
         return all(_agree(one[key], other[key]) for key in one.keys() & other.keys())
     return one is None or isinstance(one, list) or bool(one == other)
@@ -164,6 +211,12 @@ def _agree(one: Json, other: Json) -> bool:
 
 def _key(entry: Json, keys: tuple[str, ...]) -> bytes:
     return canonical([dig(entry, key) or _KEY_DEFAULTS.get(key) for key in keys])
+
+
+def _identity(entry: Json, keys: tuple[str, ...]) -> bytes:
+    if keys:
+        return _key(entry, keys)
+    return canonical(entry)
 
 
 def _conventional_keys(entries: list[Json]) -> tuple[str, ...]:

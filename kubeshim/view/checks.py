@@ -6,17 +6,24 @@ Decoding with such a type checks a body in C and builds almost nothing, so Pytho
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property, lru_cache
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
-from msgspec import NODEFAULT, ValidationError, convert, defstruct
+from msgspec import ValidationError, convert, defstruct
 from msgspec.json import Decoder
 
 from kubeshim.api.documents import Json
 from kubeshim.config.rules import EACH, EnumRule, Rule
-from kubeshim.view.patterns import EACH_VALUE
+from kubeshim.view.patterns import EACH_VALUE, Pattern
 
-# What is left of a rule's path, and the values allowed at its end. None allows any value, but demands one.
-_Demand = tuple[tuple[str, ...], frozenset[str] | None]
+
+class _Condition(NamedTuple):
+    # What is left of a rule's path.
+    path: Pattern
+    # The values that the field may have. None means that it may have any value, but must not be null or absent.
+    allowed: frozenset[str] | None
+
+
+_IS_PRESENT = _Condition((), None)
 _NOT_NULL: Any = str | int | float | bool | list[Any] | dict[str, Any]
 
 
@@ -24,11 +31,11 @@ class Check:
     """Fails an object that breaks one of the rules, or whose fields have other types than the rules expect."""
 
     def __init__(self, rules: Iterable[Rule]) -> None:
-        self._demands = frozenset((rule.path, rule.allowed if isinstance(rule, EnumRule) else None) for rule in rules)
+        self._conditions = frozenset(map(_condition_of, rules))
 
     @cached_property
     def _type(self) -> Any:
-        return _type_for(self._demands)
+        return _type_for(self._conditions)
 
     @cached_property
     def object(self) -> Decoder[Any]:
@@ -50,26 +57,43 @@ class Check:
         return True
 
 
-# A pod has the same demands on three lists of containers, and every workload has a pod's.
+# A pod has the same conditions on three lists of containers, and every workload has a pod's.
 @lru_cache(maxsize=4096)
-def _type_for(demands: frozenset[_Demand]) -> Any:
-    below: dict[str, set[_Demand]] = defaultdict(set)
-    for path, allowed in demands:
+def _type_for(conditions: frozenset[_Condition]) -> Any:
+    by_step: dict[str, set[_Condition]] = defaultdict(set)
+    for path, allowed in conditions:
         if path:
-            below[path[0]].add((path[1:], allowed))
-    if demands and not below:
-        enums = [allowed for _, allowed in demands if allowed is not None]
-        if not enums:
-            return _NOT_NULL
-        values = frozenset.intersection(*enums)
-        return Literal[tuple(sorted(values))] if values else type(None)
-    if EACH in below:
-        return list[_type_for(frozenset(below[EACH]))]  # type: ignore[misc]
-    if EACH_VALUE in below:
-        return dict[str, _type_for(frozenset(below[EACH_VALUE]))]  # type: ignore[misc]
-    fields = []
-    for number, inner in enumerate(below.values()):
-        field_type, required = _type_for(frozenset(inner)), ((), None) in inner
-        fields.append((f"f{number}", field_type if required else field_type | None, NODEFAULT if required else None))
-    names = {f"f{number}": key for number, key in enumerate(below)}
-    return defstruct("Check", fields, rename=names, kw_only=True, gc=False)
+            by_step[path[0]].add(_Condition(path[1:], allowed))
+    if conditions and not by_step:
+        return _type_of_value(conditions)
+    if EACH in by_step:
+        return list[_type_for(frozenset(by_step[EACH]))]  # type: ignore[misc]
+    if EACH_VALUE in by_step:
+        return dict[str, _type_for(frozenset(by_step[EACH_VALUE]))]  # type: ignore[misc]
+    # A JSON key need not be a Python name, so the fields are numbered and then renamed.
+    fields: list[Any] = []
+    keys = {}
+    for number, (key, inner) in enumerate(by_step.items()):
+        name, field_type = f"f{number}", _type_for(frozenset(inner))
+        keys[name] = key
+        if _IS_PRESENT in inner:
+            fields.append((name, field_type))
+        else:
+            fields.append((name, field_type | None, None))
+    return defstruct("Check", fields, rename=keys, kw_only=True, gc=False)
+
+
+def _type_of_value(conditions: frozenset[_Condition]) -> Any:
+    enums = [allowed for _, allowed in conditions if allowed is not None]
+    if not enums:
+        return _NOT_NULL
+    values = frozenset.intersection(*enums)
+    if not values:
+        return type(None)
+    return Literal[tuple(sorted(values))]
+
+
+def _condition_of(rule: Rule) -> _Condition:
+    if isinstance(rule, EnumRule):
+        return _Condition(rule.path, rule.allowed)
+    return _Condition(rule.path, None)

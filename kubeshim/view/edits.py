@@ -1,10 +1,13 @@
-"""What a write means in the server's terms. Nothing here sends anything."""
+"""What a write means in the server's terms. Nothing here sends anything.
+
+Whenever the result differs from what the client sent, a note says so, whether or not a lens leaves one of its own.
+"""
 
 from collections.abc import Sequence
 
-from kubeshim.api.documents import Json, Object, clone, dig, same
+from kubeshim.api.documents import Json, Object, clone, dig, encode, same
 from kubeshim.api.paths import Target
-from kubeshim.call import Call, Lens, Write
+from kubeshim.call import Call, Lens, Note, Write
 from kubeshim.patch.evaluate import BadPatch, apply_patch, resource_version
 from kubeshim.schema.builtin import shape_of
 from kubeshim.schema.shapes import Shape
@@ -13,14 +16,18 @@ from kubeshim.view.patterns import ignored_section
 from kubeshim.view.shapes import walk
 
 
-def convert(lenses: Sequence[Lens], write: Write, live: Object | None) -> Object:
+def convert(call: Call, write: Write, live: Object | None) -> Object:
     """Return the write's own body in the server's terms."""
-    return _restored(clone(write.body), lenses, write, _stages(lenses, live))
+    body: Object = clone(write.body)
+    for lens in _restore(body, call.lenses, write, _stages(call.lenses, live)):
+        _note_change(call, lens)
+    return body
 
 
 def carry_over(call: Call, target: Target, write: Write, live: Object) -> tuple[Object, bool]:
     """Return the object to store, and whether the write as the client sent it would store just that."""
-    lenses, client_shape, server_shape = call.lenses, shape_of(call.asked or target), shape_of(target)
+    lenses = call.lenses
+    client_shape, server_shape = shape_of(call.asked or target), shape_of(target)
     stages = _stages(lenses, live)
     seen = clone(stages[-1])
     for lens in lenses:
@@ -29,23 +36,33 @@ def carry_over(call: Call, target: Target, write: Write, live: Object) -> tuple[
 
     version = resource_version(edited)
     if version and version != resource_version(live):
-        # The server gives the 409 for a stale write. Sent the live object, it could not do harm even by accepting.
+        # The write is stale, and the server will answer 409. It gets the live object, so that no outcome does harm.
         return {**live, "metadata": {**live["metadata"], "resourceVersion": version}}, False
 
-    seen, edited = (_restored(side, lenses, write, stages) for side in (seen, edited))
+    _restore(seen, lenses, write, stages)
+    responsible = _restore(edited, lenses, write, stages)
     ignored = ignored_section(target)
     if target.subresource == "status" and "status" in seen and edited.get("status") is None:
         edited["status"] = {}
     result = carry(live, _without(seen, ignored), _without(edited, ignored), server_shape)
-    try:
-        direct = _without(_evaluate(write, live, server_shape), ignored)
-    except BadPatch:
-        return result, False
-    if client_shape is server_shape and same(_without(result, ignored), direct):
-        return result, True
-    saved = list(missing(_without(result, ignored), direct))
-    for lens in lenses:
-        lens.saved(saved, result, call.note)
+
+    notes: list[Note] = []
+    direct = _stored_directly(write, live, server_shape)
+    if direct is not None:
+        ours, theirs = _without(result, ignored), _without(direct, ignored)
+        if client_shape is server_shape and same(ours, theirs):
+            return result, True
+        saved = list(missing(ours, theirs))
+        if not saved and client_shape is server_shape and _same_but_for_nulls(ours, theirs, server_shape):
+            return result, True
+        for lens in lenses:
+            lens.saved(saved, result, notes.append)
+    for note in notes:
+        call.note(note)
+    if not notes and not responsible:
+        responsible = [_most_involved(lenses, write, stages)]
+    for lens in responsible:
+        _note_change(call, lens)
     return result, False
 
 
@@ -59,27 +76,71 @@ def _stages(lenses: Sequence[Lens], live: Object | None) -> list[Json]:
     return stages
 
 
-def _restored(body: Object, lenses: Sequence[Lens], write: Write, stages: list[Json]) -> Object:
+def _restore(body: Object, lenses: Sequence[Lens], write: Write, stages: list[Json]) -> list[Lens]:
+    """Turn the body into the server's terms, in place, and return the lenses that changed it."""
+    changers = []
+    before = encode(body)
     for lens, live in reversed(list(zip(lenses, stages, strict=False))):
         lens.restore(body, write, live)
-    return body
+        after = encode(body)
+        if after != before:
+            changers.append(lens)
+        before = after
+    return changers
+
+
+def _most_involved(lenses: Sequence[Lens], write: Write, stages: list[Json]) -> Lens:
+    """Return the lens that most needed the live object, preferring one whose view of it differs."""
+
+    def involvement(index: int) -> tuple[int, bool, int]:
+        return lenses[index].need(write), stages[index] != stages[index + 1], index
+
+    return lenses[max(range(len(lenses)), key=involvement)]
+
+
+def _note_change(call: Call, lens: Lens) -> None:
+    # A lens that changes every object is noted by its step, once for the whole request.
+    if lens.rules is not None:
+        call.note(Note(lens.repair, "the write was turned from the view into the server's terms"))
+
+
+def _stored_directly(write: Write, live: Object, shape: Shape) -> Object | None:
+    """Return what the write would store without kubeshim, or None if the server would reject it."""
+    try:
+        return _evaluate(write, live, shape)
+    except BadPatch:
+        return None
 
 
 def _evaluate(write: Write, document: Object, shape: Shape) -> Object:
-    result = clone(write.body) if write.form == "replace" else apply_patch(write.form, document, write.body, shape)
-    return _respelt(result, shape)
+    if write.form == "replace":
+        return _in_server_spelling(clone(write.body), shape)
+    return _in_server_spelling(apply_patch(write.form, document, write.body, shape), shape)
 
 
 def _without(document: Object, section: str) -> Object:
     return {key: value for key, value in document.items() if key != section}
 
 
-def _respelt(body: Object, shape: Shape) -> Object:
-    """Undo how Python respells the times and numbers that the client read, so that they compare equal."""
+def _same_but_for_nulls(one: Object, other: Object, shape: Shape) -> bool:
+    """To the server, a null field of a built-in type is an absent one."""
+    one, other = clone(one), clone(other)
+    for document in (one, other):
+        for value, its_shape, _ in walk(document, shape):
+            if its_shape.form == "object" and isinstance(value, dict):
+                for key in [key for key in value if value[key] is None]:
+                    del value[key]
+    return same(one, other)
+
+
+def _in_server_spelling(body: Object, shape: Shape) -> Object:
+    """Undo how a client respells the times and numbers that it read, so that they compare equal."""
     for value, its_shape, path in walk(body, shape):
         if its_shape.form in ("time", "microtime") and isinstance(value, str) and value.endswith("+00:00"):
-            fraction = ".000000" if its_shape.form == "microtime" and "." not in value else ""
-            dig(body, *path[:-1])[path[-1]] = f"{value.removesuffix('+00:00')}{fraction}Z"
+            time = value.removesuffix("+00:00")
+            if its_shape.form == "microtime" and "." not in time:
+                time += ".000000"
+            dig(body, *path[:-1])[path[-1]] = f"{time}Z"
         elif its_shape.form == "number" and isinstance(value, float) and value.is_integer():
             dig(body, *path[:-1])[path[-1]] = int(value)
     return body

@@ -1,7 +1,7 @@
 """A list answer, rewritten in batches of whole items as it arrives.
 
-Nothing here scans JSON byte by byte. A cut is guessed at a comma between two objects, and it is right exactly when the
-batch before it parses as an array.
+Nothing here scans JSON byte by byte. The end of a batch is guessed at a comma between two objects. The guess is right
+exactly when the bytes before that comma parse as an array.
 """
 
 import re
@@ -61,20 +61,26 @@ class ListFilter:
         try:
             if not self._among_items:
                 edited = self._edited(decode(rest))
-                return rest if edited is None else encode(edited)
+                if edited is None:
+                    return rest
+                return encode(edited)
             items = bytes(_fields(_OPENING + rest)["items"])
             return head + self._edit_items(items)[1:] + self._tail(rest[len(items) - 1 :])
         except DecodeError as error:
             raise Refusal(FAULT, "the server's list is cut short or is not JSON", 502) from error
 
     def _edited(self, envelope: Object) -> Object | None:
+        """Return the envelope if the callback has changed it, and otherwise None."""
         if not isinstance(envelope, dict):
             return None
         before = clone(envelope)
         self._edit_envelope(envelope)
-        return None if envelope == before else envelope
+        if envelope == before:
+            return None
+        return envelope
 
     def _head(self) -> bytes:
+        """Take all up to the opening bracket of `items` off the buffer, once that has arrived."""
         if self._among_items:
             return b""
         for end in [match.end() for match in _ITEMS.finditer(self._buffer)]:
@@ -83,21 +89,25 @@ class ListFilter:
                 del self._buffer[:end], envelope["items"]
                 self._among_items = True
                 edited = self._edited(envelope)
-                return head if edited is None else encode({**edited, "items": []})[:-2]
+                if edited is None:
+                    return head
+                return encode({**edited, "items": []}).removesuffix(b"]}")
         return b""
 
     def _tail(self, tail: bytes) -> bytes:
         envelope = decode(_OPENING + b"]" + tail)
         del envelope["items"]
         edited = self._edited(envelope)
-        return tail if edited is None else encode({"items": [], **edited})[len(_OPENING) + 1 :]
+        if edited is None:
+            return tail
+        return encode({"items": [], **edited}).removeprefix(_OPENING + b"]")
 
     def _batch(self) -> bytes:
-        """Take the whole items off the front of the buffer, looking for a cut ever further from its end."""
+        """Take the whole items off the front of the buffer, looking for their end in ever larger windows."""
         start, window = len(self._buffer), 16 << 10
         while self._among_items and start > 0:
             start, window = max(0, len(self._buffer) - window), window * 4
-            comma = self._likely_cut(start)
+            comma = self._likely_end(start)
             if comma is None:
                 continue
             try:
@@ -108,7 +118,7 @@ class ListFilter:
             return b"".join((memoryview(items)[1:-1], b","))
         return b""
 
-    def _likely_cut(self, start: int) -> int | None:
+    def _likely_end(self, start: int) -> int | None:
         """Return the first comma after `start` in an array that is still open where the buffer ends."""
         window = self._buffer[start:]
         position = 0

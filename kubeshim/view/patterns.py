@@ -1,4 +1,4 @@
-"""Where a path such as ("status", "conditions", EACH, "type") leads, in a document and in a write."""
+"""Patterns: paths with wildcards, such as ("status", "conditions", EACH, "type"), in a document and in a write."""
 
 from collections.abc import Iterator, Sequence
 
@@ -12,6 +12,8 @@ from kubeshim.schema.shapes import ANY, Shape
 
 # Like EACH, for the values of a map.
 EACH_VALUE = "{}"
+
+Pattern = tuple[str, ...]
 
 
 def find(document: Json, pattern: Sequence[str]) -> list[tuple[FieldPath, Json]]:
@@ -29,7 +31,8 @@ def find(document: Json, pattern: Sequence[str]) -> list[tuple[FieldPath, Json]]
     return [pair for pair in found if pair[1] is not None]
 
 
-def pattern_of(path: FieldPath) -> tuple[str, ...]:
+def pattern_of(path: FieldPath) -> Pattern:
+    """Put EACH in place of every index."""
     return tuple([step if isinstance(step, str) else EACH for step in path])
 
 
@@ -47,22 +50,27 @@ def written(write: Write, pattern: Sequence[str]) -> Iterator[Json]:
 def touches(write: Write, pattern: Sequence[str], shape: Shape = ANY) -> bool:
     """Whether a write may read or change what is at the pattern, or below it.
 
-    Given the shape, a pattern that ends in EACH asks only whether it matters which entries the list has. To a strategic
-    patch that merges by key, it does not.
+    A pattern that ends in EACH asks whether the result depends on which entries the list has. That of a strategic patch
+    does not, if the shape says that the list is merged by key.
     """
     if write.form == "json":
         pointers = (dig(operation, key) for operation in write.body for key in ("path", "from"))
         return any(_overlap(pointer_steps(pointer), pattern) for pointer in pointers if pointer is not None)
     if write.form in ("create", "replace"):
         return True
-    return _merge_touches(write.body, pattern, shape if write.form == "strategic" else ANY)
+    if write.form == "strategic":
+        return _merge_touches(write.body, pattern, shape)
+    return _merge_touches(write.body, pattern, ANY)
 
 
 def ignored_section(target: Target) -> str:
     """Return the top-level field, if any, that the server leaves as it is on a write to this target."""
     if target.subresource == "status":
         return "spec"
-    return "status" if target.subresource != "approval" and shape_of(target) is not ANY else ""
+    # A custom resource may have no status subresource, and then a write of the object stores its status.
+    if target.subresource == "approval" or shape_of(target) is ANY:
+        return ""
+    return "status"
 
 
 def _overlap(steps: Sequence[str], pattern: Sequence[str]) -> bool:
@@ -79,6 +87,7 @@ def _merge_touches(patch: Json, pattern: Sequence[str], shape: Shape) -> bool:
         return bool(rest) and any(_merge_touches(entry, rest, shape.entry) for entry in patch)
     if not isinstance(patch, dict) or "$patch" in patch or "$retainKeys" in patch:
         return True
+    # Directives such as $setElementOrder/conditions stand beside the list that they concern.
     if not rest and any(key.startswith("$") and key.endswith(f"/{step}") for key in patch):
         return True
     return any(_merge_touches(patch[key], rest, shape.child(key)) for key in patch if step in (key, EACH_VALUE))

@@ -1,4 +1,4 @@
-"""What a client's model, and the config file, demand of a resource's fields."""
+"""What a client's model, and the config file, require of a resource's fields."""
 
 from collections.abc import Iterator
 from functools import lru_cache
@@ -9,7 +9,7 @@ from kubeshim.call import Call
 from kubeshim.clients.recognise import Client
 from kubeshim.config.rules import EACH, Rule
 from kubeshim.schema.shapes import Shape
-from kubeshim.view.patterns import EACH_VALUE
+from kubeshim.view.patterns import EACH_VALUE, Pattern
 
 
 class Requirements(NamedTuple):
@@ -22,11 +22,13 @@ class Requirements(NamedTuple):
 
     @property
     def model(self) -> Shape | None:
-        return self.client.profile.object_shape(self.resource) if self.client.profile else None
+        if self.client.profile is None:
+            return None
+        return self.client.profile.object_shape(self.resource)
 
 
 class Constraint(NamedTuple):
-    path: tuple[str, ...]
+    path: Pattern
     shape: Shape
     required: bool
 
@@ -39,12 +41,16 @@ def requirements_of(call: Call, asked: Target) -> Requirements:
 @lru_cache(maxsize=1024)
 def constraints(model: Shape | None) -> list[Constraint]:
     """Return each field that the model requires or limits. A type that contains itself is followed only once."""
-    return list(_constraints(model, (), ())) if model else []
+    if model is None:
+        return []
+    return list(_constraints(model, (), ()))
 
 
-def _constraints(shape: Shape, path: tuple[str, ...], above: tuple[Shape, ...]) -> Iterator[Constraint]:
-    if shape.items:
-        yield from _constraints(shape.items, (*path, EACH if shape.form == "list" else EACH_VALUE), above)
+def _constraints(shape: Shape, path: Pattern, above: tuple[Shape, ...]) -> Iterator[Constraint]:
+    if shape.form == "list":
+        yield from _constraints(shape.entry, (*path, EACH), above)
+    elif shape.items:
+        yield from _constraints(shape.items, (*path, EACH_VALUE), above)
     if shape in above:
         return
     for name, field in shape.fields.items():

@@ -1,11 +1,11 @@
 """Documents read along a Shape."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from functools import lru_cache
 
 from kubeshim.api.documents import FieldPath, Json, Object
 from kubeshim.schema.shapes import Shape
-from kubeshim.view.patterns import pattern_of
+from kubeshim.view.patterns import Pattern, pattern_of
 
 
 def walk(document: Json, shape: Shape) -> Iterator[tuple[Json, Shape, FieldPath]]:
@@ -22,18 +22,27 @@ def walk(document: Json, shape: Shape) -> Iterator[tuple[Json, Shape, FieldPath]
 
 def objects_in(document: Json) -> list[tuple[FieldPath, Object]]:
     """Return every JSON object in a document of any shape, outer ones first. managedFields' trees are left out."""
-    found: list[tuple[FieldPath, Json]] = [((), document)] if isinstance(document, dict | list) else []
+    found: list[tuple[FieldPath, Json]] = [((), document)]
     for path, value in found:
-        for step, part in value.items() if type(value) is dict else enumerate(value):
+        for step, part in _parts(value):
             if type(part) in (dict, list) and step != "fieldsV1":
                 found.append(((*path, step), part))
     return [pair for pair in found if type(pair[1]) is dict]
 
 
-def project(document: Json, shape: Shape, keep: Container[tuple[str, ...]] = ()) -> list[FieldPath]:
-    """Drop what a typed client drops: nulls, and the fields that the shape lacks. Return the paths of the latter.
+def texts_in(document: Json) -> set[str]:
+    """Return every key and every string in a document."""
+    values = [document]
+    for value in values:
+        for step, part in _parts(value):
+            values += (step, part)
+    return {value for value in values if type(value) is str}
 
-    Fields whose pattern is in `keep` stay.
+
+def project(document: Json, shape: Shape, keep: Container[Pattern] = ()) -> list[FieldPath]:
+    """Drop what a typed client drops: nulls, and the fields that the shape lacks.
+
+    Return the paths of those fields. A field whose pattern is in `keep` stays.
     """
     dropped = []
     for value, its_shape, path in walk(document, shape):
@@ -60,3 +69,11 @@ def lacks_fields(old: Shape, new: Shape) -> bool:
         elif old.items:
             pending.append((old.items, new.entry))
     return False
+
+
+def _parts(value: Json) -> Iterable[tuple[str | int, Json]]:
+    if type(value) is dict:
+        return value.items()
+    if type(value) is list:
+        return enumerate(value)
+    return ()

@@ -1,17 +1,17 @@
 """The step that applies a call's lenses: to what the client writes, and to every answer that holds objects."""
 
+from collections.abc import Callable
+
 from msgspec.structs import replace
 
 from kubeshim.api.documents import Json
 from kubeshim.api.http import APPLY_PATCH, JSON_PATCH, MERGE_PATCH, STRATEGIC_PATCH, Response
+from kubeshim.api.limits import OverLimit
 from kubeshim.api.paths import Target
-from kubeshim.call import Call, Lens, Send, Write
-from kubeshim.config.rules import EnumRule
+from kubeshim.call import Call, Note, Send, Write
 from kubeshim.errors import Refusal
 from kubeshim.view.lists import ListFilter
-from kubeshim.view.patterns import ignored_section
 from kubeshim.view.reads import Viewer
-from kubeshim.view.true_values import mentions_annotation
 from kubeshim.view.watches import WatchFilter
 from kubeshim.view.writes import WriteBack
 
@@ -27,22 +27,29 @@ _FORMS: dict[str, Json] = {
 
 async def apply_lenses(call: Call, send: Send) -> Response:
     target = call.target
-    verb = target.verb if target else "get"
+    verb = "get"
+    if target:
+        verb = target.verb
     if not call.lenses or (target and (target.is_connection or target.subresource == "log")):
         answer = await send(call)
-        return answer.through(WatchFilter()) if verb == "watch" and answer.is_json_success else answer
+        if verb == "watch" and answer.is_json_success:
+            return answer.through(WatchFilter())
+        return answer
 
     call = replace(call, request=call.request.accepting_only_json() or call.request)
     streams = verb in ("list", "watch", "deletecollection")
     if verb == "list" and "as=Table" in call.request.headers.get("Accept", "").partition(",")[0]:
+        # A Table has rows in place of items, and those hold whole objects only on request.
         if call.request.param("includeObject") != "Object":
             return await send(call)
         streams = False
     if not streams:
         call = call.buffered()
 
-    write = _read_write(call, target) if target else None
-    answer = await (WriteBack(call, target, write, send).run() if target and write else send(call))
+    if target and (write := _read_write(call, target)):
+        answer = await WriteBack(replace(call, note=_without_repeats(call.note)), target, write, send).run()
+    else:
+        answer = await send(call)
     if not answer.is_json_success:
         return answer
     viewer = Viewer(call.lenses, call.note)
@@ -54,27 +61,42 @@ async def apply_lenses(call: Call, send: Send) -> Response:
 
 
 def _read_write(call: Call, target: Target) -> Write | None:
-    """Return None for a request that writes no object, or that the server is sure to turn down."""
+    """Return None for a request that writes no object, or that can go as it is without being read."""
     request = call.request
-    form = _FORMS.get(request.media_type if target.verb == "patch" else target.verb)
+    form = _FORMS.get(target.verb)
+    if target.verb == "patch":
+        form = _FORMS.get(request.media_type)
     if form is None or (form != "create" and not target.name):
         return None
-    body = request.document()
-    if isinstance(body, list if form == "json" else dict):
+    try:
+        body = request.document()
+    except OverLimit:
+        if any(lens.must_read(request.body, form) for lens in call.lenses):
+            raise
+        return None
+    if (form == "json" and isinstance(body, list)) or (form != "json" and isinstance(body, dict)):
         return Write(form, body)
-    if body is None and request.body:
-        # The server reads more than kubeshim can: protobuf, and JSON with broken characters.
-        for lens in call.lenses:
-            if _may_lean_on(lens, form, request.body, ignored_section(target)):
-                cause = "the body must be read to be converted, and it is not valid JSON in UTF-8; send it as such"
-                raise Refusal(lens.repair, cause, 415 if "protobuf" in request.media_type else 400)
+    if body is not None or not request.body:
+        # The server is sure to turn it down.
+        return None
+    # The server reads more than kubeshim can: protobuf, and JSON with broken characters.
+    for lens in call.lenses:
+        if lens.must_read(request.body, form):
+            cause = "the body must be read to be converted, and it is not valid JSON in UTF-8; send it as such"
+            if "protobuf" in request.media_type:
+                raise Refusal(lens.repair, cause, 415)
+            raise Refusal(lens.repair, cause, 400)
     return None
 
 
-def _may_lean_on(lens: Lens, form: str, unreadable: bytes, ignored: str) -> bool:
-    """Whether a body could store a stand-in or the annotation, or drop what was hidden."""
-    if lens.rules is None or mentions_annotation(unreadable):
-        return True
-    rules = [rule for rule in lens.rules if isinstance(rule, EnumRule)]
-    hides = form != "create" and any(rule.otherwise == "hide" and rule.path[0] != ignored for rule in rules)
-    return hides or any(rule.stand_in and rule.stand_in.encode() in unreadable for rule in rules)
+def _without_repeats(note: Callable[[Note], None]) -> Callable[[Note], None]:
+    """A write is converted again for each attempt."""
+    seen = set()
+
+    def note_once(each: Note) -> None:
+        key = each.repair, each.detail, each.field
+        if key not in seen:
+            seen.add(key)
+            note(each)
+
+    return note_once

@@ -1,102 +1,152 @@
-"""The annotation that holds what a view hid or replaced. It travels with a copy, and never reaches the server.
+"""The two annotations that a view gains. They travel with a copy of the view, and are taken out of a write.
 
-It stands on the metadata nearest to the field, and its value is a JSON object whose keys are paths from there:
+Both stand on the metadata nearest to the changed field. The object or template that has this metadata is their scope.
+ANNOTATION holds what was hidden or replaced, as a JSON object whose keys are paths from the scope:
 
     {"status.conditions": {"hidden": [{"type": "example.com/ready", "status": "True"}]},
      "spec.readinessGates[].conditionType": {"standIn": "PodScheduled", "values": ["example.com/ready"]}}
 
 Where the stand-ins are in entries that have names, "entries" lists those, so that a change of order does no harm.
+
+GUARD stands beside every stand-in. The server rejects its key, so an export of the view cannot be stored around
+kubeshim. Its value is a checksum of ANNOTATION, which shows that the two still belong together.
 """
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterator
 from functools import lru_cache
+from hashlib import sha256
 from itertools import pairwise
 
-from msgspec import Struct, ValidationError, convert
+from msgspec import DecodeError, Raw, Struct
+from msgspec.json import Decoder
 
-from kubeshim.api.documents import FieldPath, Json, Object, dig, encode, parse, take_annotation
+from kubeshim.api.documents import FieldPath, Json, Object, dig, encode, take_annotation
 from kubeshim.config.rules import read_path, spell_path
-from kubeshim.view.patterns import pattern_of
+from kubeshim.schema.shapes import Shape
+from kubeshim.view.patterns import Pattern, pattern_of
 
 ANNOTATION = "kubeshim/true-values"
+# The server's 422 quotes this key, so it says what to do.
+GUARD = "kubeshim/stand-ins inside, so write this object through kubeshim to get the true values back"
 
-_AS_TEXT = re.compile(rb"kubeshim(/|\\/|~1)true-values")
-_PROTOBUF_PREFIX = b"k8s\0"
-# A map's key stands between its length and the tag of its value.
-_AS_PROTOBUF_KEY = b"%c%s\x12" % (len(ANNOTATION), ANNOTATION.encode())
+_EITHER_KEY = re.compile(rb"kubeshim(/|\\/|~1)(true-values|stand-ins)")
+_OWN_PATH = ("metadata", "annotations", ANNOTATION)
 _NAMING_FIELDS = ("name", "key", "type")
+# That of a qualified name. Every stand-in below an entry repeats the entry's name.
+_LONGEST_NAME = 317
 _spell_path = lru_cache(maxsize=1024)(spell_path)
 
 
-class StandIns(Struct, rename="camel"):
-    stand_in: str
-    values: list[Json]
+class Record(Struct, rename="camel", forbid_unknown_fields=True):
+    """What the annotation says of one path."""
+
+    hidden: Raw = Raw()
+    stand_in: str = ""
+    values: list[str] = []
     entries: list[str] = []
 
 
-class Ledger:
+_decode_records = Decoder(dict[str, Record]).decode
+_decode_one_text = Decoder(tuple[str]).decode
+
+
+class Annotator:
     """Collects the changes made to one object, and then writes them into its annotations."""
 
-    def __init__(self, view: Object) -> None:
+    def __init__(self, view: Object, shape: Shape) -> None:
         self._view = view
-        self._scopes: dict[FieldPath, tuple[Object, Object]] = {}
+        self._shape = shape
+        self._records_by_scope: dict[FieldPath, Object] = {}
+        self._scopes: dict[FieldPath, Object] = {}
+        self._with_stand_ins: set[FieldPath] = set()
 
     def hid(self, path: FieldPath, values: list[Json]) -> None:
-        self._record(path)[0].setdefault("hidden", []).extend(values)
+        self._record(self._scope_of(path), path).setdefault("hidden", []).extend(values)
 
     def stood_in(self, path: FieldPath, stand_in: str, value: Json) -> None:
-        record, scope, relative = self._record(path)
+        at = self._scope_of(path)
+        record = self._record(at, path)
         values = record.setdefault("values", [])
-        if (name := entry_name(scope, relative)) or "entries" in record:
-            record.setdefault("entries", [""] * len(values)).append(name)
+        name = entry_name(self._scopes[at], path[len(at) :])
+        if name and "entries" not in record:
+            record["entries"] = [""] * len(values)
+        if "entries" in record:
+            record["entries"].append(name)
         values.append(value)
         record["standIn"] = stand_in
+        self._with_stand_ins.add(at)
 
     def annotate(self) -> None:
-        for scope, records in self._scopes.values():
-            metadata = scope.setdefault("metadata", {})
-            metadata["annotations"] = {**(metadata.get("annotations") or {}), ANNOTATION: encode(records).decode()}
+        guarded = self._with_stand_ins
+        if not all(server_checks_keys(self._shape, at) for at in guarded):
+            guarded = {*guarded, ()}
+            _annotations_of(self._view)[GUARD] = ""
+        for at, records in self._records_by_scope.items():
+            annotations = _annotations_of(self._scopes[at])
+            if ANNOTATION in annotations:
+                # The object has a stored annotation of this name. It is hidden like any other field.
+                records[_spell_path(_OWN_PATH)] = {"hidden": [annotations[ANNOTATION]]}
+            annotations[ANNOTATION] = encode(records).decode()
+            if at in guarded:
+                annotations[GUARD] = checksum(annotations[ANNOTATION])
 
-    def _record(self, path: FieldPath) -> tuple[Object, Object, FieldPath]:
-        scope, depth, here = self._view, 0, self._view
+    def _scope_of(self, path: FieldPath) -> FieldPath:
+        scope, depth = self._view, 0
+        here: Json = self._view
         for number, step in enumerate(path[:-1], 1):
-            here = here[step]  # type: ignore[index]
+            here = here[step]
             if type(here) is dict and type(here.get("metadata")) is dict:
                 scope, depth = here, number
-        records = self._scopes.setdefault(path[:depth], (scope, {}))[1]
-        return records.setdefault(_spell_path(pattern_of(path[depth:])), {}), scope, path[depth:]
+        self._scopes[path[:depth]] = scope
+        return path[:depth]
+
+    def _record(self, at: FieldPath, path: FieldPath) -> Object:
+        records = self._records_by_scope.setdefault(at, {})
+        record: Object = records.setdefault(_spell_path(pattern_of(path[len(at) :])), {})
+        return record
 
 
 def mentions_annotation(body: bytes) -> bool:
-    return _AS_PROTOBUF_KEY in body if body.startswith(_PROTOBUF_PREFIX) else bool(_AS_TEXT.search(body))
+    return bool(_EITHER_KEY.search(body))
 
 
-def take_stand_ins(scope: Object) -> Iterator[tuple[tuple[str, ...], StandIns]]:
-    """Remove the annotation from this object or template, and yield what it says of stand-ins."""
-    value = take_annotation(scope, ANNOTATION)
-    records = None if value is None else parse(str(value))
-    for text, record in records.items() if isinstance(records, dict) else ():
-        try:
-            stand_ins = convert(record, StandIns)
-        except ValidationError:
-            continue
-        if pattern := read_path(text):
-            yield pattern, stand_ins
+def annotations_in(scope: Object) -> tuple[str | None, str | None]:
+    """Return the values of ANNOTATION and GUARD. A value that is not text, such as a patch's null, counts as absent."""
+    return _text_of(scope, ANNOTATION), _text_of(scope, GUARD)
 
 
-def put_back(scope: Object, sites: list[FieldPath], truth: StandIns) -> bool:
-    """Give each stand-in its true value. If it is unclear which is whose, change nothing and return False."""
-    values = defaultdict(list)
-    for name, value in zip(truth.entries or [""] * len(truth.values), truth.values, strict=False):
-        values[name].append(value)
-    names = [entry_name(scope, site) for site in sites]
-    if any(len(values[name]) != count for name, count in Counter(names).items()):
-        return False
-    for site, name in zip(sites, names, strict=True):
-        dig(scope, *site[:-1])[site[-1]] = values[name].pop(0)
-    return True
+def checksum(text: str) -> str:
+    return sha256(text.encode()).hexdigest()[:16]
+
+
+def server_checks_keys(shape: Shape, scope: FieldPath) -> bool:
+    """Whether the server would reject GUARD here. It does not look into a custom object's templates, for one."""
+    return not scope or shape.at(scope).name.endswith(".PodTemplateSpec")
+
+
+def read_records(text: str) -> dict[Pattern, Record]:
+    """Return nothing for a text that kubeshim cannot have written."""
+    try:
+        records = _decode_records(text)
+    except (DecodeError, RecursionError):
+        return {}
+    by_pattern = {}
+    for path, record in records.items():
+        pattern = read_path(path)
+        if pattern is None or not (record.hidden or record.stand_in):
+            return {}
+        by_pattern[pattern] = record
+    return by_pattern
+
+
+def remove_annotation(scope: Object, records: dict[Pattern, Record]) -> None:
+    """Take out a view's annotation, and give its place back to a stored one that it hid."""
+    try:
+        (stored,) = _decode_one_text(records.get(_OWN_PATH, Record()).hidden)
+    except DecodeError:
+        take_annotation(scope, ANNOTATION)
+    else:
+        scope["metadata"]["annotations"][ANNOTATION] = stored
 
 
 def entry_name(document: Json, path: FieldPath) -> str:
@@ -104,6 +154,25 @@ def entry_name(document: Json, path: FieldPath) -> str:
     names = []
     for step, following in pairwise(path):
         document = document[step]
-        if type(step) is int and type(document) is dict:
-            names += [str(document[key]) for key in _NAMING_FIELDS if key in document and key != following][:1]
+        if type(step) is not int or type(document) is not dict:
+            continue
+        for key in _NAMING_FIELDS:
+            if key != following and isinstance(document.get(key), str | int):
+                names.append(str(document[key])[:_LONGEST_NAME])
+                break
     return "/".join(names)
+
+
+def _text_of(scope: Object, name: str) -> str | None:
+    value = dig(scope, "metadata", "annotations", name)
+    if isinstance(value, str):
+        return value
+    return None
+
+
+def _annotations_of(scope: Object) -> Object:
+    metadata = scope.setdefault("metadata", {})
+    if not isinstance(metadata.get("annotations"), dict):
+        metadata["annotations"] = {}
+    annotations: Object = metadata["annotations"]
+    return annotations

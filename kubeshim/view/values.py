@@ -1,4 +1,4 @@
-"""Not a repair: the walk over a write's body, beside the server's schema, that the repairs of single values share."""
+"""The walk over a write's body, beside the server's schema, that the repairs of single values share."""
 
 from collections.abc import Callable, Iterator
 from functools import cache
@@ -55,7 +55,9 @@ class Body:
         dig(self._document, *spot.place[:-1])[spot.place[-1]] = value
 
     def json(self) -> Json:
-        return encode(self._document).decode() if self._is_text else self._document
+        if self._is_text:
+            return encode(self._document).decode()
+        return self._document
 
 
 async def mend_values(
@@ -87,7 +89,9 @@ def _shape_of_body(target: Target) -> Shape:
     if target.verb in _DELETES:
         return _DELETE_OPTIONS
     shape = shape_of(target)
-    return _any_object() if shape is ANY else shape
+    if shape is ANY:
+        return _any_object()
+    return shape
 
 
 @cache
@@ -104,7 +108,10 @@ def _spots_of(operation: Object, index: int, shape: Shape) -> Iterator[Spot]:
         if shape.form == "object":
             # A step in the pointer is as good as a key in an object.
             yield Spot({step: value}, shape, path, (index,))
-        path += (int(step) if shape.form == "list" and step.isdecimal() else step,)
+        if shape.form == "list" and step.isdecimal():
+            path += (int(step),)
+        else:
+            path += (step,)
         shape = shape.child(step)
     for part, its_shape, below in walk(value, shape):
         yield Spot(part, its_shape, path + below, (index, "value", *below))

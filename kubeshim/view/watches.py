@@ -14,14 +14,20 @@ class WatchFilter:
 
     def feed(self, chunk: bytes) -> bytes:
         end = chunk.rfind(b"\n") + 1
-        if len(self._partial) + (chunk.find(b"\n") if end else len(chunk)) > MAX_OBJECT_BYTES:
-            raise object_too_large()
         if not end:
             self._partial += chunk
+            if len(self._partial) > MAX_OBJECT_BYTES:
+                raise object_too_large()
             return b""
-        lines = b"".join((self._partial, chunk[:end])) if self._partial else chunk[:end]
+        lines = chunk[:end]
+        if self._partial:
+            if len(self._partial) + chunk.find(b"\n") > MAX_OBJECT_BYTES:
+                raise object_too_large()
+            lines = b"".join((self._partial, lines))
         self._partial = bytearray(chunk[end:])
         return self._edit_lines(lines)
 
     def finish(self) -> bytes:
-        return self._edit_lines(bytes(self._partial)) if self._partial else b""
+        if not self._partial:
+            return b""
+        return self._edit_lines(bytes(self._partial))

@@ -110,7 +110,7 @@ class WriteBack:
             return explained(found, str(fallback))
         # An apply creates the object, and so does a replace for some kinds.
         if self._write.form in ("replace", "apply"):
-            return await self._send(self._converted(None))
+            return await self._send(self._with_body(convert(self._call, Write("create", self._write.body), None)))
         return found
 
     def _pinned(self, live: Object, body: Object) -> Object:
@@ -122,7 +122,7 @@ class WriteBack:
     def _converted(self, live: Object | None) -> Call:
         if self._write.form == "json":
             return self._call
-        return self._with_body(convert(self._call.lenses, self._write, live))
+        return self._with_body(convert(self._call, self._write, live))
 
     def _with_body(self, body: Json) -> Call:
         if same(body, self._write.body):

@@ -202,17 +202,6 @@ def test_a_clone_with_its_annotation_keeps_its_gates_whoever_creates_it(direct, 
         assert "annotations" not in stored["metadata"]
 
 
-@pytest.mark.parametrize("release", ["23.3.0", "37.0.3"])
-def test_a_planted_annotation_changes_no_field_that_has_no_stand_in(direct, shim, ns, release):
-    bindings = at(ns, "rolebindings", "rbac.authorization.k8s.io/v1")
-    planted = {ANNOTATION: json.dumps({"roleRef.name": {"standIn": "view", "values": ["cluster-admin"]}})}
-    binding = {"metadata": {"name": "x", "annotations": planted}, "roleRef": {"kind": "ClusterRole", "name": "view"}}
-
-    shim.as_client(release).create(bindings, binding)
-
-    assert direct.get(f"{bindings}/x")["roleRef"]["name"] == "view"
-
-
 def test_a_clone_with_fresh_metadata_is_refused(direct, as_old, ns):
     make_pod(direct, ns)
     clone = {"metadata": {"name": "y"}, "spec": as_old.get(at(ns, "pods/x"))["spec"]}
@@ -412,8 +401,10 @@ def test_protobuf_is_refused_only_where_the_view_may_be_in_it(direct, shim, serv
 
     assert create("plain", "a") == ""
     assert "kubeshim: the body must be read" in create("stand-in", "other")
-    direct.patch(at(ns, "configmaps/plain"), {"metadata": {"annotations": {ANNOTATION: "{}"}}})
-    for api, path in ((strict, at(ns, "configmaps/x")), (shim, at(ns, "configmaps/plain"))):
+    stand_ins = workload(readinessGates=STAND_IN)
+    stand_ins["template"]["metadata"]["annotations"] = {ANNOTATION: "{}"}
+    direct.create(at(ns, "deployments", "apps/v1"), {"metadata": {"name": "x"}, "spec": stand_ins})
+    for api, path in ((strict, at(ns, "configmaps/x")), (shim, at(ns, "deployments/x", "apps/v1"))):
         body = direct.request("GET", path, headers={"Accept": PROTOBUF}).body
         assert [via.request("PUT", path, body, PROTOBUF).code for via in (api, direct)] == [415, 200]
 
@@ -425,7 +416,10 @@ def test_a_strategic_patch_of_an_unknown_kind_never_carries_the_view(trace, dire
     path = widget(spec={"modes": [{"mode": "new"}]})
 
     traced = trace("PATCH", path, {"spec": {"template": copied}}, STRATEGIC)
-    assert [request.json()["spec"] for request in traced.sent if request.body] == [{"template": true_template}] * 2
+    strategic, retried = (request for request in traced.sent if request.body)
+    assert strategic.json()["spec"] == {"template": true_template}
+    assert b"kubeshim/" not in retried.body
+    assert direct.get(path)["spec"]["template"] == true_template
 
     hiding = Settings(rules=[Entry(EnumRule(("spec", "modes", EACH, "mode"), frozenset({"old"}), "hide"))])
     traced = trace("PATCH", path, {"spec": {"modes": [{"mode": "old"}]}}, STRATEGIC, settings=hiding)

@@ -106,4 +106,6 @@ class Scale(Conversion):
 
 def _take_number(live: Object, annotation: str) -> int | None:
     text: Json = dig(live, "metadata", "annotations", annotation)
-    return int(take_annotation(live, annotation)) if text and text.isdecimal() and len(text) < 20 else None
+    if not (text and text.isascii() and text.isdecimal() and len(text) < 19):
+        return None
+    return int(take_annotation(live, annotation))

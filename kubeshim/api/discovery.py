@@ -3,6 +3,8 @@
 import re
 import time
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import lru_cache
 
 from kubeshim.api.documents import Object, dig
 from kubeshim.api.http import Response
@@ -15,11 +17,17 @@ LookUp = Callable[[str], Awaitable[Response]]
 _MOST_DOCUMENTS = 512
 
 
+@dataclass
+class _Cached:
+    document: Object | None = None
+    read_at: float = 0
+
+
 class Discovery:
     """A cache of discovery documents. Each look-up is made as the caller, and only definite answers are kept."""
 
     def __init__(self) -> None:
-        self._documents: dict[str, tuple[float, Object]] = {}
+        self._cached = lru_cache(_MOST_DOCUMENTS)(lambda path: _Cached())
 
     async def resources(self, look_up: LookUp, api_version: str, max_age: float = 0) -> dict[str, Object]:
         """Return a version's entries by name, such as pods/status, or none if it is not served.
@@ -40,19 +48,17 @@ class Discovery:
         return None
 
     async def _read(self, look_up: LookUp, path: str, max_age: float) -> Object:
-        cached = self._documents.get(path)
-        if cached and time.monotonic() - cached[0] < max_age:
-            return cached[1]
+        cached = self._cached(path)
+        if cached.document is not None and time.monotonic() - cached.read_at < max_age:
+            return cached.document
         try:
             document = await _fetch(look_up, path)
         except Refusal:
             # While a busy server sheds look-ups, its last answer serves all but those who insist on a new one.
-            if cached and max_age:
-                return cached[1]
+            if cached.document is not None and max_age:
+                return cached.document
             raise
-        if len(self._documents) >= _MOST_DOCUMENTS:
-            self._documents.clear()
-        self._documents[path] = (time.monotonic(), document)
+        cached.document, cached.read_at = document, time.monotonic()
         return document
 
 

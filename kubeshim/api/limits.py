@@ -10,13 +10,16 @@ from itertools import accumulate
 from msgspec import DecodeError, Raw
 from msgspec.json import Decoder
 
-from kubeshim.api.documents import Json, parse
+from kubeshim.api.documents import MAX_REQUEST_BYTES, Json, dig, encode, parse
 from kubeshim.errors import LIMIT, Refusal
 
 MAX_VALUES = 100_000
 MAX_DEPTH = 200
 # The depths of all values, added up.
 MAX_TOTAL_DEPTH = 2_000_000
+# Of a JSON patch whose operations are each compared with every rule of a view.
+MAX_OPERATIONS = 2000
+MAX_POINTER_CHARACTERS = 100_000
 
 _validate = Decoder(Raw).decode
 _NOT_PUNCTUATION = bytes(set(range(256)) - set(b'"[]{},'))
@@ -72,3 +75,20 @@ def check_limits(data: bytes, what: str) -> None:
     total_depth = sum(depth for depth, mark in zip(depths, structure, strict=True) if mark != ord("]"))
     if max(depths) > MAX_DEPTH or total_depth > MAX_TOTAL_DEPTH:
         raise too_deep(what)
+
+
+def check_operations(patch: list[Json]) -> None:
+    pointers = [str(dig(operation, key) or "") for operation in patch for key in ("path", "from")]
+    if len(patch) > MAX_OPERATIONS or sum(map(len, pointers)) > MAX_POINTER_CHARACTERS:
+        limits = f"{MAX_OPERATIONS:,} operations or {MAX_POINTER_CHARACTERS:,} characters of paths"
+        raise OverLimit(f"the patch has more than {limits}, which is too many to be read for a repair; split it")
+    if any(pointer.count("/") > MAX_DEPTH for pointer in pointers):
+        raise too_deep("a path in the patch")
+
+
+def check_repeated(value: Json, times: int, what: str) -> None:
+    """Raise OverLimit if this many copies of a value would be past a limit."""
+    text = encode(value)
+    if len(text) * times > MAX_REQUEST_BYTES:
+        raise OverLimit(f"{what} is over the server's limit of {MAX_REQUEST_BYTES >> 20} MiB")
+    check_limits(b"[%s]" % b",".join([text] * times), what)

@@ -12,6 +12,8 @@ WHOLE_OBJECT_SUBRESOURCES = frozenset({"status", "approval", "finalize", "epheme
 _NAMESPACE_SUBRESOURCES = ("status", "finalize")
 _VERBS = {"GET": "get", "HEAD": "get", "POST": "create", "PUT": "update", "PATCH": "patch", "DELETE": "delete"}
 _COLLECTION_VERBS = {"get": "list", "delete": "deletecollection"}
+# Caches are keyed by a target's resource, so its size is bounded. No server has one with a name this long.
+_LONGEST_RESOURCE = 512
 
 
 class Target(Struct, frozen=True):
@@ -37,7 +39,7 @@ class Target(Struct, frozen=True):
 
     @property
     def is_connection(self) -> bool:
-        return self.subresource.partition("/")[0] in CONNECTIONS
+        return self.subresource in CONNECTIONS
 
     @property
     def path(self) -> str:
@@ -77,7 +79,13 @@ def target_of(request: Request) -> Target | None:
         verb = _COLLECTION_VERBS.get(verb, verb)
     if watch_path or (verb == "list" and is_true(request.param("watch"))):
         verb = "watch"
-    return Target(verb, group, version, parts[0], namespace, name, "/".join(parts[2:]), watch_path)
+    subresource = "/".join(parts[2:])
+    if subresource and parts[2] in CONNECTIONS:
+        # The rest of the path is another server's.
+        subresource = parts[2]
+    if len(group + version + parts[0] + subresource) > _LONGEST_RESOURCE:
+        return None
+    return Target(verb, group, version, parts[0], namespace, name, subresource, watch_path)
 
 
 def is_true(value: str | None) -> bool:

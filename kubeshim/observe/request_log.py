@@ -3,8 +3,9 @@
 It never holds a header, a body or a query string, since credentials and exec commands travel in those.
 """
 
+import itertools
 import logging
-from collections.abc import Hashable
+from functools import lru_cache
 
 from kubeshim.call import Note
 from kubeshim.catalog import REPAIRS
@@ -21,7 +22,8 @@ class RequestLog(Observer):
     """Warns once of each thing that was refused or only reported. Repaired requests are info, and the rest debug."""
 
     def __init__(self) -> None:
-        self._said: set[Hashable] = set()
+        # A counter for each text. The keys are hashes, since a caller can make a text long.
+        self._times_said = lru_cache(_MOST_REMEMBERED)(lambda key: itertools.count())
 
     def noted(self, exchange: Exchange, note: Note) -> None:
         is_early = exchange.counts[note.repair, note.outcome] <= _MOST_NOTES
@@ -32,8 +34,8 @@ class RequestLog(Observer):
         fix = note.fix
         if not fix and note.outcome == "reported":
             fix = REPAIRS[note.repair].lasting_fix
-        has_new_detail = is_early and self._is_new((note.repair, note.detail))
-        if fix and self._is_new((note.repair, fix)):
+        has_new_detail = is_early and self._is_new(note.repair, note.detail)
+        if fix and self._is_new(note.repair, fix):
             _tell(logging.WARNING, exchange, note, f"; fix: {fix}")
         elif has_new_detail:
             _tell(logging.WARNING, exchange, note)
@@ -61,13 +63,8 @@ class RequestLog(Observer):
         message = f"{_describe(exchange)} {code or '-'} {milliseconds} ms ({', '.join(filter(None, remarks))})"
         logger.log(level, "%s", message, extra={"fields": fields})
 
-    def _is_new(self, key: Hashable) -> bool:
-        if key in self._said:
-            return False
-        if len(self._said) >= _MOST_REMEMBERED:
-            self._said.clear()
-        self._said.add(key)
-        return True
+    def _is_new(self, repair: str, text: str) -> bool:
+        return next(self._times_said(hash((repair, text)))) == 0
 
 
 def _tell(level: int, exchange: Exchange, note: Note, ending: str = "") -> None:
@@ -84,5 +81,5 @@ def _path(exchange: Exchange) -> str:
     """What follows /proxy belongs to another server, and may hold its secrets."""
     path, target = exchange.request.path, exchange.target
     if target and target.is_connection:
-        return target.path.removesuffix(target.subresource) + target.subresource.partition("/")[0]
+        return target.path
     return path

@@ -2,9 +2,10 @@
 
 import msgspec
 
-from kubeshim.api.documents import Json, dig, parse
+from kubeshim.api.documents import Json, dig
 from kubeshim.api.go_json import encoded_as_go
 from kubeshim.api.http import JSON_PATCH
+from kubeshim.api.limits import parse_limited
 
 _OPERAND = {"add": "value", "replace": "value", "test": "value", "move": "from", "copy": "from", "remove": "path"}
 
@@ -12,7 +13,7 @@ _OPERAND = {"add": "value", "replace": "value", "test": "value", "move": "from",
 def patch_in(body: Json) -> Json:
     """Return the patch in a body. A script that passes the result of json.dumps has it encoded twice."""
     if isinstance(body, str):
-        return parse(body)
+        return parse_limited(body)
     return body
 
 

@@ -4,7 +4,7 @@ The options that delete less are copied into the body. The others are only repor
 years without them could start to delete more.
 """
 
-from kubeshim.api.documents import Object, parse
+from kubeshim.api.documents import Object
 from kubeshim.api.http import DELETE_POLICIES, Request, Response
 from kubeshim.api.paths import is_true
 from kubeshim.call import Call, Note, Send
@@ -22,13 +22,11 @@ async def repair(call: Call, send: Send) -> Response:
     if request.method != "DELETE" or not (request.body and request.query) or not call.target:
         return await send(call)
     safeguards = _safeguards(request)
-    options = parse(request.body)
-    if request.body.strip() == b"null":
-        options = {}
-    if not isinstance(options, dict):
+    options = request.delete_options()
+    if options is None:
         if safeguards:
             names = " and ".join(safeguards)
-            cause = f"the server would ignore {names} in the query, and the body is not a JSON object that can take it"
+            cause = f"the server would ignore {names} in the query, and the body is not JSON or YAML that can take it"
             raise Refusal(NAME, f"{cause}; give the options in one place only")
         return await send(call)
 
@@ -40,7 +38,7 @@ async def repair(call: Call, send: Send) -> Response:
         if given and name not in copied and given.lower() != str(options.get(name)).lower():
             call.note(Note(NAME, f"the server ignores {name} in the query of a DELETE that has a body", "reported"))
     if copied:
-        call = call.with_request(request.with_json(options | copied))
+        call = call.with_request(request.with_document(options | copied))
     return await send(call)
 
 

@@ -1,6 +1,6 @@
 """The only dry run that the server knows is `All`, and scripts pass `True`."""
 
-from kubeshim.api.documents import Json, dig
+from kubeshim.api.documents import Json
 from kubeshim.api.http import Response
 from kubeshim.call import Call, Note, Send
 from kubeshim.record import Repair, Stage
@@ -16,9 +16,9 @@ async def repair(call: Call, send: Send) -> Response:
         request = request.with_params({"dryRun": "All"})
         call.note(Note(NAME, "dryRun in the query sent as All", before=f"dryRun={given}", after="dryRun=All"))
     if request.method == "DELETE" and b"dryRun" in request.body:
-        options = request.json()
-        if (given := dig(options, "dryRun")) != ["All"] and means_dry_run(given):
-            request = request.with_json(options | {"dryRun": ["All"]})
+        options = request.delete_options() or {}
+        if (given := options.get("dryRun")) != ["All"] and means_dry_run(given):
+            request = request.with_document(options | {"dryRun": ["All"]})
             call.note(Note(NAME, "dryRun in the body sent as All", field=("dryRun",), before=given, after=["All"]))
     if request is not call.request:
         call = call.with_request(request)

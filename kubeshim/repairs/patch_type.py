@@ -7,6 +7,7 @@ before it is sent, since old servers answer some of it with a 500, after which n
 from kubeshim.api.documents import Json, Object, spell
 from kubeshim.api.go_json import encoded_as_go
 from kubeshim.api.http import JSON, JSON_PATCH, MERGE_PATCH, STRATEGIC_PATCH, Response
+from kubeshim.api.limits import OverLimit
 from kubeshim.api.status import explained
 from kubeshim.call import Call, Note, Send
 from kubeshim.errors import Refusal
@@ -26,13 +27,20 @@ _MALFORMED = (400, 415, 422, 500)
 async def repair(call: Call, send: Send) -> Response:
     if not call.target or call.target.verb != "patch" or call.target.is_connection:
         return await send(call)
-    body = call.request.json()
+    try:
+        body = call.request.json()
+        patch = patch_in(body)
+    except OverLimit:
+        # Its type may well be right.
+        answer = await send(call)
+        if answer.code in (400, 415):
+            raise
+        return answer
     if flaw := why_no_patch(body):
         return await _send_as_it_is(call, send, body, flaw)
     if isinstance(body, str):
         call = call.with_request(call.request.with_body(body.encode()))
         call.note(Note(NAME, "a patch passed as JSON text was decoded", before="JSON text", after="JSON"))
-    patch = patch_in(body)
     if isinstance(patch, list):
         return await _send_operations(call, send)
     if isinstance(patch, dict) and call.request.media_type in (*_UNFIT_FOR_AN_OBJECT, STRATEGIC_PATCH):

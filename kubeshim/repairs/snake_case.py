@@ -5,12 +5,17 @@ They are only reported. The script has run without those fields, and they could 
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from itertools import islice
 
-from kubeshim.api.documents import spell
+from kubeshim.api.documents import FieldPath, spell
 from kubeshim.api.http import Response
+from kubeshim.api.limits import OverLimit
 from kubeshim.call import Call, Note, Send
 from kubeshim.record import Repair, Stage
-from kubeshim.view.values import Body, Spot
+from kubeshim.schema.shapes import Shape
+from kubeshim.view.values import MOST_NOTES, Body
 
 NAME = "snake-case"
 
@@ -24,23 +29,29 @@ async def repair(call: Call, send: Send) -> Response:
     if call.request.body.startswith(b"{"):
         suspect = _KEY
     if call.target and suspect.search(call.request.body):
-        for spot in Body(call, call.target).spots("object"):
-            for key, field in _misspelt(spot):
-                path = (*spot.path, key)
-                fix = f"Write {field} for {key}, or pass a model in place of the dict."
-                call.note(
-                    Note(NAME, f"the server drops {spell(path)}: the field is {field}", "reported", path, fix=fix)
-                )
+        with suppress(OverLimit):
+            for path, field in islice(_misspelt(Body(call, call.target)), MOST_NOTES):
+                fix = f"Write {field} for {path[-1]}, or pass a model in place of the dict."
+                detail = f"the server drops {spell(path)}: the field is {field}"
+                call.note(Note(NAME, detail, "reported", path, fix=fix))
     return await send(call)
 
 
-def _misspelt(spot: Spot) -> Iterator[tuple[str, str]]:
-    """Yield each key of an object that is one of its fields in snake_case, with that field."""
-    fields = spot.shape.fields
-    if isinstance(spot.value, dict):
+def _misspelt(body: Body) -> Iterator[tuple[FieldPath, str]]:
+    """Yield the path of each key that is one of its object's fields in snake_case, with that field."""
+    for spot in body.spots("object"):
+        if not isinstance(spot.value, dict):
+            continue
         for key, value in spot.value.items():
-            if "_" in key and key not in fields and value is not None:
-                yield from ((key, field) for field in fields if field.lower() == key.replace("_", "").lower())
+            if "_" not in key or key in spot.shape.fields or value is None:
+                continue
+            if field := _fields_in_lower_case(spot.shape).get(key.replace("_", "").lower()):
+                yield (*spot.path, key), field
+
+
+@cache
+def _fields_in_lower_case(shape: Shape) -> dict[str, str]:
+    return {field.lower(): field for field in shape.fields}
 
 
 RECORD = Repair(

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from kubeshim.api.documents import Json
 from kubeshim.api.http import APPLY_PATCH, JSON_PATCH, MERGE_PATCH, STRATEGIC_PATCH, Response
-from kubeshim.api.limits import OverLimit
+from kubeshim.api.limits import OverLimit, check_operations
 from kubeshim.api.paths import Target
 from kubeshim.call import Call, Note, Send, Write
 from kubeshim.errors import Refusal
@@ -70,6 +70,8 @@ def _read_write(call: Call, target: Target) -> Write | None:
         return None
     try:
         body = request.document()
+        if isinstance(body, list):
+            check_operations(body)
     except OverLimit:
         if any(lens.must_read(request.body, form) for lens in call.lenses):
             raise

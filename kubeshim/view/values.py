@@ -4,14 +4,19 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import NamedTuple
 
-from kubeshim.api.documents import FieldPath, Json, Object, dig, encode, parse, spell
+from kubeshim.api.documents import FieldPath, Json, Object, dig, encode, spell
 from kubeshim.api.http import APPLY_PATCH, Response
+from kubeshim.api.limits import OverLimit, check_operations
 from kubeshim.api.paths import Target
 from kubeshim.call import Call, Note, Send
 from kubeshim.patch.evaluate import pointer_steps
+from kubeshim.patch.recognise import patch_in
 from kubeshim.schema.builtin import shape_of
 from kubeshim.schema.shapes import ANY, Form, Shape
 from kubeshim.view.shapes import walk
+
+# For one body. Each note spells out a path, which may be long.
+MOST_NOTES = 200
 
 _WRITES = ("create", "update", "patch")
 _DELETES = ("delete", "deletecollection")
@@ -31,7 +36,10 @@ class Spot(NamedTuple):
 
 
 class Body:
-    """A write's body in any form: an object, a patch of any type, or a patch that was passed as JSON text."""
+    """A write's body in any form: an object, a patch of any type, or a patch that was passed as JSON text.
+
+    Reading one may raise OverLimit.
+    """
 
     def __init__(self, call: Call, target: Target) -> None:
         self._shape = _shape_of_body(target)
@@ -39,7 +47,9 @@ class Body:
         self._document = call.request.json()
         self._is_text = self._is_patch and isinstance(self._document, str)
         if self._is_text:
-            self._document = parse(self._document)
+            self._document = patch_in(self._document)
+        if isinstance(self._document, list):
+            check_operations(self._document)
 
     def spots(self, form: Form) -> Iterator[Spot]:
         """Yield each value written to a field of this form. That of a JSON patch's `test` is only compared."""
@@ -75,12 +85,16 @@ async def mend_values(
         rejection = await send(call)
         if rejection.code not in (400, 422):
             return rejection
-    body = Body(call, target)
+    try:
+        body = Body(call, target)
+    except OverLimit:
+        return rejection or await send(call)
     changes = [(spot, value) for spot in body.spots(form) if (value := mend(spot.value)) is not None]
     if not changes:
         return rejection or await send(call)
     for spot, value in changes:
         body.put(spot, value)
+    for spot, value in changes[:MOST_NOTES]:
         call.note(Note(name, f"{spell(spot.path)} {done}", field=spot.path, before=spot.value, after=value))
     return await send(call.with_request(call.request.with_json(body.json())))
 
@@ -108,7 +122,7 @@ def _spots_of(operation: Object, index: int, shape: Shape) -> Iterator[Spot]:
         if shape.form == "object":
             # A step in the pointer is as good as a key in an object.
             yield Spot({step: value}, shape, path, (index,))
-        if shape.form == "list" and step.isdecimal():
+        if shape.form == "list" and step.isdecimal() and len(step) < 10:
             path += (int(step),)
         else:
             path += (step,)

@@ -49,13 +49,19 @@ def test_every_body_without_a_dry_run_gains_it(trace, direct, config_map, body):
     assert direct.get(config_map) == before
 
 
+@pytest.mark.parametrize(("query", "body"), [("dryRun=All", b"gracePeriodSeconds: 0"), ("", b"dryRun: [true]")])
+def test_options_in_yaml_are_repaired_as_those_in_json_are(trace, direct, config_map, query, body):
+    assert trace("DELETE", f"{config_map}?{query}", body, "application/yaml").code == 200
+    assert direct.request("GET", config_map).code == 200
+
+
 def test_the_rest_of_the_body_still_counts(trace, config_map):
     assert trace("DELETE", f"{config_map}?dryRun=All", {"preconditions": {"uid": "other"}}).code == 409
 
 
 @pytest.mark.parametrize(
     ("query", "body", "content_type"),
-    [("dryRun=server", {}, "application/json"), ("dryRun=All", b"gracePeriodSeconds: 0", "application/yaml")],
+    [("dryRun=server", {}, "application/json"), ("dryRun=All", b"k8s\0", "application/vnd.kubernetes.protobuf")],
 )
 def test_a_dry_run_that_cannot_be_honoured_fails(trace, direct, config_map, query, body, content_type):
     assert trace("DELETE", f"{config_map}?{query}", body, content_type).code == 422

@@ -26,8 +26,8 @@ class Webhooks(Conversion):
             webhook["admissionReviewVersions"] = webhook.get("admissionReviewVersions") or ["v1beta1"]
 
     def to_new(self, body: Object, write: Write, live: Object | None) -> None:
-        stored = [(webhook.get("name"), webhook.get("sideEffects")) for webhook in entries(live, "webhooks")]
+        stored = {(webhook.get("name"), webhook.get("sideEffects")) for webhook in entries(live, "webhooks")}
         for index, webhook in enumerate(entries(body, "webhooks")):
             effects = webhook.get("sideEffects")
-            if effects in ("Unknown", "Some") and (webhook.get("name"), effects) not in stored:
+            if effects in ("Unknown", "Some") and (str(webhook.get("name")), effects) not in stored:
                 raise inexpressible(("webhooks", index, "sideEffects"), _SIDE_EFFECTS)

@@ -1,8 +1,7 @@
 """The beta CustomResourceDefinition, which could state once what v1 states for each version."""
 
-from copy import deepcopy
-
-from kubeshim.api.documents import Object, dig, encode, parse, take_annotation
+from kubeshim.api.documents import Object, clone, dig, encode, parse, take_annotation
+from kubeshim.api.limits import check_repeated
 from kubeshim.call import Write
 from kubeshim.repairs.removed_versions.conversion import Conversion, annotate, entries, fill, inexpressible, move, part
 from kubeshim.repairs.removed_versions.schemas import as_first_written, keeping_everything, own_marks
@@ -106,8 +105,9 @@ def _spread_over_versions(spec: Object) -> None:
             raise inexpressible(
                 ("spec", shared), f"cannot be set together with spec.versions[].{own}; keep one of them"
             )
+        check_repeated(value, len(versions), f"spec.{shared}, repeated for each version,")
         for version in versions:
-            version[own] = deepcopy(value)
+            version[own] = clone(value)
 
 
 def _mark_schemas(body: Object, versions: list[Object]) -> None:

@@ -32,7 +32,8 @@ def _adopt(body: Json, defaulted: Json, live: Json, owned: Object) -> None:
             elif dig(live, key) is None or f"f:{key}" in owned:
                 body[key] = value
     elif isinstance(body, list) and isinstance(defaulted, list):
+        namesakes = {str(each.get("name")): each for each in reversed(entries(live))}
         for entry, with_defaults in zip(body, defaulted, strict=False):
             name = dig(entry, "name")
-            stored = next((each for each in entries(live) if each.get("name") == name), None)
+            stored = namesakes.get(str(name))
             _adopt(entry, with_defaults, stored, part(owned, f"k:{encode({'name': name}).decode()}"))

@@ -1,6 +1,7 @@
 """The beta HorizontalPodAutoscaler."""
 
-from kubeshim.api.documents import Json, Object, parse, take_annotation
+from kubeshim.api.documents import Json, Object, take_annotation
+from kubeshim.api.limits import parse_limited
 from kubeshim.call import Write
 from kubeshim.repairs.removed_versions.conversion import Conversion, entries, fill, move, part
 
@@ -65,7 +66,8 @@ class FlatAutoscaler(Autoscaler):
                 fill(source, **{always_sent: "0"})
 
     def to_new(self, body: Object, write: Write, live: Object | None) -> None:
-        if isinstance(behavior := parse(str(take_annotation(body, _BEHAVIOR))), dict):
+        behavior = parse_limited(str(take_annotation(body, _BEHAVIOR)), f"the annotation {_BEHAVIOR}")
+        if isinstance(behavior, dict):
             fill(body, spec={})
             part(body, "spec")["behavior"] = _with_json_names(behavior)
         for side, name, source, names in _sources(body):

@@ -11,8 +11,8 @@ def orphaning(request: Request) -> Request:
         if any(request.param(name) is not None for name in DELETE_POLICIES):
             return request
         return request.with_params({"propagationPolicy": "Orphan"})
-    options = {} if request.body.strip() == b"null" else request.document()
-    if not isinstance(options, dict):
+    options = request.delete_options()
+    if options is None:
         cause = "the delete options must be read to keep this version's policy, Orphan; send them as a JSON object"
         raise Refusal(REPAIR, cause, 415 if "protobuf" in request.media_type else 400)
     if any(options.get(name) is not None for name in DELETE_POLICIES):

@@ -5,9 +5,9 @@ a node so marked needs no type.
 """
 
 from collections.abc import Container, Iterator
-from copy import deepcopy
+from hashlib import sha256
 
-from kubeshim.api.documents import Json, Object
+from kubeshim.api.documents import Json, Object, clone
 from kubeshim.repairs.removed_versions.conversion import entries, fill, part
 
 _KEEP = "x-kubernetes-preserve-unknown-fields"
@@ -18,11 +18,13 @@ _IMPLICIT = {"apiVersion": "string", "kind": "string", "metadata": "object"}
 _NAMES = ("name", "generateName")
 # With these alone, a schema for a field of metadata asks nothing that the server does not ask anyway.
 _DESCRIBING = {"type", "description", "format", "properties", "additionalProperties", "items", "required"}
+# A node's path holds those of the nodes above it, so one huge key would be repeated for all below it.
+_LONGEST_PATH = 700
 
 
 def keeping_everything(schema: Object) -> Object:
     """Return a schema that validates as this one does and prunes nothing."""
-    schema = deepcopy(schema)
+    schema = clone(schema)
     for _, node in _nodes(schema):
         if node is schema or node.get("x-kubernetes-embedded-resource"):
             _type_implicit_fields(node)
@@ -46,7 +48,7 @@ def own_marks(schema: Object) -> list[str]:
 
 def as_first_written(schema: Object, own: Container[str]) -> Object | None:
     """Undo `keeping_everything`. Return None for a schema that it cannot have made."""
-    plain = deepcopy(schema)
+    plain = clone(schema)
     for name, node, mark in _marks(plain):
         if name not in own:
             del node[mark]
@@ -67,6 +69,8 @@ def _nodes(node: Json, path: str = "") -> Iterator[tuple[str, Object]]:
     """Walk the nodes that decide what is pruned. Each is read only after the caller has had it."""
     if not isinstance(node, dict):
         return
+    if len(path) > _LONGEST_PATH:
+        path = sha256(path.encode()).hexdigest()
     yield path, node
     is_resource = not path or node.get("x-kubernetes-embedded-resource")
     for name, child in part(node, "properties").items():
@@ -104,4 +108,4 @@ def _mark_int_or_string(node: Object) -> None:
     for junction in ("anyOf", "oneOf"):
         if entries(node, junction) in (_BOTH_TYPES, _BOTH_TYPES[::-1]) and (junction == "anyOf" or "anyOf" not in node):
             del node[junction]
-            node.update({"anyOf": deepcopy(_BOTH_TYPES), _INT_OR_STRING: True})
+            node.update({"anyOf": clone(_BOTH_TYPES), _INT_OR_STRING: True})

@@ -9,7 +9,7 @@ from kubeshim.clients.load import load_profile
 from kubeshim.clients.profile import Profile
 from kubeshim.config.file import ConfigFile, schema_for
 from kubeshim.config.rules import EACH, EnumRule, FillRule, Rule, read_path
-from kubeshim.config.settings import Choice, Entry, Settings
+from kubeshim.config.settings import Choice, Scoped, Settings
 from kubeshim.config.spelling import path_mistake, resource_mistake
 from kubeshim.errors import UserError
 
@@ -30,12 +30,12 @@ class _Mistake(Exception):
 def read_settings(path: Path, switches: Mapping[str, bool], repair_names: Iterable[str]) -> Settings:
     file = ConfigFile(path, schema_for(repair_names))
 
-    def section(name: str, choose: Callable[[Object], Choice]) -> list[Entry[Choice]]:
+    def section(name: str, choose: Callable[[Object], Choice]) -> list[Scoped[Choice]]:
         entries = []
         for index, entry in enumerate(file.document.get(name) or ()):
             try:
                 resources = _resources(entry)
-                entries.append(Entry(choose(entry), _patterns(entry, "client"), resources))
+                entries.append(Scoped(choose(entry), _patterns(entry, "client"), resources))
             except _Mistake as mistake:
                 raise file.error((name, index, mistake.key), str(mistake)) from None
         return entries

@@ -23,7 +23,7 @@ _LONGEST_KEY = 512
 
 
 @dataclass(frozen=True)
-class Entry(Generic[Choice]):
+class Scoped(Generic[Choice]):
     """A choice from the config file, and the calls that it applies to. Without patterns it applies to every call."""
 
     choice: Choice
@@ -46,10 +46,10 @@ class Settings:
         self,
         switches: Mapping[str, bool] | None = None,
         *,
-        profiles: Sequence[Entry[Profile]] = (),
-        repairs: Sequence[Entry[dict[str, bool]]] = (),
-        list_replacement: Sequence[Entry[bool]] = (),
-        rules: Sequence[Entry[Rule]] = (),
+        profiles: Sequence[Scoped[Profile]] = (),
+        repairs: Sequence[Scoped[dict[str, bool]]] = (),
+        list_replacement: Sequence[Scoped[bool]] = (),
+        rules: Sequence[Scoped[Rule]] = (),
     ) -> None:
         # From --enable and --disable.
         self.switches = dict(switches or {})
@@ -96,7 +96,7 @@ class Settings:
         return client
 
     def _decide(self, client: Client, resource: str) -> _Decision:
-        def chosen(entries: Sequence[Entry[Choice]]) -> list[Choice]:
+        def chosen(entries: Sequence[Scoped[Choice]]) -> list[Choice]:
             return [entry.choice for entry in entries if entry.applies(client, resource)]
 
         states: dict[str, bool] = {}

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from kubeshim.config.rules import EACH, EnumRule
-from kubeshim.config.settings import Entry, Settings
+from kubeshim.config.settings import Scoped, Settings
 from kubeshim.lab.api import APPLY, JSON_PATCH, MERGE, STRATEGIC, at
 from tests.repairs.removed_versions.samples import signing_request
 from tests.view.objects import (
@@ -421,6 +421,6 @@ def test_a_strategic_patch_of_an_unknown_kind_never_carries_the_view(trace, dire
     assert b"kubeshim/" not in retried.body
     assert direct.get(path)["spec"]["template"] == true_template
 
-    hiding = Settings(rules=[Entry(EnumRule(("spec", "modes", EACH, "mode"), frozenset({"old"}), "hide"))])
+    hiding = Settings(rules=[Scoped(EnumRule(("spec", "modes", EACH, "mode"), frozenset({"old"}), "hide"))])
     traced = trace("PATCH", path, {"spec": {"modes": [{"mode": "old"}]}}, STRATEGIC, settings=hiding)
     assert (traced.code, [request.method for request in traced.sent]) == (415, ["GET"])

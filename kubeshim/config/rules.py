@@ -7,10 +7,8 @@ from typing import Literal
 
 from kubeshim.api.documents import Json
 from kubeshim.api.paths import Target
+from kubeshim.api.wildcards import EACH
 from kubeshim.clients.recognise import Client
-
-# The step of a path that stands for every entry of a list: ("status", "conditions", EACH, "type").
-EACH = "[]"
 
 _KEY = r"[\w$/:@-]+"
 _STEP = re.compile(rf"""(?:^|\.)({_KEY})|(\[\])|\["([^"]+)"\]|\['([^']+)'\]""")

@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from kubeshim.api.documents import Object
+from kubeshim.api.wildcards import EACH
 from kubeshim.clients.load import load_profile
 from kubeshim.clients.profile import Profile
 from kubeshim.config.file import ConfigFile, schema_for
-from kubeshim.config.rules import EACH, EnumRule, FillRule, Rule, read_path
+from kubeshim.config.rules import EnumRule, FillRule, Rule, read_path
 from kubeshim.config.settings import Choice, Scoped, Settings
 from kubeshim.config.spelling import path_mistake, resource_mistake
 from kubeshim.errors import UserError

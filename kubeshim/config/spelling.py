@@ -8,7 +8,8 @@ from functools import cache
 
 from kubeshim.api.documents import Json
 from kubeshim.api.paths import Target
-from kubeshim.config.rules import EACH, EnumRule, Rule, spell_path
+from kubeshim.api.wildcards import EACH
+from kubeshim.config.rules import EnumRule, Rule, spell_path
 from kubeshim.schema import builtin
 from kubeshim.schema.shapes import Shape
 

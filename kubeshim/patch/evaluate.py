@@ -2,13 +2,10 @@
 
 from kubeshim.api.documents import Json, Object, clone
 from kubeshim.patch.errors import BadPatch
-from kubeshim.patch.json_patch import apply_operations, pointer_steps
+from kubeshim.patch.json_patch import apply_operations
 from kubeshim.patch.merge import merge
-from kubeshim.patch.preconditions import names_a_version, pinned, pinned_patch, resource_version
 from kubeshim.patch.strategic import merge_strategically
 from kubeshim.schema.shapes import ANY, Shape
-
-__all__ = ["BadPatch", "apply_patch", "names_a_version", "pinned", "pinned_patch", "pointer_steps", "resource_version"]
 
 
 def apply_patch(form: str, document: Object, patch: Json, shape: Shape = ANY) -> Object:

@@ -12,8 +12,9 @@ from functools import cached_property, lru_cache
 from kubeshim.api.documents import FieldPath, Json, Object, dig, encode
 from kubeshim.api.http import Response
 from kubeshim.api.paths import Target
+from kubeshim.api.wildcards import EACH
 from kubeshim.call import Call, Lens, Need, Note, Send, Write
-from kubeshim.config.rules import EACH, EnumRule, Rule, as_yaml, spell_path
+from kubeshim.config.rules import EnumRule, Rule, as_yaml, spell_path
 from kubeshim.record import Repair, Stage
 from kubeshim.schema.builtin import shape_of
 from kubeshim.schema.shapes import Shape

@@ -106,8 +106,9 @@ def _carry_entries(live: list[Json], seen: list[Json], edited: list[Json], shape
     common_keys = _conventional_keys(seen)
     if common_keys != _conventional_keys(edited):
         common_keys = ()
-    seen_by_key = _group(range(len(seen)), lambda index: _key(seen[index], shape.keys))
-    for key, written in _group(range(len(edited)), lambda index: _key(edited[index], shape.keys)).items():
+    seen_keys, edited_keys = _list_keys(seen, edited, shape)
+    seen_by_key = _group(range(len(seen)), seen_keys.__getitem__)
+    for key, written in _group(range(len(edited)), edited_keys.__getitem__).items():
         for before, after in _pairs(shown, seen, edited, seen_by_key[key], written, common_keys, path):
             result[after] = carry(shown[before], seen[before], edited[after], shape.entry, (*path, after))
 
@@ -118,6 +119,23 @@ def _carry_entries(live: list[Json], seen: list[Json], edited: list[Json], shape
     return _with_entries_at(
         result, {place: live[place] for place in hidden if _identity(live[place], keys) not in added}
     )
+
+
+def _list_keys(seen: list[Json], edited: list[Json], shape: Shape) -> tuple[list[bytes], list[bytes]]:
+    """Return the key of each entry, on both sides.
+
+    Where the other side lacks that key, the merge key alone is used, as in a strategic patch. So a port whose protocol
+    was changed is still the same port.
+    """
+    shared = {_key(entry, shape.keys) for entry in seen} & {_key(entry, shape.keys) for entry in edited}
+
+    def key_of(entry: Json) -> bytes:
+        key = _key(entry, shape.keys)
+        if key in shared or not shape.merge_key:
+            return key
+        return _key(entry, (shape.merge_key,))
+
+    return list(map(key_of, seen)), list(map(key_of, edited))
 
 
 def _with_entries_at(entries: list[Json], inserted: dict[int, Json]) -> list[Json]:

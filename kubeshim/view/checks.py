@@ -12,8 +12,9 @@ from msgspec import ValidationError, convert, defstruct
 from msgspec.json import Decoder
 
 from kubeshim.api.documents import Json
-from kubeshim.config.rules import EACH, EnumRule, Rule
-from kubeshim.view.patterns import EACH_VALUE, Pattern
+from kubeshim.api.wildcards import EACH, EACH_VALUE
+from kubeshim.config.rules import EnumRule, Rule
+from kubeshim.view.patterns import Pattern
 
 
 class _Condition(NamedTuple):

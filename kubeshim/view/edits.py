@@ -8,7 +8,9 @@ from collections.abc import Sequence
 from kubeshim.api.documents import Json, Object, clone, dig, encode, same
 from kubeshim.api.paths import Target
 from kubeshim.call import Call, Lens, Note, Write
-from kubeshim.patch.evaluate import BadPatch, apply_patch, resource_version
+from kubeshim.patch.errors import BadPatch
+from kubeshim.patch.evaluate import apply_patch
+from kubeshim.patch.preconditions import resource_version
 from kubeshim.schema.builtin import shape_of
 from kubeshim.schema.shapes import Shape
 from kubeshim.view.carry import carry, missing

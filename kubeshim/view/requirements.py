@@ -5,11 +5,12 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from kubeshim.api.paths import Target
+from kubeshim.api.wildcards import EACH, EACH_VALUE
 from kubeshim.call import Call
 from kubeshim.clients.recognise import Client
-from kubeshim.config.rules import EACH, Rule
+from kubeshim.config.rules import Rule
 from kubeshim.schema.shapes import Shape
-from kubeshim.view.patterns import EACH_VALUE, Pattern
+from kubeshim.view.patterns import Pattern
 
 
 class Requirements(NamedTuple):

@@ -14,8 +14,9 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from kubeshim.api.documents import FieldPath, Json, Object, dig, take_annotation
+from kubeshim.api.wildcards import EACH
 from kubeshim.call import NeedsLive, Write
-from kubeshim.config.rules import EACH, EnumRule, spell_path
+from kubeshim.config.rules import EnumRule, spell_path
 from kubeshim.errors import Refusal
 from kubeshim.schema.shapes import Shape
 from kubeshim.view.patterns import Pattern, find, pattern_of

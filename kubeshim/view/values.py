@@ -9,7 +9,7 @@ from kubeshim.api.http import APPLY_PATCH, Response
 from kubeshim.api.limits import OverLimit, check_operations
 from kubeshim.api.paths import Target
 from kubeshim.call import Call, Note, Send
-from kubeshim.patch.evaluate import pointer_steps
+from kubeshim.patch.json_patch import pointer_steps
 from kubeshim.patch.recognise import patch_in
 from kubeshim.schema.builtin import shape_of
 from kubeshim.schema.shapes import ANY, Form, Shape

@@ -8,7 +8,8 @@ from kubeshim.api.paths import Target
 from kubeshim.api.status import explained, failure
 from kubeshim.call import Call, Need, NeedsLive, Note, Send, Write
 from kubeshim.errors import Refusal
-from kubeshim.patch.evaluate import BadPatch, names_a_version, pinned, pinned_patch, resource_version
+from kubeshim.patch.errors import BadPatch
+from kubeshim.patch.preconditions import names_a_version, pinned, pinned_patch, resource_version
 from kubeshim.schema.builtin import shape_of
 from kubeshim.schema.shapes import ANY
 from kubeshim.view.edits import carry_over, convert

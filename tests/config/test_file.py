@@ -11,12 +11,13 @@ from hypothesis import strategies as st
 from jsonschema import Draft7Validator
 
 from kubeshim.api.paths import Target
+from kubeshim.api.wildcards import EACH
 from kubeshim.catalog import REPAIRS, enabled_repairs
 from kubeshim.clients.files import as_text
 from kubeshim.clients.shipped import shipped_profile
 from kubeshim.config.file import SCHEMA
 from kubeshim.config.load import load_settings
-from kubeshim.config.rules import EACH, EnumRule, FillRule, as_yaml
+from kubeshim.config.rules import EnumRule, FillRule, as_yaml
 from kubeshim.errors import UserError
 
 EXAMPLE = Path(__file__).parents[2] / "config" / "kubeshim.yaml"

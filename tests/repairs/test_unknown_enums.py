@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from kubeshim.config.rules import EACH, EnumRule
+from kubeshim.api.wildcards import EACH
+from kubeshim.config.rules import EnumRule
 from kubeshim.config.settings import Scoped, Settings
 from kubeshim.lab.api import APPLY, JSON_PATCH, MERGE, STRATEGIC, at
 from tests.repairs.removed_versions.samples import signing_request

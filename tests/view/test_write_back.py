@@ -170,3 +170,26 @@ def test_a_write_that_such_a_lens_changed_counts_as_repaired():
     notes = []
     result, _ = carry_over(call_with([Silent()], note=notes.append), POD, Write("replace", pod(shown=True)), pod())
     assert (result, [(note.repair, note.outcome) for note in notes]) == (pod(), [("silent", "repaired")])
+
+
+def spread(when, **fields):
+    return {"topologyKey": "zone", "whenUnsatisfiable": when, **fields}
+
+
+@pytest.mark.parametrize(
+    ("live", "edited", "stored"),
+    [
+        pytest.param([spread("a", new=1)], [spread("b")], [spread("b", new=1)], id="its second key is changed"),
+        pytest.param([spread("a", new=1)], [spread("b"), spread("a")], [spread("b"), spread("a", new=1)], id="added"),
+        pytest.param([spread("a", new=1), spread("b", new=2)], [spread("b")], [spread("b", new=2)], id="removed"),
+        pytest.param(
+            [spread("a", new=1), spread("b", new=2)],
+            [spread("c"), spread("a")],
+            [spread("c", new=2), spread("a", new=1)],
+            id="one of two is changed",
+        ),
+    ],
+)
+def test_entries_that_share_a_merge_key_keep_their_own_unseen_fields(live, edited, stored):
+    seen = [spread(entry["whenUnsatisfiable"]) for entry in live]
+    assert carry(live, seen, edited, SPEC.child("topologySpreadConstraints")) == stored

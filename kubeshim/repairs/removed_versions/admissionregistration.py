@@ -1,8 +1,8 @@
 """The beta webhook configurations."""
 
 from kubeshim.api.documents import Object
+from kubeshim.api.wildcards import EACH
 from kubeshim.call import Write
-from kubeshim.config.rules import EACH
 from kubeshim.repairs.removed_versions.conversion import Conversion, entries, fill, inexpressible
 
 _DEFAULTS = {"failurePolicy": "Ignore", "matchPolicy": "Exact", "timeoutSeconds": 30, "sideEffects": "Unknown"}

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from kubeshim.api.documents import Object, clone, dig
 from kubeshim.api.paths import Target
+from kubeshim.api.wildcards import EACH
 from kubeshim.call import Lens, Need, Note, Write
-from kubeshim.config.rules import EACH
 from kubeshim.errors import Refusal
 from kubeshim.repairs.removed_versions.applies import Applier
 from kubeshim.repairs.removed_versions.conversion import REPAIR, Conversion

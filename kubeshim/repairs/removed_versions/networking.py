@@ -1,8 +1,8 @@
 """The beta Ingress, of both extensions and networking.k8s.io."""
 
 from kubeshim.api.documents import Object
+from kubeshim.api.wildcards import EACH
 from kubeshim.call import Write
-from kubeshim.config.rules import EACH
 from kubeshim.repairs.removed_versions.conversion import Conversion, entries, fill, move, part
 
 

@@ -9,6 +9,7 @@ import re
 
 from kubeshim.api.documents import Json, Object, clone, decode, dig, encode, same
 from kubeshim.api.go_json import encoded_as_go
+from kubeshim.api.limits import check_limits
 from kubeshim.patch.errors import BadPatch
 
 # Both are the server's own limits. Without the second, each copy could double the object.
@@ -19,7 +20,11 @@ _INDEX = re.compile(r"[+-]?[0-9]{1,18}")
 
 
 def pointer_steps(pointer: Json) -> list[str]:
-    return [step.replace("~1", "/").replace("~0", "~") for step in str(pointer).split("/")[1:]]
+    text = str(pointer)
+    steps = text.split("/")[1:]
+    if "~" not in text:
+        return steps
+    return [step.replace("~1", "/").replace("~0", "~") for step in steps]
 
 
 def pointer_to(*steps: str) -> str:
@@ -38,6 +43,8 @@ def apply_operations(document: Object, operations: list[Json]) -> Object:
             target.apply(operation or {})
         except LookupError:
             raise BadPatch(f"operation {number} ({dig(operation, 'op')} {dig(operation, 'path')}) failed") from None
+    # Copies can make far more values than the patch itself has.
+    check_limits(encode(target.document), "the patched object")
     return target.document
 
 

@@ -18,9 +18,10 @@ DELETE_VALUES = "$deleteFromPrimitiveList/"
 
 # The one object field whose patch strategy is `replace`.
 _REPLACED = ("io.k8s.api.policy.v1.PodDisruptionBudgetSpec", "selector")
-# A patch that names one large entry over and over would take quadratic time. This is how often a list may be gone over.
+# A patch that names one large entry over and over would take quadratic time. So the entries that are merged into may
+# add up to ten times the list, within these bounds.
 _MOST_PASSES = 10
-_SMALL_LIST_BYTES = 8 << 10
+_LEAST_BYTES, _MOST_BYTES = 80 << 10, 4 << 20
 
 
 def merge_strategically(document: Object, patch: Object, shape: Shape) -> Object:
@@ -90,7 +91,7 @@ def _merge_entries(entries: list[Json], patch: list[Json], shape: Shape) -> list
     """Merge each entry of the patch into the first that has its key, or else append it."""
     merged = list(entries)
     places = _first_places(entries, shape)
-    bytes_left = _MOST_PASSES * max(len(encode([entries, patch])), _SMALL_LIST_BYTES)
+    bytes_left = min(max(_MOST_PASSES * len(encode([entries, patch])), _LEAST_BYTES), _MOST_BYTES)
     for entry in patch:
         place = places.setdefault(_key(entry, shape), len(merged))
         if place == len(merged):

@@ -136,7 +136,8 @@ COSTLY = {
     ),
     "many copies": lambda: (
         "PATCH", f"{WIDGETS}/x/status", JSON_PATCH,
-        [{"op": "add", "path": "/status", "value": [{}]}, *[{"op": "copy", "from": "/status", "path": "/status/-"}] * 19],
+        [{"op": "add", "path": "/status", "value": [{}]}]
+        + [{"op": "copy", "from": "/status", "path": "/status/-"}] * 19,
     ),
     "entries without keys": lambda: (
         "PATCH", f"{WIDGETS}/x", STRATEGIC_PATCH, {"spec": [{"a": -number, "b": 1} for number in range(-9999, 1)]}
@@ -154,7 +155,6 @@ def capped(served):
     # This resets the peak.
     Path(f"/proc/{served.pid}/clear_refs").write_text("5")
     yield
-    print("COST", round(sum(process.cpu_times()[:2]) - start, 2), megabytes(served, "VmHWM"))
     assert sum(process.cpu_times()[:2]) - start < MOST_SECONDS
     assert megabytes(served, "VmHWM") < MOST_MEGABYTES
 
@@ -192,7 +192,6 @@ def test_no_body_costs_much(served, stocked, name):
     url = f"{path.format(ns=stocked)}?dryRun={dry_run}&fieldManager=m"
     with capped(served):
         answer = served.as_client("23.3.0").request(method, url, data, media_type)
-        print("ANS", name, answer.code, answer.body[70:170] if answer.code > 299 else "", end=" ")
     assert b"kubeshim: a bug" not in answer.body
 
 

@@ -1,7 +1,7 @@
 """The beta CustomResourceDefinition, which could state once what v1 states for each version."""
 
 from kubeshim.api.documents import Object, clone, dig, encode, parse, take_annotation
-from kubeshim.api.limits import check_repeated
+from kubeshim.api.limits import OverLimit, check_repeated
 from kubeshim.call import Write
 from kubeshim.repairs.removed_versions.conversion import Conversion, annotate, entries, fill, inexpressible, move, part
 from kubeshim.repairs.removed_versions.schemas import as_first_written, keeping_everything, own_marks
@@ -9,6 +9,8 @@ from kubeshim.repairs.removed_versions.schemas import as_first_written, keeping_
 # Says that the schemas were marked to keep everything, and lists for each version the marks that its author wrote.
 # Taking those off too would lose data as soon as the CRD came to prune.
 _MARKED = "kubeshim/preserve-unknown-fields"
+# The server's limit for all the annotations of an object.
+_MOST_ANNOTATION_BYTES = 256 << 10
 # v1 insists that a CRD in one of Kubernetes' own groups says whether it was approved.
 _APPROVAL = "api-approved.kubernetes.io"
 _UNAPPROVED = "unapproved, written through apiextensions.k8s.io/v1beta1"
@@ -118,6 +120,8 @@ def _mark_schemas(body: Object, versions: list[Object]) -> None:
         if isinstance(schema := dig(version, "schema", "openAPIV3Schema"), dict):
             own[str(version.get("name"))] = dict.fromkeys(sorted(own_marks(schema)), True)
             version["schema"]["openAPIV3Schema"] = keeping_everything(schema)
+    if sum(len(name) for names in own.values() for name in names) > _MOST_ANNOTATION_BYTES:
+        raise OverLimit(f"the schema has too many marks of its own to list in {_MARKED}; use apiextensions.k8s.io/v1")
     annotate(body, _MARKED, encode(own).decode())
 
 

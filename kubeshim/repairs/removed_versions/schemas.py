@@ -5,9 +5,10 @@ a node so marked needs no type.
 """
 
 from collections.abc import Container, Iterator
+from copy import deepcopy
 from hashlib import sha256
 
-from kubeshim.api.documents import Json, Object, clone
+from kubeshim.api.documents import Json, Object
 from kubeshim.repairs.removed_versions.conversion import entries, fill, part
 
 _KEEP = "x-kubernetes-preserve-unknown-fields"
@@ -24,7 +25,7 @@ _LONGEST_PATH = 700
 
 def keeping_everything(schema: Object) -> Object:
     """Return a schema that validates as this one does and prunes nothing."""
-    schema = clone(schema)
+    schema = deepcopy(schema)
     for _, node in _nodes(schema):
         if node is schema or node.get("x-kubernetes-embedded-resource"):
             _type_implicit_fields(node)
@@ -48,7 +49,7 @@ def own_marks(schema: Object) -> list[str]:
 
 def as_first_written(schema: Object, own: Container[str]) -> Object | None:
     """Undo `keeping_everything`. Return None for a schema that it cannot have made."""
-    plain = clone(schema)
+    plain = deepcopy(schema)
     for name, node, mark in _marks(plain):
         if name not in own:
             del node[mark]
@@ -108,4 +109,4 @@ def _mark_int_or_string(node: Object) -> None:
     for junction in ("anyOf", "oneOf"):
         if entries(node, junction) in (_BOTH_TYPES, _BOTH_TYPES[::-1]) and (junction == "anyOf" or "anyOf" not in node):
             del node[junction]
-            node.update({"anyOf": clone(_BOTH_TYPES), _INT_OR_STRING: True})
+            node.update({"anyOf": deepcopy(_BOTH_TYPES), _INT_OR_STRING: True})

@@ -5,6 +5,7 @@ times, change the answer, or raise a Refusal. A repair that changes how objects 
 and `kubeshim.view` applies that to every verb.
 """
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from enum import IntEnum
 from typing import Literal, Protocol, Self
@@ -23,7 +24,10 @@ from kubeshim.api.status import LookUpFailed
 from kubeshim.clients.recognise import Client
 from kubeshim.config.rules import Rule
 from kubeshim.config.settings import Settings
-from kubeshim.errors import Refusal
+from kubeshim.errors import UNREACHABLE, Refusal
+
+# A busy apiserver keeps a request in its queue for up to 15 seconds.
+LOOK_UP_SECONDS = 20
 
 # These describe one message. All other headers go with a look-up, since any of them may be a credential.
 _MESSAGE_HEADERS = ("accept", "content-", "if-", "range", "expect", "transfer-encoding", "connection", "upgrade")
@@ -51,16 +55,13 @@ class Note(Struct, frozen=True):
 
 
 class Upstream(Protocol):
-    """The apiserver, as this one caller reaches it. Both methods raise a Refusal if it cannot be reached."""
+    """The apiserver, as this one caller reaches it."""
 
     # Shared by all callers of one cluster.
     discovery: Discovery
 
-    async def forward(self, request: Request, whole: bool) -> Response:
-        """Send the client's request. Only a first attempt that succeeds can stream, and it does unless `whole`."""
-
-    async def fetch(self, request: Request) -> Response:
-        """Send a request of kubeshim's own, and read all of the answer."""
+    async def send(self, request: Request, stream: bool = False) -> Response:
+        """Send a first attempt, a resend or a look-up, or raise a Refusal. Only a success can `stream`."""
 
 
 class Need(IntEnum):
@@ -165,7 +166,12 @@ class Call(Struct, frozen=True):
         own = self.request.headers.items()
         headers = CIMultiDict((name, value) for name, value in own if not name.lower().startswith(_MESSAGE_HEADERS))
         headers["Accept"] = JSON
-        answer = await self.upstream.fetch(Request(method="GET", path=path, headers=headers))
+        try:
+            async with asyncio.timeout(LOOK_UP_SECONDS):
+                answer = await self.upstream.send(Request(method="GET", path=path, headers=headers))
+        except TimeoutError:
+            cause = f"the look-up of {path} got no answer within {LOOK_UP_SECONDS} seconds"
+            raise Refusal(UNREACHABLE, cause, 504) from None
         if not answer.ok and answer.code not in _UNREADABLE:
             raise LookUpFailed(path, answer)
         return answer

@@ -6,8 +6,6 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import cache, partial
 
-from msgspec.structs import replace
-
 from kubeshim.api.http import Request, Response
 from kubeshim.api.paths import target_of
 from kubeshim.api.status import LookUpFailed, explained, failure
@@ -28,7 +26,7 @@ class Observer:
     reads_streams = False
 
     def opened(self, exchange: "Exchange") -> None:
-        """The request's head has arrived."""
+        """The request has arrived, with its body if a repair may need that."""
 
     def noted(self, exchange: "Exchange", note: Note) -> None:
         """A list can bring thousands of these."""
@@ -69,15 +67,8 @@ class Exchange:
         for observer in pipeline.observers:
             observer.opened(self)
 
-    @property
-    def reads_body(self) -> bool:
-        """Whether `answer` needs the request's body. Otherwise it streams to the server untouched."""
-        return self.request.method not in ("GET", "HEAD") and self.target is not None and not self.target.is_connection
-
-    async def answer(self, body: bytes = b"") -> Response:
+    async def answer(self) -> Response:
         """Run the repairs. Every failure ends as a Status."""
-        if body:
-            self.request = replace(self.request, body=body)
         settings = self._pipeline.settings
         enabled = enabled_repairs(settings, self.client, self.target)
         call = Call(self.request, self.target, self.target, self.client, settings, enabled, self._upstream, self.note)
@@ -123,7 +114,7 @@ class Exchange:
 
     async def _forward(self, call: Call) -> Response:
         self.sent = call.request
-        return await self._upstream.forward(call.request, call.whole)
+        return await self._upstream.send(call.request, stream=not call.whole)
 
 
 @cache

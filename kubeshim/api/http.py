@@ -1,6 +1,6 @@
 """Requests and responses as values. A repair makes a changed copy, so a failure never leaves half an edit."""
 
-from collections.abc import Mapping
+from collections.abc import AsyncIterable, Mapping
 from typing import Protocol, Self
 from urllib.parse import parse_qsl, quote, unquote_plus
 
@@ -32,11 +32,22 @@ class Filter(Protocol):
     def finish(self) -> bytes: ...
 
 
+class Compressed(Struct, frozen=True):
+    """A body as it arrived. It is sent on in that form for as long as the message's body is still `plain`."""
+
+    encoding: str
+    data: bytes
+    plain: bytes
+
+
 class Message(Struct, frozen=True, kw_only=True):
     """The body is never compressed. The proxy sets Content-Length and its like when it sends the message."""
 
     headers: Headers
     body: bytes = b""
+    # In place of `body`, one that is still arriving. It can be read once.
+    stream: AsyncIterable[bytes] | None = None
+    compressed: Compressed | None = None
 
     def __repr__(self) -> str:
         # Headers and bodies hold credentials.
@@ -68,6 +79,12 @@ class Request(Message, frozen=True, kw_only=True):
     method: str
     path: str
     query: str = ""
+
+    @property
+    def location(self) -> str:
+        if self.query:
+            return f"{self.path}?{self.query}"
+        return self.path
 
     def json(self) -> Json:
         """Return a fresh copy of the body's document, or None if it is not JSON. This may raise OverLimit."""
@@ -120,8 +137,11 @@ class Response(Message, frozen=True, kw_only=True):
     """While `streaming`, the body has yet to arrive, and will reach the client through `filters`, in order."""
 
     code: int
-    streaming: bool = False
     filters: tuple[Filter, ...] = ()
+
+    @property
+    def streaming(self) -> bool:
+        return self.stream is not None
 
     @property
     def ok(self) -> bool:

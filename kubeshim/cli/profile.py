@@ -10,7 +10,7 @@ from kubeshim.clients.files import as_text
 from kubeshim.clients.load import load_profile
 from kubeshim.clients.profile import Profile
 from kubeshim.errors import UserError
-from kubeshim.launch.files import write
+from kubeshim.files import write
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from kubeshim.api.discovery import Discovery
 from kubeshim.api.documents import FieldPath, Json, dig
 from kubeshim.api.http import JSON, Headers, Request, Response
-from kubeshim.api.paths import Target
+from kubeshim.api.paths import Target, target_of
 from kubeshim.call import Note
 from kubeshim.catalog import enabled_repairs
 from kubeshim.clients.profile import Profile
@@ -136,10 +136,9 @@ class _Replay:
         self._reader, self._page = reader, page
         self.discovery = Discovery()
 
-    async def forward(self, request: Request, whole: bool) -> Response:
-        return self._page
-
-    async def fetch(self, request: Request) -> Response:
+    async def send(self, request: Request, stream: bool = False) -> Response:
+        if target_of(request):
+            return self._page
         return await self._reader.get(request.path, request.query)
 
 

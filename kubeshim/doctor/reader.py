@@ -12,9 +12,10 @@ from kubeshim.api.status import failure
 from kubeshim.doctor.credentials import Credentials
 from kubeshim.errors import Refusal
 from kubeshim.kubeconfig.cluster import Cluster
-from kubeshim.proxy.identity import Identity
-from kubeshim.proxy.lookups import Pools
-from kubeshim.proxy.routes import Apiserver, Routes
+from kubeshim.upstream.client import ApiserverClient
+from kubeshim.upstream.identity import Identity
+from kubeshim.upstream.pool import Pool
+from kubeshim.upstream.routes import Apiserver, Routes
 
 # The code of an answer that never came.
 NO_ANSWER = 599
@@ -25,7 +26,7 @@ _AT_ONCE = 6
 class ApiReader:
     def __init__(self, cluster: Cluster, environ: Mapping[str, str]) -> None:
         self._apiserver = Apiserver(cluster, Routes(environ))
-        self._pools = Pools()
+        self._pool = Pool()
         self._slots = asyncio.Semaphore(_AT_ONCE)
         self.use(Credentials())
 
@@ -39,7 +40,7 @@ class ApiReader:
         request = Request(method="GET", path=path, query=query, headers=self._headers)
         try:
             async with self._slots, asyncio.timeout(seconds):
-                return await self._pools.fetch(self._identity, request)
+                return await ApiserverClient(self._pool, self._identity, self._apiserver.proxy).send(request)
         except TimeoutError:
             return failure(
                 NO_ANSWER, f"the apiserver at {self._apiserver.authority} gave no answer in {seconds} seconds"
@@ -48,7 +49,7 @@ class ApiReader:
             return failure(NO_ANSWER, str(refusal))
 
     async def aclose(self) -> None:
-        await self._pools.close()
+        self._pool.close_idle()
 
 
 def why(answer: Response) -> str:

@@ -6,7 +6,8 @@ own. A keyring answers that one question, and has no default certificate to lend
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,7 +24,7 @@ _MOST_REMEMBERED = 256
 
 class KeyPair(NamedTuple):
     # The client's certificate, then any intermediates.
-    chain: list[x509.Certificate]
+    chain: tuple[x509.Certificate, ...]
     key: PrivateKeyTypes
 
 
@@ -33,16 +34,17 @@ class Keyring:
     sources: tuple[tuple[Pem, Pem], ...] = ()
     # Where credential plugins and the import hook leave theirs, as NAME.crt and NAME.key.
     folder: Path | None = None
-    # A client may go on using a certificate after its file has been replaced.
-    _seen: dict[bytes, KeyPair] = field(default_factory=dict, init=False)
+
+    def __post_init__(self) -> None:
+        # A client may go on using a certificate after its file has been replaced. A miss raises, and so is not kept.
+        self._remembered = lru_cache(_MOST_REMEMBERED)(lambda certificate: next(self._pairs_of(certificate)))
 
     def find(self, certificate: bytes) -> KeyPair | None:
         """Return the pair of exactly this certificate, given as DER."""
-        if certificate not in self._seen and (pair := next(self._pairs_of(certificate), None)):
-            if len(self._seen) >= _MOST_REMEMBERED:
-                del self._seen[next(iter(self._seen))]
-            self._seen[certificate] = pair
-        return self._seen.get(certificate)
+        try:
+            return self._remembered(certificate)
+        except StopIteration:
+            return None
 
     def _pairs_of(self, certificate: bytes) -> Iterator[KeyPair]:
         sources = list(self.sources)
@@ -55,7 +57,7 @@ class Keyring:
                 if chain[0].public_bytes(Encoding.DER) == certificate:
                     key = load_pem_private_key(_read(key_source), password=None)
                     if key.public_key() == chain[0].public_key():
-                        yield KeyPair(chain, key)
+                        yield KeyPair(tuple(chain), key)
 
 
 def _read(source: Pem) -> bytes:

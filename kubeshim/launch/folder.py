@@ -20,9 +20,9 @@ from typing import Self
 
 import msgspec
 
+from kubeshim import files
 from kubeshim.api.documents import Object, encode
 from kubeshim.errors import UserError
-from kubeshim.launch import files
 
 _BOOTSTRAP = Path(__file__).with_name("bootstrap")
 _RUN_PREFIX = "kubeshim-run-"

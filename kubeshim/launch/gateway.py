@@ -11,16 +11,16 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
+from kubeshim import files
 from kubeshim.errors import UserError
+from kubeshim.kubeconfig.authority import CertificateAuthority
 from kubeshim.kubeconfig.cluster import Cluster
 from kubeshim.kubeconfig.loader import Kubeconfig
-from kubeshim.launch import files
 from kubeshim.launch.folder import State
 from kubeshim.launch.generated import GeneratedKubeconfig, cluster_info
 from kubeshim.launch.impersonation import IgnoredImpersonation
 from kubeshim.launch.listen_address import ListenAddress
 from kubeshim.pipeline import Pipeline
-from kubeshim.proxy.authority import Authority
 from kubeshim.proxy.server import Server
 
 logger = logging.getLogger(__name__)
@@ -33,7 +33,7 @@ _Stamp = tuple[int, int, int] | None
 
 class Gateway:
     def __init__(
-        self, pipeline: Pipeline, authority: Authority, config: Kubeconfig, folder: Path, sources: str = ""
+        self, pipeline: Pipeline, authority: CertificateAuthority, config: Kubeconfig, folder: Path, sources: str = ""
     ) -> None:
         self._impersonation = IgnoredImpersonation(config)
         pipeline = Pipeline(pipeline.settings, [*pipeline.observers, self._impersonation])

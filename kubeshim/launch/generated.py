@@ -10,13 +10,14 @@ from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 
+from kubeshim import files
 from kubeshim.api import yaml_files
 from kubeshim.api.documents import Json, Object, dig
 from kubeshim.errors import UserError
 from kubeshim.kubeconfig.cluster import Cluster
 from kubeshim.kubeconfig.document import KINDS, Document, NamedEntry, as_name, read
 from kubeshim.kubeconfig.loader import Kubeconfig
-from kubeshim.launch import files, folder
+from kubeshim.launch import folder
 
 # These say how the real cluster is reached. kubeshim follows them, so the client must not.
 _CONNECTION_FIELDS = (

@@ -10,12 +10,12 @@ from pathlib import Path
 
 from kubeshim.errors import UserError
 from kubeshim.kubeconfig import proxies
+from kubeshim.kubeconfig.authority import CertificateAuthority
 from kubeshim.kubeconfig.loader import Kubeconfig
 from kubeshim.launch import folder
 from kubeshim.launch.command import Command
 from kubeshim.launch.gateway import Gateway
 from kubeshim.pipeline import Pipeline
-from kubeshim.proxy.authority import Authority
 
 
 async def run(pipeline: Pipeline, config: Kubeconfig, words: Sequence[str]) -> int:
@@ -23,7 +23,7 @@ async def run(pipeline: Pipeline, config: Kubeconfig, words: Sequence[str]) -> i
     command = Command(words)
     try:
         with folder.temporary() as private:
-            async with Gateway(pipeline, Authority.new(), config, private) as gateway:
+            async with Gateway(pipeline, CertificateAuthority.new(), config, private) as gateway:
                 if names := [name for name in proxies.VARIABLES if config.environ.get(name)]:
                     # No kubeconfig that has a cluster's real address can know this run's CA.
                     await gateway.open_proxy(names, tunnel_real=True)

@@ -10,16 +10,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from kubeshim import files
 from kubeshim.errors import UserError
 from kubeshim.kubeconfig import proxies
+from kubeshim.kubeconfig.authority import CertificateAuthority
 from kubeshim.kubeconfig.loader import Kubeconfig
-from kubeshim.launch import files, folder
+from kubeshim.launch import folder
 from kubeshim.launch.command import allow_many_connections
 from kubeshim.launch.gateway import Gateway
 from kubeshim.launch.listen_address import ListenAddress
 from kubeshim.launch.sources import undo_exports
 from kubeshim.pipeline import Pipeline
-from kubeshim.proxy.authority import Authority
 from kubeshim.sidecar import pod
 
 if TYPE_CHECKING:
@@ -85,14 +86,14 @@ class Service:
         """The same choices find the same folder again, in whatever order several are restarted."""
         return f"{self.config.name} {self.context} {self.listen} {self.proxy_listen}"
 
-    def _authority(self) -> Authority:
+    def _authority(self) -> CertificateAuthority:
         """A fixed port may lead to another cluster after a restart. Clients of the first must then fail to trust it."""
         server = ""
         if self.listen.port and (cluster := self.config.current_cluster()):
             server = cluster.server
         name = folder.name_for(f"{self.config.name} {server}")
         with folder.locked(self.state_dir / f"authority-{name}") as private:
-            return Authority.kept_in(private)
+            return CertificateAuthority.kept_in(private)
 
     def _announce(self, exported: Mapping[str, str]) -> None:
         lines = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in exported.items())

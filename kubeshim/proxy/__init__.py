@@ -1,11 +1,8 @@
-"""Everything that touches a socket, and the only importer of mitmproxy.
+"""The side that faces clients, and the only importer of mitmproxy.
 
-- `addon` is the path of one request, as mitmproxy hooks. Every way in shares it.
-- `relay` runs the repairs across those hooks, `bodies` filters a stream, and `messages` converts in both directions.
-- `routes` says which apiserver an address means, and `chaining` which company proxy lies before it.
-- `handshakes` and `identity` keep the identity rule. `lookups` sends kubeshim's own requests under that rule.
-- `layers` adds to mitmproxy's HTTP layer the few things that no hook can do, with `cuts` for a stream's boundaries
-  and `extras` for what mitmproxy cannot parse.
-- `server` embeds the addon, with `sessions` and `sockets` for I/O, and `bystanders` for other hosts' traffic.
-- `stock` sets it up inside mitmdump, mitmproxy and mitmweb.
+- `addon` takes the requests that are for an apiserver, and learns from `handshakes` whose they are.
+- `relay` is the path of one such request, top to bottom. `delivery` takes its answer back to the client.
+- `server` embeds the addon, with `other_hosts` as its HTTP proxy. `stock` sets it up in mitmdump and mitmweb.
+- `budget` and `connections` limit what clients can hold, and `local_users` who gets a company proxy's login.
+- `internals` holds every use of what mitmproxy does not publish.
 """

@@ -1,196 +1,175 @@
-"""One flow on its way through the repairs.
+"""The path of one request to an apiserver: read it, run the repairs, and deliver their answer.
 
-The repairs are one coroutine, and mitmproxy speaks in hooks. So the coroutine pauses where it first forwards the
-request, mitmproxy sends that on its own connection, and a later hook resumes the coroutine with the answer.
+It runs as one task, which is cancelled when the client goes. Whatever has not been sent by then never is.
 """
 
 import asyncio
-from collections.abc import Coroutine
-from enum import Enum, auto
-from typing import TYPE_CHECKING, Any
+import time
+from contextlib import suppress
 
-from mitmproxy import http
-from mitmproxy.connection import Client
-from mitmproxy.net.http.http1 import expected_http_body_size
+from msgspec.structs import replace
 
-from kubeshim.api.http import Request, Response
-from kubeshim.catalog import LIMIT
-from kubeshim.errors import Refusal
+from kubeshim.api.documents import MAX_REQUEST_BYTES, encode
+from kubeshim.api.http import JSON, Compressed, Request, Response
+from kubeshim.api.limits import OverLimit
+from kubeshim.api.paths import target_of
+from kubeshim.errors import LIMIT, Refusal
 from kubeshim.pipeline import Exchange, Pipeline
-from kubeshim.proxy import messages
-from kubeshim.proxy.bodies import BodyStream
-from kubeshim.proxy.coroutines import pause, stretch
-from kubeshim.proxy.identity import Identity
-from kubeshim.proxy.refusals import unknown_certificate
+from kubeshim.proxy import delivery, messages
+from kubeshim.proxy.budget import Budget, Share
+from kubeshim.proxy.internals.layers import Downstream
+from kubeshim.upstream.bodies import decompressed, read_whole, take_compression
+from kubeshim.upstream.client import ApiserverClient
+from kubeshim.upstream.connection import UpstreamError
+from kubeshim.upstream.pool import Answer
 
-if TYPE_CHECKING:
-    from kubeshim.proxy.lookups import Pools
-
+# The apiserver itself gives a request no longer.
+_UPLOAD_SECONDS = 60
 _MARKS = {"refused": ":no_entry:", "repaired": ":wrench:", "reported": ":warning:"}
 
 
-class Stage(Enum):
-    NEW = auto()
-    REPAIRING = auto()
-    FORWARDED = auto()
-    ANSWERED = auto()
-    # The flow's response goes to the client at once, whatever is still arriving from either side.
-    CUTTING_IN = auto()
-    # A watch is being ended between two events.
-    HANGING_UP = auto()
-
-
 class Relay:
-    """To the repairs, this is the Upstream."""
+    def __init__(
+        self, client: Downstream, pipeline: Pipeline, upstream: ApiserverClient, prefix: str, budget: Budget
+    ) -> None:
+        self._client = client
+        self._pipeline = pipeline
+        self._upstream = upstream
+        self._prefix = prefix
+        self._budget = budget
+        self._watch: delivery.Stream | None = None
+        self._watch_ends_at = float("inf")
+        self._is_ending_early = False
 
-    def __init__(self, flow: http.HTTPFlow, relays: "Relays", identity: Identity, prefix: str) -> None:
-        self._relays = relays
-        self._repairs: Coroutine[Any, Any, Response] | None = None
-        self._outcome: Response | Refusal | None = None
-        self.flow = flow
-        self.identity = identity
-        self.discovery = identity.apiserver.discovery
-        self.stage = Stage.NEW
-        self.wants_whole = False
-        self.body: BodyStream | None = None
-        # Set by whatever stops the flow for a reason of kubeshim's own.
-        self.failure: Refusal | None = None
-        self.exchange = Exchange(relays.pipeline, messages.request_of(flow.request, prefix), self)
-        self.reads_body = self.exchange.reads_body
-
-    async def start(self, body: bytes = b"") -> None:
-        """Run the repairs until they forward the request, or answer it."""
-        self._repairs = self.exchange.answer(body)
-        await self._advance()
-
-    async def resume(self, outcome: Response | Refusal) -> None:
-        """Hand the repairs what came of the forwarded request, and put their answer into the flow."""
-        self._outcome = outcome
-        await self._advance()
-
-    def refuse(self, refusal: Refusal) -> None:
-        """Answer a request that the repairs never saw."""
-        self.exchange.response = self.exchange.refuse(refusal)
-        self.flow.response = messages.whole_response(self.exchange.response, self.flow.request)
-        self.stage = Stage.CUTTING_IN
-
-    def close(self, error: str) -> None:
-        if self.stage is Stage.FORWARDED and self._repairs:
-            self._repairs.close()
-        self._mark()
-        self.exchange.close(error)
-        # The exchange points back here, and a cycle would keep bodies in memory until the next collection.
-        self._repairs = self._outcome = self.body = None
-        del self.exchange
-
-    async def forward(self, request: Request, whole: bool) -> Response:
-        if self._outcome:
-            return await self.fetch(request)
-        self._address(request)
-        self.wants_whole = whole
-        await pause()
-        assert self._outcome
-        if isinstance(self._outcome, Refusal):
-            raise self._outcome
-        return self._outcome
-
-    async def fetch(self, request: Request) -> Response:
-        if self.identity.is_stranger:
-            raise unknown_certificate()
-        # A hook may have been begun inside a socket's callback. From here on it is in a task, as aiohttp needs.
-        await asyncio.sleep(0)
-        return await self._relays.pools().fetch(self.identity, request)
-
-    async def _advance(self) -> None:
-        assert self._repairs
-        self.stage = Stage.REPAIRING
+    async def run(self) -> None:
+        share = Share(self._budget, self._client.cancel)
         try:
-            answer = await stretch(self._repairs)
-            self.stage = Stage.FORWARDED if answer is None else self._commit(answer)
-        except BaseException:
-            # mitmproxy would log the error and carry on, with the flow half edited.
-            if self.flow.killable:
-                self.flow.kill()
-            self._relays.close(self.flow.client_conn, "the request was interrupted")
+            with self._upstream:
+                await self._answer(share)
+        finally:
+            share.hold(0)
+
+    def end_watch_that_outlasts(self, deadline: float) -> None:
+        """A client whose watch is ended between two events simply watches again."""
+        if self._watch and self._watch.is_between_lines and self._watch_ends_at > deadline:
+            self._watch, self._is_ending_early = None, True
+            self._client.cancel()
+
+    async def _answer(self, share: Share) -> None:
+        request, refusal = messages.request_of(self._client.flow.request, self._prefix), None
+        try:
+            request = await self._with_body(request, share)
+        except Refusal as error:
+            refusal = error
+        if self._client.flow.response:
+            # In stock mitmproxy, another addon has answered.
+            await self._client.send_response(self._client.flow.response)
+            return
+        exchange = Exchange(self._pipeline, request, self._upstream)
+        problem = "the client disconnected"
+        try:
+            if refusal:
+                response = exchange.response = exchange.refuse(refusal)
+            else:
+                response = await exchange.answer()
+            problem = await self._deliver(exchange, response, share)
+        finally:
+            exchange.close(problem)
+
+    async def _with_body(self, request: Request, share: Share) -> Request:
+        client, target = self._client, target_of(request)
+        if request.method in ("GET", "HEAD") or target is None or target.is_connection:
+            if client.has_body:
+                return replace(request, stream=client.body())
+            body = b""
+        else:
+            body = await self._read_body(request, share)
+        if edited := await client.show_request(body):
+            request, body = messages.request_of(edited, self._prefix), edited.raw_content or b""
+        compression = take_compression(request.headers)
+        request = replace(request, body=body)
+        try:
+            return await decompressed(request, compression, MAX_REQUEST_BYTES, _too_large)
+        except OverLimit:
             raise
-        self._mark()
+        except Refusal:
+            # It is not what its header says, and that is for the server to judge.
+            return replace(request, compressed=Compressed(compression, body, body))
 
-    def _mark(self) -> None:
-        if counts := self.exchange.counts:
-            outcomes = {outcome for _, outcome in counts}
-            self.flow.marked = next(mark for outcome, mark in _MARKS.items() if outcome in outcomes)
-            told = (f"{repair} {outcome}" + f" x{n}" * (n > 1) for (repair, outcome), n in counts.items())
-            self.flow.comment = f"kubeshim: {', '.join(told)}"
+    async def _read_body(self, request: Request, share: Share) -> bytes:
+        headers = request.headers
+        size = int(headers.get("Content-Length", 0))
+        if size > MAX_REQUEST_BYTES:
+            raise _too_large()
+        if "Transfer-Encoding" in headers or "Content-Encoding" in headers:
+            size = MAX_REQUEST_BYTES
+        await share.reserve(size + sum(map(len, headers.values())) + len(request.query))
+        try:
+            with share.waiting_on_client():
+                async with asyncio.timeout(_UPLOAD_SECONDS):
+                    body = await read_whole(self._client.body(), MAX_REQUEST_BYTES, _too_large)
+        except TimeoutError:
+            raise Refusal(LIMIT, f"the request's body did not arrive within {_UPLOAD_SECONDS} seconds", 408) from None
+        if "Content-Encoding" not in headers:
+            share.hold(min(size, len(body)))
+        return body
 
-    def _address(self, request: Request) -> None:
-        """Point the flow at the apiserver, and give it what the repairs have changed."""
-        apiserver, message = self.identity.apiserver, self.flow.request
-        if request != self.exchange.request:
-            messages.rewrite_request(message, request, apiserver.prefix, self.reads_body)
-        elif apiserver.prefix:
-            message.path = messages.location(request, apiserver.prefix)
-        message.data.host, message.data.port = apiserver.address
-        message.data.authority = b""
-        message.scheme = apiserver.scheme
-        messages.set_host(message, apiserver.authority)
-        if apiserver.proxy:
-            apiserver.proxy.carry(self.flow)
+    async def _deliver(self, exchange: Exchange, response: Response, share: Share) -> str:
+        """Return why the client did not get all of the answer, if it did not."""
+        self._mark_flow(exchange)
+        if response.stream is None:
+            share.hold(len(response.body) + len(exchange.request.body))
+            with share.waiting_on_client():
+                await delivery.send_whole(self._client, response)
+            return ""
+        share.hold(0)
+        if response.code == 101 and isinstance(response.stream, Answer):
+            # From here on the bytes are a container's, and the exchange lasts as long as the connection.
+            with suppress(asyncio.CancelledError):
+                await delivery.upgrade(self._client, response.stream)
+            return ""
+        try:
+            stream = delivery.Stream(self._client, response, exchange.relayed if self._pipeline.reads_streams else None)
+        except Refusal as refusal:
+            exchange.response = exchange.refuse(refusal)
+            return await self._deliver(exchange, exchange.response, share)
+        if exchange.target and exchange.target.verb == "watch" and response.media_type == JSON:
+            self._watch = stream
+            seconds = exchange.request.param("timeoutSeconds") or ""
+            if seconds.isdecimal() and float(seconds):
+                self._watch_ends_at = time.time() + float(seconds)
+        try:
+            return await self._send_stream(exchange, stream)
+        finally:
+            self._mark_flow(exchange)
 
-    def _commit(self, answer: Response) -> Stage:
-        """An answer that the repairs left alone stays in the flow as it arrived, compressed or not."""
-        flow, arrived = self.flow, self._outcome
-        if not answer.streaming:
-            if answer != arrived:
-                flow.response = messages.whole_response(answer, flow.request)
-            is_mid_flow = isinstance(arrived, Refusal) or (arrived is not None and arrived.streaming)
-            return Stage.CUTTING_IN if is_mid_flow else Stage.ANSWERED
-        assert flow.response
-        has_body = expected_http_body_size(flow.request, flow.response) != 0
-        encoding = flow.response.headers.get("Content-Encoding", "")
-        if answer.filters and answer.headers.get("Content-Encoding", "identity").lower() != "identity":
-            self.refuse(Refusal(LIMIT, "the answer needs a repair, but has a compression other than gzip", 502))
-            return self.stage
-        if answer != arrived:
-            messages.rewrite_head(flow.response, answer, flow.request, is_filtered=has_body and bool(answer.filters))
-        if has_body:
-            self.body = BodyStream(self.exchange, answer, encoding, self._relays.pipeline.reads_streams)
-            flow.response.stream = True
-        return Stage.ANSWERED
+    async def _send_stream(self, exchange: Exchange, stream: delivery.Stream) -> str:
+        try:
+            await stream.send()
+        except asyncio.CancelledError:
+            if not self._is_ending_early:
+                raise
+            await self._client.end_response()
+            return "kubeshim is stopping"
+        except UpstreamError as error:
+            return f"the answer was cut short: {error}"
+        except Exception as error:
+            status = exchange.refuse(error)
+            if self._watch and stream.is_between_lines:
+                event = encode({"type": "ERROR", "object": status.json()}) + b"\n"
+                exchange.relayed(event)
+                self._client.write(event)
+            return "the answer was cut short: kubeshim could not go on"
+        return ""
+
+    def _mark_flow(self, exchange: Exchange) -> None:
+        if not exchange.counts:
+            return
+        outcomes = {outcome for _, outcome in exchange.counts}
+        told = (f"{repair} {outcome}" + f" x{n}" * (n > 1) for (repair, outcome), n in exchange.counts.items())
+        self._client.flow.marked = next(mark for outcome, mark in _MARKS.items() if outcome in outcomes)
+        self._client.flow.comment = f"kubeshim: {', '.join(told)}"
 
 
-class Relays:
-    """The requests in flight. Apiserver traffic is HTTP/1, so a connection has at most one."""
-
-    def __init__(self, pipeline: Pipeline) -> None:
-        self.pipeline = pipeline
-        # Whether a small streamed body is kept in its flow, for mitmproxy to show.
-        self.keeps_bodies = False
-        self._open: dict[int, Relay] = {}
-        self._pools: Pools | None = None
-
-    def open(self, flow: http.HTTPFlow, identity: Identity, prefix: str) -> Relay:
-        self.close(flow.client_conn, "the client sent another request")
-        relay = self._open[id(flow.client_conn)] = Relay(flow, self, identity, prefix)
-        return relay
-
-    def of_client(self, client: Client) -> Relay | None:
-        return self._open.get(id(client))
-
-    def of(self, flow: http.HTTPFlow) -> Relay | None:
-        relay = self._open.get(id(flow.client_conn))
-        return relay if relay and relay.flow is flow else None
-
-    def close(self, client: Client, error: str = "") -> None:
-        if relay := self._open.pop(id(client), None):
-            relay.close(error)
-
-    def pools(self) -> "Pools":
-        if self._pools is None:
-            from kubeshim.proxy.lookups import Pools
-
-            self._pools = Pools()
-        return self._pools
-
-    async def close_pools(self) -> None:
-        if self._pools:
-            await self._pools.close()
+def _too_large() -> Refusal:
+    return OverLimit(f"the request's body is over the limit of {MAX_REQUEST_BYTES >> 20} MiB")

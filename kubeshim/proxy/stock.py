@@ -1,35 +1,29 @@
 """Setting the addon up inside mitmdump, mitmproxy and mitmweb."""
 
-import asyncio
 import logging
 import os
 import re
 from dataclasses import replace
 from pathlib import Path
 
-from cryptography import x509
 from mitmproxy import ctx, http
 from mitmproxy.addonmanager import Loader
 from mitmproxy.exceptions import OptionsError
-from mitmproxy.proxy.context import Context
-from mitmproxy.proxy.layer import NextLayer
-from mitmproxy.proxy.layers import ClientTLSLayer, modes
-from mitmproxy.proxy.layers.http import HTTPMode
-from mitmproxy.proxy.mode_specs import ProxyMode, ReverseMode
 
 from kubeshim.api.paths import Target
 from kubeshim.config.load import load_settings
 from kubeshim.errors import UserError
 from kubeshim.kubeconfig.cluster import Cluster
-from kubeshim.kubeconfig.keyring import KeyPair, Keyring
+from kubeshim.kubeconfig.keyring import Keyring
 from kubeshim.kubeconfig.loader import Kubeconfig
-from kubeshim.kubeconfig.proxies import proxy_for
+from kubeshim.kubeconfig.proxies import proxy_for_cluster
 from kubeshim.pipeline import Pipeline
 from kubeshim.proxy.addon import Kubeshim
-from kubeshim.proxy.chaining import Address, host_and_port
-from kubeshim.proxy.layers import ApiLayer
-from kubeshim.proxy.routes import Apiserver, Routes
+from kubeshim.proxy.internals import stock_host
+from kubeshim.proxy.internals.layers import NextLayer
 from kubeshim.schema.builtin import kind_of
+from kubeshim.upstream.routes import Apiserver, Routes
+from kubeshim.upstream.sockets import HostPort, host_and_port
 
 logger = logging.getLogger(__name__)
 
@@ -41,10 +35,8 @@ _OPTIONS = {
 }
 _OF_THE_CLUSTERS = {"mode", "ssl_insecure", "ssl_verify_upstream_trusted_ca"}
 
-_HTTP_1 = re.compile(rb"[A-Z]+ ")
 _CORE_PATH = re.compile(r"/+api/v1/(?:watch/)?([^/?]+)")
 _GROUP_PATH = re.compile(r"/+apis/[^/]+/v\d+((alpha|beta)\d+)?/")
-_A_CENTURY = 100 * 365 * 24 * 3600
 
 
 class Stock:
@@ -52,10 +44,9 @@ class Stock:
 
     def __init__(self) -> None:
         self._routes = Routes({})
-        self._kubeshim = Kubeshim(Pipeline(load_settings()), self._routes, _leaf_for)
-        self._kubeshim.relays.keeps_bodies = True
+        self._kubeshim = Kubeshim(Pipeline(load_settings()), self._routes, stock_host.leaf_for)
         self._is_guessing = self._is_running = False
-        self.addons = [self._kubeshim]
+        self.addons = [stock_host.StockHosts(), self._kubeshim]
 
     def load(self, loader: Loader) -> None:
         for name, meaning in _OPTIONS.items():
@@ -64,7 +55,7 @@ class Stock:
     def configure(self, updated: set[str]) -> None:
         try:
             _check_options()
-            _create_authority()
+            stock_host.create_authority()
             if updated & (_OPTIONS.keys() | _OF_THE_CLUSTERS):
                 self._read_settings()
                 self._read_clusters()
@@ -76,19 +67,11 @@ class Stock:
 
     def running(self) -> None:
         self._is_running = True
-        for address in ctx.master.addons.get("proxyserver").listen_addrs():
-            self._routes.add_listener(address[:2])
+        for address in stock_host.listen_addresses():
+            self._routes.add_listener(address)
 
     def next_layer(self, data: NextLayer) -> None:
-        """Take the connections on which any single request may turn out to be for an apiserver."""
-        if data.layer or not _HTTP_1.match(data.data_client()):
-            return
-        context, relays = data.context, self._kubeshim.relays
-        outer, is_http_1 = context.layers[-1], (context.client.alpn or b"http/1.1").startswith(b"http/1")
-        if isinstance(outer, modes.HttpProxy):
-            data.layer = ApiLayer(context, HTTPMode.regular, relays)
-        elif self._is_guessing and isinstance(outer, ClientTLSLayer) and is_http_1 and context.server.address:
-            data.layer = ApiLayer(context, HTTPMode.transparent, relays)
+        stock_host.take_undecided(data, self._kubeshim.handler_for, takes_decrypted=self._is_guessing)
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:
         request = flow.request
@@ -97,20 +80,13 @@ class Stock:
             logger.info("kubeshim: there is no kubeconfig; taking %s for an apiserver", host_and_port(address))
             self._add(_cluster_at(request.scheme, address, Keyring()))
 
-    def responseheaders(self, flow: http.HTTPFlow) -> None:
-        """mitmproxy would close a watch that has been quiet for ten minutes."""
-        handlers = ctx.master.addons.get("proxyserver").connections
-        if self._kubeshim.relays.of(flow) and (handler := handlers.get(flow.client_conn.id)):
-            handler.timeout_watchdog.timeout = _A_CENTURY
-
-    def done(self) -> asyncio.Task[None]:
-        # mitmproxy awaits this as it exits. When it reloads a script it would refuse a coroutine.
-        return asyncio.create_task(self._kubeshim.relays.close_pools())
+    def done(self) -> None:
+        self._kubeshim.pool.close_idle()
 
     def _read_settings(self) -> None:
         options = ctx.options
         settings = load_settings(options.kubeshim_config, [options.kubeshim_enable], [options.kubeshim_disable])
-        self._kubeshim.relays.pipeline = Pipeline(settings)
+        self._kubeshim.pipeline = Pipeline(settings)
 
     def _read_clusters(self) -> None:
         config = _kubeconfig()
@@ -118,16 +94,13 @@ class Stock:
         # The current one is added last, and so wins an address that others share.
         for cluster in reversed(config.clusters().values()) if config else ():
             self._add(cluster)
-        for mode in _reverse_targets():
-            if not self._routes.apiservers_at(mode.address):
-                self._add(_cluster_at(mode.scheme, mode.address, config.keyring if config else Keyring()))
+        for scheme, address in stock_host.reverse_targets():
+            if not self._routes.apiservers_at(address):
+                self._add(_cluster_at(scheme, address, config.keyring if config else Keyring()))
         self._is_guessing = not config
 
     def _add(self, cluster: Cluster) -> None:
         """mitmproxy's own options on whom to trust apply as well."""
-        if cluster.proxy_url.startswith("socks"):
-            logger.warning("kubeshim: leaving %s alone: only `run` and `serve` can use its SOCKS proxy", cluster.name)
-            return
         if file := ctx.options.ssl_verify_upstream_trusted_ca:
             try:
                 cluster = replace(cluster, ca=cluster.ca + b"\n" + Path(file).expanduser().read_bytes())
@@ -138,18 +111,15 @@ class Stock:
 
 
 def _check_options() -> None:
-    for name in ("client_certs", "stickyauth", "stickycookie", *(["upstream_auth"] if _reverse_targets() else [])):
+    lending = ["client_certs", "stickyauth", "stickycookie"]
+    if stock_host.reverse_targets():
+        lending.append("upstream_auth")
+    for name in lending:
         if getattr(ctx.options, name):
             raise UserError(f"{name} would lend one identity to every caller; leave it unset")
     if ctx.options.connection_strategy != "lazy":
         # Which certificate to show upstream is known only once the client has shown its own.
         ctx.options.connection_strategy = "lazy"
-
-
-def _create_authority() -> None:
-    """mitmproxy 11 does so only after it has begun to listen: too late for an early client, and for a kubeconfig."""
-    if (tls := ctx.master.addons.get("tlsconfig")).certstore is None:
-        tls.running()
 
 
 def _kubeconfig() -> Kubeconfig | None:
@@ -170,18 +140,6 @@ def _is_kubernetes_path(path: str) -> bool:
     return bool(_GROUP_PATH.match(path))
 
 
-def _reverse_targets() -> list[ReverseMode]:
-    specs = map(ProxyMode.parse, ctx.options.mode)
-    return [mode for mode in specs if isinstance(mode, ReverseMode) and mode.scheme in ("http", "https")]
-
-
-def _cluster_at(scheme: str, address: Address, keyring: Keyring) -> Cluster:
-    where = host_and_port(address)
-    return Cluster(where, f"{scheme}://{where}", proxy_url=proxy_for(scheme, *address, os.environ), keyring=keyring)
-
-
-def _leaf_for(context: Context) -> KeyPair:
-    """Clients of a stock mitmproxy trust its authority, not kubeshim's."""
-    entry = ctx.master.addons.get("tlsconfig").get_cert(context)
-    chain = dict.fromkeys(link.to_pem() for link in (entry.cert, *entry.chain_certs))
-    return KeyPair(x509.load_pem_x509_certificates(b"".join(chain)), entry.privatekey)
+def _cluster_at(scheme: str, address: HostPort, keyring: Keyring) -> Cluster:
+    where, proxy_url = host_and_port(address), proxy_for_cluster(scheme, *address, os.environ)
+    return Cluster(where, f"{scheme}://{where}", proxy_url=proxy_url, keyring=keyring)

@@ -34,7 +34,7 @@ class Traffic:
     def call(self, url, *, answer=b"", code=200, answer_headers=(), chunks=None, notes=(), **request):
         exchange = self.open(url, **request)
         headers = CIMultiDict({"Content-Type": JSON, **dict(answer_headers)})
-        exchange.response = Response(code=code, headers=headers, body=as_bytes(answer), streaming=chunks is not None)
+        exchange.response = Response(code=code, headers=headers, body=as_bytes(answer), stream=chunks)
         for note in notes:
             exchange.note(note)
         for chunk in chunks or ():

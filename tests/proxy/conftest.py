@@ -1,15 +1,14 @@
 from contextlib import ExitStack
 
 import pytest
-from msgspec.structs import replace
 
 from kubeshim.config.load import load_settings
+from kubeshim.kubeconfig.authority import CertificateAuthority
 from kubeshim.kubeconfig.cluster import Cluster
 from kubeshim.lab import certificates
 from kubeshim.lab.waiting import wait_for
 from kubeshim.pipeline import Exchange, Pipeline
 from kubeshim.proxy import relay
-from kubeshim.proxy.authority import Authority
 from kubeshim.proxy.server import Server
 from tests.proxy.rig import Embedded, Loop, Stub, Witness
 from tests.support.servers import listening
@@ -25,7 +24,7 @@ def loop():
 @pytest.fixture(scope="package")
 def pki(tmp_path_factory):
     """The authority of the stand-in servers."""
-    return certificates.Authority(tmp_path_factory.mktemp("pki"), "stub-ca")
+    return certificates.Issuer(tmp_path_factory.mktemp("pki"), "stub-ca")
 
 
 @pytest.fixture
@@ -58,7 +57,7 @@ def embed(loop, pki, stack, tmp_path):
     def start(server, environ=None, proxy_host="127.0.0.1", reads_streams=False, tunnel_real=False, **fields):
         url = server if isinstance(server, str) else f"https://127.0.0.1:{server.port}"
         cluster = Cluster("stub", url, **{"ca": pki.cert.read_bytes(), **fields})
-        authority, witness = Authority.kept_in(tmp_path), Witness(reads_streams)
+        authority, witness = CertificateAuthority.kept_in(tmp_path), Witness(reads_streams)
         (tmp_path / "trust.crt").write_bytes(authority.pem)
         embedded = Server(Pipeline(load_settings(), [witness]), authority, environ or {})
         stack.callback(wait_for, lambda: not witness.open, "the exchanges to close", 10)
@@ -89,8 +88,7 @@ def repair_with(monkeypatch):
                 super().__init__(shim, request, upstream)
                 self.scripted_upstream = upstream
 
-            async def answer(self, body=b""):
-                self.request = replace(self.request, body=body)
+            async def answer(self):
                 try:
                     return await repairs(self.request, self.scripted_upstream)
                 except Exception as error:

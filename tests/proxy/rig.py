@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from socketserver import StreamRequestHandler
 from urllib.parse import urlsplit
 
+from kubeshim.api.http import Request
 from kubeshim.lab.api import Api
 from kubeshim.pipeline import Observer
 from tests.support.servers import Handler
@@ -192,21 +193,23 @@ class Lines:
 
 def filtered(change=bytes.upper):
     async def repairs(request, upstream):
-        return (await upstream.forward(request, False)).through(Lines(change))
+        return (await upstream.send(request, stream=True)).through(Lines(change))
 
     return repairs
 
 
 async def looked_up(request, upstream):
-    return await upstream.fetch(request)
+    """A request that is built anew, as a look-up is."""
+    own = Request(method=request.method, path=request.path, query=request.query, headers=request.headers.copy())
+    return await upstream.send(own.with_body(request.body))
 
 
 async def forwarded(request, upstream):
-    return await upstream.forward(request, False)
+    return await upstream.send(request, stream=True)
 
 
 async def buffered(request, upstream):
-    return await upstream.forward(request, True)
+    return await upstream.send(request)
 
 
 def who(api, headers=None):

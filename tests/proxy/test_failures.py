@@ -14,6 +14,7 @@ from kubeshim.errors import UserError
 from kubeshim.kubeconfig.cluster import Cluster
 from kubeshim.lab.waiting import free_port, wait_for
 from kubeshim.proxy import messages
+from kubeshim.upstream import pool
 from tests.proxy.rig import THINGS, Stub, buffered, filtered, forwarded, looked_up
 from tests.support.servers import listening
 
@@ -147,10 +148,10 @@ def test_a_filter_that_fails_aborts_the_answer(wire, stub, repair_with, query):
 
 def test_a_write_whose_edit_fails_halfway_does_not_go_out(wire, stub, repair_with, monkeypatch):
     async def edited(request, upstream):
-        return await upstream.forward(replace(request, body=b"edited"), False)
+        return await upstream.send(replace(request, body=b"edited"), stream=True)
 
     repair_with(edited)
-    monkeypatch.setattr(messages, "location", lambda *_: 1 / 0)
+    monkeypatch.setattr(pool, "request_head", lambda *_: 1 / 0)
     assert_status(wire.request("PUT", f"{THINGS}/a", {}), 500, "ZeroDivisionError")
     monkeypatch.setattr(messages, "whole_response", lambda *_: 1 / 0)
     with pytest.raises(OSError):
@@ -165,18 +166,18 @@ def test_a_request_over_the_limit_is_refused_before_it_ends(wire, stub, framing)
         connection.putheader(
             *(("Content-Length", 1 << 40) if framing == "length" else ("Transfer-Encoding", "chunked"))
         )
-        connection.endheaders(b"" if framing == "length" else b"ffffffff\r\n" + bytes(16 * MIB + 1))
+        connection.endheaders(b"" if framing == "length" else b"ffffffff\r\n" + bytes(3 * MIB + 1))
         answer = connection.getresponse()
         assert (answer.status, json.load(answer)["reason"]) == (413, "RequestEntityTooLarge")
     assert stub.seen == []
 
 
-def test_the_request_limit_is_16_mib_decompressed(wire, stub, repair_with):
+def test_the_request_limit_is_3_mib_decompressed(wire, stub, repair_with):
     repair_with(forwarded)
-    assert_status(wire.request("POST", THINGS, bytes(16 * MIB + 1)), 413, "16 MiB")
-    assert_status(wire.request("POST", THINGS, gzip.compress(bytes(MIB)) * 9000, headers=GZIP), 413, "16 MiB")
+    assert_status(wire.request("POST", THINGS, bytes(3 * MIB + 1)), 413, "3 MiB")
+    assert_status(wire.request("POST", THINGS, gzip.compress(bytes(MIB)) * 9000, headers=GZIP), 413, "3 MiB")
     assert stub.seen == []
-    assert wire.request("POST", THINGS, bytes(16 * MIB)).code == 200
+    assert wire.request("POST", THINGS, bytes(3 * MIB)).code == 200
 
 
 def test_a_request_that_cannot_be_decompressed_is_the_servers_to_judge(wire, stub):
@@ -210,7 +211,7 @@ def test_a_probe_names_the_cause_and_is_not_observed(wire, stub, pki, loop):
     probe(stub.port, ca=pki.cert.read_bytes())
     with pytest.raises(UserError, match="Connection refused"):
         probe(free_port())
-    with pytest.raises(UserError, match="Certificate verify failed"):
+    with pytest.raises(UserError, match="certificate verify failed"):
         probe(stub.port)
     with pytest.raises(UserError, match="certificate-authority"):
         probe(stub.port, ca=b"-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n")

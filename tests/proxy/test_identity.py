@@ -10,7 +10,7 @@ from OpenSSL import crypto
 
 from kubeshim.kubeconfig.keyring import Keyring
 from kubeshim.lab.api import at
-from kubeshim.lab.certificates import Authority, Certificate
+from kubeshim.lab.certificates import Certificate, Issuer
 from kubeshim.proxy.handshakes import Handshakes
 from tests.proxy.rig import THINGS, looked_up, who
 
@@ -29,7 +29,7 @@ def way_in(request, admin_wire, cluster):
 
 @pytest.fixture
 def callers(cluster, tmp_path):
-    foreign = Authority(tmp_path, "admin")
+    foreign = Issuer(tmp_path, "admin")
     self_signed, forged = Certificate(foreign.cert, foreign.key), foreign.issue("admin", ["system:masters"])
     # Anyone can append the admin's certificate to their own: only the first is proved.
     padded = Certificate(tmp_path / "padded.crt", forged.key)
@@ -116,9 +116,9 @@ def test_a_client_that_tries_to_resume_its_session_proves_its_certificate_again(
 
 def test_a_proof_does_not_pass_to_a_later_client_at_the_same_place_in_memory(pki):
     """Stock mitmproxy runs hooks as tasks, so another addon can hold this one up until its client has left."""
-    handshakes, client = Handshakes(None, None, None), Client(peername=("", 0), sockname=("", 0))
+    handshakes, client = Handshakes(None, None), Client(peername=("", 0), sockname=("", 0))
     certificate = crypto.load_certificate(crypto.FILETYPE_PEM, pki.issue("admin").cert.read_bytes())
-    tls = SimpleNamespace(get_peer_certificate=lambda: certificate)
+    tls = SimpleNamespace(get_peer_certificate=lambda: certificate, get_peer_cert_chain=list)
     handshakes.tls_established_client(SimpleNamespace(conn=client, ssl_conn=tls))
     assert handshakes.proved_by(client)
     client.__init__(peername=("", 0), sockname=("", 0))

@@ -122,9 +122,9 @@ def test_a_thousand_watches(serve, direct, ns):
         assert psutil.Process(served.pid).memory_info().rss < 300 << 20
 
 
-def test_bodies_that_the_apiserver_finds_too_large_or_kubeshim_too_deep(shim, ns):
+def test_bodies_that_are_too_large_or_too_deep(shim, ns):
     large = shim.request("POST", at(ns, "configmaps"), {"metadata": {"name": "a"}, "data": {"a": "x" * (10 << 20)}})
-    assert (large.code, large.json["message"].startswith("kubeshim")) == (413, False)
+    assert (large.code, large.json["reason"]) == (413, "RequestEntityTooLarge")
     deep = shim.request("PATCH", at(ns, "configmaps/a"), b'{"a":' * 200_000 + b"1" + b"}" * 200_000)
     assert (deep.code, "nested too deeply" in deep.json["message"]) == (400, True)
 

@@ -1,4 +1,4 @@
-"""Every way to an apiserver, on both paths: mitmproxy's connection, and kubeshim's own look-ups."""
+"""Every way to an apiserver, for a request that streams and for a look-up."""
 
 import base64
 import socket
@@ -13,9 +13,9 @@ from kubeshim.errors import UserError
 from kubeshim.kubeconfig.cluster import Cluster
 from kubeshim.kubeconfig.keyring import Keyring
 from kubeshim.lab.api import Api
-from kubeshim.lab.certificates import Authority
+from kubeshim.lab.certificates import Issuer
 from kubeshim.lab.waiting import free_port
-from kubeshim.proxy import handshakes
+from kubeshim.upstream import tls
 from tests.proxy.rig import THINGS, CompanyProxy, SocksProxy, Stub, forwarded, looked_up
 from tests.support.servers import listening
 
@@ -29,7 +29,7 @@ def path(request, repair_with):
 
 def test_the_servers_certificate_is_checked(embed, start_stub, tmp_path):
     stub = start_stub(hosts=["api.internal"])
-    right, other = {"tls_server_name": "api.internal"}, Authority(tmp_path).cert.read_bytes()
+    right, other = {"tls_server_name": "api.internal"}, Issuer(tmp_path).cert.read_bytes()
     for fields in ({}, {"tls_server_name": "other.internal"}, {**right, "ca": other}, {**right, "ca": b""}):
         answer = embed(stub, **fields).request("GET", THINGS)
         assert (answer.code, "certificate verify failed" in answer.json["message"].lower()) == (503, True)
@@ -81,7 +81,7 @@ def test_ipv6(embed, start_stub, loop, pki):
 @pytest.mark.parametrize("scheme", ["http", "https"])
 def test_a_company_proxy(embed, start_stub, pki, scheme, monkeypatch, stack):
     monkeypatch.setenv("SSL_CERT_FILE", str(pki.cert))
-    stack.callback(handshakes._towards_company_proxies.cache_clear)
+    stack.callback(tls.company_proxy_context.cache_clear)
     stub, alice = start_stub(hosts=["api.internal"]), pki.issue("alice")
     company = start_stub(CompanyProxy, hosts=["127.0.0.1"] if scheme == "https" else ())
     proxy_url = f"{scheme}://me:p%40ss@127.0.0.1:{company.port}"

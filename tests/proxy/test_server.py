@@ -11,9 +11,9 @@ import psutil
 import pytest
 
 from kubeshim.errors import UserError
+from kubeshim.kubeconfig import authority
+from kubeshim.kubeconfig.authority import CertificateAuthority
 from kubeshim.lab.waiting import wait_for
-from kubeshim.proxy import authority
-from kubeshim.proxy.authority import Authority
 from tests.proxy.rig import THINGS, forwarded, looked_up
 
 
@@ -78,11 +78,15 @@ def test_stopping_is_bounded(wire, stub, loop, repair_with, is_look_up):
 
 def test_the_authority_is_private_and_survives_a_restart(tmp_path):
     folder = tmp_path / "state"
-    assert Authority.kept_in(folder).pem == Authority.kept_in(folder).pem != Authority.new().pem
+    assert (
+        CertificateAuthority.kept_in(folder).pem
+        == CertificateAuthority.kept_in(folder).pem
+        != CertificateAuthority.new().pem
+    )
     assert [stat.S_IMODE(path.stat().st_mode) for path in (folder, *folder.iterdir())] == [0o700, 0o600]
     (folder / "authority.pem").write_text("damaged")
     with pytest.raises(UserError, match="damaged; delete it"):
-        Authority.kept_in(folder)
+        CertificateAuthority.kept_in(folder)
 
 
 def test_a_leaf_is_renewed_before_it_expires(wire, monkeypatch):

@@ -14,7 +14,7 @@ from kubeshim.lab.api import MERGE, Api, at
 from kubeshim.lab.certificates import LOOPBACK
 from kubeshim.lab.processes import clean_environment, finish, tethered
 from kubeshim.lab.waiting import free_port, wait_for
-from tests.proxy.rig import THINGS, Proxied, Stub, who
+from tests.proxy.rig import THINGS, CompanyProxy, Proxied, Stub, who
 from tests.support.servers import listening
 
 ADDON = Path(__file__).parents[2] / "addons" / "kubeshim_addon.py"
@@ -25,6 +25,18 @@ IMPATIENT = """
 from mitmproxy.proxy import server
 start = server.TimeoutWatchdog.__init__
 server.TimeoutWatchdog.__init__ = lambda self, timeout, callback: start(self, 1.5, callback)
+"""
+
+OTHER_ADDON = """
+from mitmproxy import http
+
+def request(flow):
+    flow.request.text = '{"edited": true}'
+    if flow.request.method == "DELETE":
+        flow.response = http.Response.make(418)
+
+def responseheaders(flow):
+    flow.response.headers["X-Seen"] = "yes"
 """
 
 
@@ -188,3 +200,27 @@ def test_a_leftover_kubeconfig_counts_as_none_and_any_core_resource_reveals_an_a
         for plural in "invoices", "persistentvolumes":
             api.patch(f"/api/v1/{plural}/a", JSON_PATCH, MERGE)
     assert [seen.headers["Content-Type"] for seen in stub.seen] == [MERGE, "application/json-patch+json"]
+
+
+def test_upstream_mode_carries_first_attempts_and_look_ups(cluster, direct, ns, start_stub, home):
+    company, port = start_stub(CompanyProxy, hosts=()), free_port()
+    flags = [f"--mode=upstream:http://127.0.0.1:{company.port}@{port}", "--set=upstream_auth=me:pass"]
+    with running("mitmdump", home, [port], *flags, KUBECONFIG=str(cluster.kubeconfig)):
+        api = Proxied(cluster.url, home / "mitmproxy-ca-cert.pem", cluster.admin_token, proxy_port=port)
+        assert api.get(at(ns, "cronjobs", "batch/v1beta1"))["apiVersion"] == "batch/v1beta1"
+        company.reply = lambda handler: handler.whole(b"", 403)
+        # The watch takes the one open connection, so that the look-up behind the next call needs another.
+        with api.stream(at(ns, "secrets?watch=1")):
+            assert api.request("GET", at(ns, "ingresses", "extensions/v1beta1")).code == 503
+    assert {seen.headers["Proxy-Authorization"] for seen in company.seen} == {"Basic bWU6cGFzcw=="}
+
+
+def test_other_addons_can_edit_or_answer_an_apiservers_flow(home, stub, tmp_path):
+    (tmp_path / "other.py").write_text(OTHER_ADDON)
+    port = free_port()
+    flags = ["-s", tmp_path / "other.py", "-k", f"--mode=reverse:https://127.0.0.1:{stub.port}@{port}"]
+    with running("mitmdump", home, [port], *flags):
+        api = Api(f"https://127.0.0.1:{port}", home / "mitmproxy-ca-cert.pem")
+        assert api.request("DELETE", f"{THINGS}/a").code == 418
+        assert api.request("PUT", f"{THINGS}/a", {}).headers["X-Seen"] == "yes"
+    assert [(seen.method, seen.body) for seen in stub.seen] == [("PUT", b'{"edited": true}')]

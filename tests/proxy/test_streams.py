@@ -19,8 +19,8 @@ from wsproto.events import BytesMessage
 
 from kubeshim.api.status import failure
 from kubeshim.lab.waiting import wait_for
-from kubeshim.proxy.bodies import Inflater
-from kubeshim.proxy.cuts import FrameCutter
+from kubeshim.proxy.websocket import FrameCutter
+from kubeshim.upstream.bodies import Inflater
 from tests.proxy.rig import THINGS, buffered, filtered, forwarded, looked_up
 
 WATCH = f"{THINGS}?watch=1"
@@ -49,7 +49,7 @@ def test_an_observer_reads_a_compressed_stream_in_the_clear(embed, stub):
 
 def test_changed_messages_are_decompressed_and_framed_anew(wire, stub, repair_with):
     async def doubled(request, upstream):
-        answer = await upstream.forward(replace(request, body=request.body * 2), True)
+        answer = await upstream.send(replace(request, body=request.body * 2))
         return replace(answer, body=answer.body * 2)
 
     repair_with(doubled)
@@ -128,14 +128,14 @@ def test_a_body_that_no_repair_reads_streams_past_the_limit(wire, stub):
 
 def test_the_repairs_may_answer_alone_resend_or_drop_a_stream(wire, stub, repair_with):
     async def resent(request, upstream):
-        await upstream.forward(request, True)
-        return await upstream.forward(replace(request, body=b"again"), False)
+        await upstream.send(request)
+        return await upstream.send(replace(request, body=b"again"), stream=True)
 
     async def alone(request, upstream):
         return failure(409, "alone")
 
     async def dropped(request, upstream):
-        await upstream.forward(request, False)
+        await upstream.send(request, stream=True)
         return failure(409, "dropped")
 
     stub.reply = lambda handler: handler.whole(stub.seen[-1].body)

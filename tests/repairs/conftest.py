@@ -49,10 +49,7 @@ class Trace(Observer):
     def noted(self, exchange, note):
         self.notes.append(note)
 
-    async def forward(self, request, whole):
-        return await self.fetch(request)
-
-    async def fetch(self, request):
+    async def send(self, request, stream=False):
         self.before_each(request)
         self.sent.append(request)
         url = f"{request.path}?{request.query}".removesuffix("?")

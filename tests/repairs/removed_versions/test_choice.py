@@ -22,10 +22,9 @@ class Server:
         self.discovery = Discovery()
         self.busy = False
 
-    async def fetch(self, request):
-        return self._answer(request, {"resources": [{"name": "flowschemas"}]}, 429 if self.busy else 200)
-
-    async def forward(self, request, whole):
+    async def send(self, request, stream=False):
+        if not request.path.endswith("/flowschemas"):
+            return self._answer(request, {"resources": [{"name": "flowschemas"}]}, 429 if self.busy else 200)
         return self._answer(request, {"metadata": {"from": request.path}, "items": []}, 200)
 
     def _answer(self, request, document, code):

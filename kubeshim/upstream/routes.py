@@ -10,7 +10,8 @@ from urllib.parse import urlsplit
 from kubeshim.api.discovery import Discovery
 from kubeshim.kubeconfig.cluster import Cluster
 from kubeshim.kubeconfig.proxies import proxy_for
-from kubeshim.proxy.chaining import Address, CompanyProxy
+from kubeshim.upstream.company_proxy import CompanyProxy
+from kubeshim.upstream.sockets import HostPort
 
 _EVERY_INTERFACE = ("0.0.0.0", "::")
 
@@ -44,7 +45,7 @@ class Apiserver:
 class Routes:
     def __init__(self, environ: Mapping[str, str]) -> None:
         self._environ = dict(environ)
-        self._real: dict[Address, list[Apiserver]] = {}
+        self._real: dict[HostPort, list[Apiserver]] = {}
         # kubeshim's own listeners, by port and then host. A proxy listener has no apiserver.
         self._own: dict[int, dict[str, Apiserver | None]] = {}
 
@@ -66,27 +67,31 @@ class Routes:
     def forget_apiservers(self) -> None:
         self._real.clear()
 
-    def add_listener(self, address: Address, apiserver: Apiserver | None = None) -> None:
+    def add_listener(self, address: HostPort, apiserver: Apiserver | None = None) -> None:
         self._own.setdefault(address[1], {})[address[0]] = apiserver
 
-    def apiservers_at(self, address: Address) -> list[Apiserver]:
+    def apiservers_at(self, address: HostPort) -> list[Apiserver]:
         """An address may be a cluster's own, which several can share, or that of kubeshim's endpoint for one."""
         if endpoints := [apiserver for apiserver in self._listeners_at(address) if apiserver]:
             return endpoints
         return self._real.get((address[0].lower(), address[1]), [])
 
-    def is_own(self, address: Address) -> bool:
+    def is_own(self, address: HostPort) -> bool:
         return bool(self._listeners_at(address))
 
-    def proxy_before(self, scheme: str, address: Address) -> CompanyProxy | None:
+    def proxy_before(self, scheme: str, address: HostPort) -> CompanyProxy | None:
         return self.proxy_at(proxy_for(scheme, *address, self._environ))
 
     def proxy_at(self, url: str) -> CompanyProxy | None:
-        proxy = CompanyProxy.at(url) if url else None
+        if not url:
+            return None
+        proxy = CompanyProxy.at(url)
         # A shell that has read `serve`'s variables hands them to the next `serve`.
-        return None if proxy and self.is_own(proxy.address) else proxy
+        if self.is_own(proxy.address):
+            return None
+        return proxy
 
-    def _listeners_at(self, address: Address) -> list[Apiserver | None]:
+    def _listeners_at(self, address: HostPort) -> list[Apiserver | None]:
         host, port = address
         return [apiserver for bound, apiserver in self._own.get(port, {}).items() if _reaches(host, bound)]
 

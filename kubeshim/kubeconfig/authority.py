@@ -1,9 +1,9 @@
 """kubeshim's private certificate authority. Only the kubeconfigs that kubeshim generates trust it."""
 
 import ipaddress
-import os
-import tempfile
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
@@ -12,6 +12,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
+from kubeshim import files
 from kubeshim.errors import UserError
 from kubeshim.kubeconfig.keyring import KeyPair
 
@@ -22,20 +23,19 @@ _CLOCK_SKEW = timedelta(days=2)
 _MOST_LEAVES = 64
 
 
-class Authority:
+class CertificateAuthority:
     def __init__(self, certificate: x509.Certificate, key: ec.EllipticCurvePrivateKey) -> None:
-        self.pair = KeyPair([certificate], key)
+        self.pair = KeyPair((certificate,), key)
         self.pem = certificate.public_bytes(serialization.Encoding.PEM)
         self._key = key
-        self._leaves: dict[frozenset[str], KeyPair] = {}
+        self._leaves = lru_cache(_MOST_LEAVES)(lambda hosts: self.issue("kubeshim", hosts=sorted(hosts)))
 
     @classmethod
-    def new(cls) -> Self:
+    def new(cls, name: str = "kubeshim authority") -> Self:
         key = _new_key()
-        name = _name("kubeshim authority")
         signs_certificates = x509.KeyUsage(True, False, False, False, False, True, True, False, False)
         certificate = (
-            _draft(name, name, key, _AUTHORITY_LIFE)
+            _draft(_subject(name), _subject(name), key, _AUTHORITY_LIFE)
             .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
             .add_extension(signs_certificates, critical=True)
         )
@@ -48,13 +48,11 @@ class Authority:
         try:
             if file.exists() and not _is_due((kept := cls._read(file)).pair):
                 return kept
-            authority = cls.new()
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with tempfile.NamedTemporaryFile(dir=folder, delete=False) as draft:
-                draft.write(pem_of(authority.pair))
-            os.replace(draft.name, file)
         except OSError as error:
             raise UserError(f"cannot keep the certificate authority in {folder}: {error.strerror}") from error
+        authority = cls.new()
+        files.write(file, pem_of(authority.pair))
         return authority
 
     @classmethod
@@ -70,22 +68,21 @@ class Authority:
 
     def leaf(self, hosts: frozenset[str]) -> KeyPair:
         """Return a server certificate for these names and addresses, renewed well before it expires."""
-        if hosts not in self._leaves or _is_due(self._leaves[hosts]):
-            if len(self._leaves) >= _MOST_LEAVES:
-                self._leaves.clear()
-            self._leaves[hosts] = self._issue(hosts)
-        return self._leaves[hosts]
+        if _is_due(self._leaves(hosts)):
+            self._leaves.cache_clear()
+        return self._leaves(hosts)
 
-    def _issue(self, hosts: frozenset[str]) -> KeyPair:
-        key = _new_key()
-        certificate = (
-            _draft(_name("kubeshim"), self.pair.chain[0].subject, key, _LEAF_LIFE)
-            .add_extension(x509.SubjectAlternativeName(map(_alternative_name, sorted(hosts))), critical=False)
-            .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
-            # Python 3.13 rejects a certificate without this.
-            .add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(self._key.public_key()), critical=False)
-        )
-        return KeyPair([certificate.sign(self._key, hashes.SHA256())], key)
+    def issue(self, name: str, groups: Sequence[str] = (), hosts: Sequence[str] = ()) -> KeyPair:
+        """Return a server certificate for `hosts`, or without them a client certificate for that user and groups."""
+        key, purpose = _new_key(), ExtendedKeyUsageOID.CLIENT_AUTH
+        draft = _draft(_subject(name, groups), self.pair.chain[0].subject, key, _LEAF_LIFE)
+        if hosts:
+            purpose = ExtendedKeyUsageOID.SERVER_AUTH
+            draft = draft.add_extension(x509.SubjectAlternativeName(map(_alternative_name, hosts)), critical=False)
+        draft = draft.add_extension(x509.ExtendedKeyUsage([purpose]), critical=False)
+        # Python 3.13 rejects a certificate without this.
+        issuer = x509.AuthorityKeyIdentifier.from_issuer_public_key(self._key.public_key())
+        return KeyPair((draft.add_extension(issuer, critical=False).sign(self._key, hashes.SHA256()),), key)
 
 
 def pem_of(pair: KeyPair) -> bytes:
@@ -98,8 +95,9 @@ def _new_key() -> ec.EllipticCurvePrivateKey:
     return ec.generate_private_key(ec.SECP256R1())
 
 
-def _name(text: str) -> x509.Name:
-    return x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, text)])
+def _subject(name: str, groups: Sequence[str] = ()) -> x509.Name:
+    organisations = [x509.NameAttribute(NameOID.ORGANIZATION_NAME, group) for group in groups]
+    return x509.Name([*organisations, x509.NameAttribute(NameOID.COMMON_NAME, name)])
 
 
 def _alternative_name(host: str) -> x509.GeneralName:

@@ -1,30 +1,9 @@
-"""Where a stream is cut on its way to the client. The bytes never change."""
+"""WebSocket frames on their way to the client."""
 
 from collections.abc import Iterator
-from typing import Any
-
-import h11
 
 # Values of a WebSocket frame's short length that announce a longer one, and the bytes that it takes.
 _LONG_LENGTHS = {126: 2, 127: 8}
-
-
-class ChunkJoiner:
-    """The apiserver sends a list item by item, and each chunk would make its own way through all the layers."""
-
-    def __init__(self, reader: Any) -> None:
-        self._reader = reader
-        self._end: h11.Event | None = None
-        self.read_eof = reader.read_eof
-
-    def __call__(self, buffer: object) -> h11.Event | None:
-        chunks = []
-        while not self._end and (event := self._reader(buffer)):
-            if isinstance(event, h11.Data):
-                chunks.append(event.data)
-            else:
-                self._end = event
-        return h11.Data(b"".join(chunks)) if chunks else self._end
 
 
 class FrameCutter:

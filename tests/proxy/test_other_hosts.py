@@ -1,9 +1,12 @@
 """A script's traffic to other hosts."""
 
 import gc
+import os
 import queue
 import socket
 import ssl
+import subprocess
+import sys
 from dataclasses import replace
 
 import pytest
@@ -80,7 +83,7 @@ def test_another_hosts_upgraded_connection_is_relayed_and_not_kept(wire, start_s
         for _ in range(20):
             plain.sendall(b"ping\n")
             assert received.readline() == b"ping\n"
-        assert sum(type(each) is TCPMessage for each in gc.get_objects()) == 1
+        assert sum(type(each) is TCPMessage for each in gc.get_objects()) == 0
 
 
 def test_a_host_that_cannot_be_reached_fails_the_connect(wire):
@@ -121,14 +124,55 @@ def test_a_request_for_the_proxy_listener_itself_does_not_loop(wire, host):
     assert (answer.code, "this is the proxy listener" in answer.json["message"]) == (400, True)
 
 
-def test_a_client_with_the_clusters_own_authority_gets_a_tunnel(embed, stub, pki, caplog):
-    def with_own_kubeconfig(wire):
-        return replace(wire.through_proxy(f"https://127.0.0.1:{stub.port}"), ca=pki.cert)
+def with_own_kubeconfig(wire, stub, pki):
+    return replace(wire.through_proxy(f"https://127.0.0.1:{stub.port}"), ca=pki.cert)
 
-    always, when_rejected = embed(stub, tunnel_real=True), embed(stub)
-    with pytest.raises(ssl.SSLCertVerificationError):
-        with_own_kubeconfig(when_rejected).get(THINGS)
-    wait_for(lambda: "does not use the generated kubeconfig" in caplog.text)
-    for wire in (always, when_rejected):
-        assert with_own_kubeconfig(wire).get(THINGS) == wire.through_proxy().get(THINGS) == {}
-        assert len(wire.witness.exchanges) == 1
+
+def test_under_run_a_client_with_the_clusters_own_authority_gets_a_tunnel(embed, stub, pki):
+    wire = embed(stub, tunnel_real=True)
+    assert with_own_kubeconfig(wire, stub, pki).get(THINGS) == wire.through_proxy().get(THINGS) == {}
+    assert len(wire.witness.exchanges) == 1
+
+
+def test_a_client_that_distrusts_kubeshim_fails_and_switches_nothing_off(wire, stub, pki, caplog):
+    for _ in range(2):
+        with pytest.raises(ssl.SSLCertVerificationError):
+            with_own_kubeconfig(wire, stub, pki).get(THINGS)
+    wait_for(lambda: "give it the KUBECONFIG that kubeshim exports" in caplog.text)
+    wire.through_proxy(f"https://127.0.0.1:{stub.port}").request("DELETE", f"{THINGS}/a?dryRun=True")
+    assert [seen.path for seen in stub.seen] == [f"{THINGS}/a?dryRun=All"]
+
+
+# Run by a user of its own. It prints the first line of the answer to each request.
+ASKS = """
+import os, socket, sys
+os.setuid(int(sys.argv[1]))
+for request in sys.argv[3:]:
+    with socket.socket() as connection:
+        connection.connect((b"127.0.0.1", int(sys.argv[2])))
+        connection.sendall(request.encode() + b" HTTP/1.1\\r\\n\\r\\n")
+        print(connection.recv(999).split()[1].decode())
+"""
+
+
+@pytest.mark.parametrize("listener", ["127.0.0.1", "::"])
+@pytest.mark.parametrize("is_own_user", [True, False])
+def test_only_kubeshims_own_user_gets_the_company_proxys_login(embed, start_stub, monkeypatch, listener, is_own_user):
+    company = start_stub(hosts=())
+    company.reply = lambda handler: handler.whole(b"", 407)
+    url = f"http://me:pass@127.0.0.1:{company.port}"
+    wire = embed("http://api.internal", {"HTTPS_PROXY": url, "HTTP_PROXY": url}, listener, proxy_url=url)
+    user = os.geteuid()
+    if not is_own_user and user == 0:
+        user = 65534
+    elif not is_own_user:
+        # Only root can start another user's process, so here kubeshim is the one that is someone else.
+        monkeypatch.setattr(os, "geteuid", lambda: user + 1)
+    requests = ["GET http://api.internal/version"]
+    if listener == "127.0.0.1":
+        requests += ["CONNECT other.internal:443", "GET http://other.internal/"]
+
+    subprocess.run([sys.executable, "-c", ASKS, str(user), str(wire.proxy_port), *requests], check=True)
+
+    login = "Basic bWU6cGFzcw==" if is_own_user else None
+    assert [seen.headers["Proxy-Authorization"] for seen in company.seen] == [login] * len(requests)

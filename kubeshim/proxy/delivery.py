@@ -1,0 +1,128 @@
+"""Taking an answer to the client: whole, as a stream, or as a tunnel."""
+
+import asyncio
+from collections.abc import AsyncIterable, AsyncIterator, Callable
+from contextlib import suppress
+
+from kubeshim.api.http import Filter, Headers, Response
+from kubeshim.errors import LIMIT, Refusal
+from kubeshim.proxy import messages
+from kubeshim.proxy.internals.layers import Downstream
+from kubeshim.proxy.websocket import FrameCutter
+from kubeshim.upstream.bodies import Inflater
+from kubeshim.upstream.connection import Connection
+from kubeshim.upstream.pool import Answer
+
+Observe = Callable[[bytes], None]
+
+
+async def send_whole(client: Downstream, response: Response) -> None:
+    await client.send_response(messages.whole_response(response, client.flow.request.method))
+
+
+class Stream:
+    """An answer whose body is still arriving. `observe` is shown what the client gets, decompressed."""
+
+    def __init__(self, client: Downstream, response: Response, observe: Observe | None = None) -> None:
+        if response.filters and response.headers.get("Content-Encoding", "identity").lower() != "identity":
+            raise Refusal(LIMIT, "the answer needs a repair, but has a compression other than gzip", 502)
+        self._client = client
+        self._response = response
+        self._observe = observe
+        self.is_between_lines = True
+
+    async def send(self) -> None:
+        response, source = self._response, self._response.stream
+        assert source is not None
+        headers = response.headers.copy()
+        headers.popall("Transfer-Encoding", None)
+        if isinstance(source, Answer) and source.compression and not response.filters:
+            headers["Content-Encoding"] = source.compression
+            body = self._still_compressed(source.raw())
+        else:
+            body = self._filtered(source, response.filters)
+        if response.filters or not isinstance(source, Answer):
+            headers.popall("Content-Length", None)
+        # HTTP/1.0 has no chunks: there the end of the connection ends the body.
+        if "Content-Length" not in headers and not self._client.flow.request.is_http10:
+            headers["Transfer-Encoding"] = "chunked"
+        await self._client.start_response(messages.response_head(response.code, headers))
+        # A small answer has all arrived by now, and goes to the client in one piece.
+        is_all_here = isinstance(source, Answer) and source.reader.has_arrived and not source.compression
+        if not is_all_here:
+            await self._client.flush()
+        async for piece in body:
+            self._client.write(piece)
+            if not is_all_here:
+                await self._client.flush()
+        await self._client.end_response()
+
+    async def _filtered(self, body: AsyncIterable[bytes], filters: tuple[Filter, ...]) -> AsyncIterator[bytes]:
+        async for piece in body:
+            for stream_filter in filters:
+                piece = piece and stream_filter.feed(piece)
+            if piece:
+                yield self._sent(piece)
+        rest = b""
+        for stream_filter in filters:
+            rest = (rest and stream_filter.feed(rest)) + stream_filter.finish()
+        if rest:
+            yield self._sent(rest)
+
+    async def _still_compressed(self, body: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
+        self.is_between_lines = False
+        inflater = Inflater()
+        async for data in body:
+            yield data
+            if self._observe:
+                for piece in inflater.feed(data):
+                    self._observe(piece)
+                    await asyncio.sleep(0)
+
+    def _sent(self, piece: bytes) -> bytes:
+        self.is_between_lines = piece.endswith(b"\n")
+        if self._observe:
+            self._observe(piece)
+        return piece
+
+
+async def upgrade(client: Downstream, answer: Answer) -> None:
+    """Relay a connection that has switched protocols, until either side ends it."""
+    headers = answer.reader.headers
+    cutter = FrameCutter() if headers.get("Upgrade", "").lower() == "websocket" else None
+    await client.start_tunnel(messages.response_head(101, headers))
+    answer.connection.early_data = answer.reader.unparsed
+    await _both_ways(client, answer.connection, cutter, asyncio.FIRST_COMPLETED)
+
+
+async def tunnel(client: Downstream, server: Connection) -> None:
+    """Answer a CONNECT, and relay until both sides have ended. Each may end while the other still sends."""
+    await client.start_tunnel(messages.response_head(200, Headers()))
+    await _both_ways(client, server, None, asyncio.FIRST_EXCEPTION)
+
+
+async def _both_ways(client: Downstream, server: Connection, cutter: FrameCutter | None, until: str) -> None:
+    async def to_server() -> None:
+        async for data in client.body():
+            await server.send(data)
+        await server.finish_sending()
+
+    async def to_client() -> None:
+        data = server.early_data or await server.stream.read()
+        while data:
+            for piece in cutter.cut(data) if cutter else (data,):
+                client.write(piece)
+                await client.flush()
+            data = await server.stream.read()
+        await client.finish_sending()
+
+    directions = [asyncio.create_task(to_server()), asyncio.create_task(to_client())]
+    try:
+        finished, _ = await asyncio.wait(directions, return_when=until)
+        for direction in finished:
+            # A reset is an ordinary way for a tunnel to end.
+            with suppress(OSError):
+                direction.result()
+    finally:
+        for direction in directions:
+            direction.cancel()

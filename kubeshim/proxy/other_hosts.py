@@ -1,0 +1,82 @@
+"""The embedded HTTP proxy. A script's traffic to other hosts is passed on untouched, and never decrypted."""
+
+from contextlib import closing
+from dataclasses import dataclass
+
+from mitmproxy import http
+from msgspec.structs import replace
+
+from kubeshim.api.http import Response
+from kubeshim.api.status import failure
+from kubeshim.errors import UNREACHABLE, Refusal
+from kubeshim.proxy import delivery, messages
+from kubeshim.proxy.addon import Kubeshim
+from kubeshim.proxy.internals.layers import Downstream, Handler
+from kubeshim.proxy.local_users import as_lent_to
+from kubeshim.upstream.company_proxy import CompanyProxy
+from kubeshim.upstream.connection import Route, UpstreamError, connect
+from kubeshim.upstream.http1 import has_body
+from kubeshim.upstream.sockets import HostPort, host_and_port
+
+
+@dataclass(frozen=True)
+class ProxyListener:
+    """What one listener does with each destination."""
+
+    addon: Kubeshim
+    serves_other_hosts: bool
+    # Whether TLS to a cluster's real address is tunnelled, because no client can trust kubeshim's authority there.
+    tunnels_real: bool
+
+    def handler_for(self, flow: http.HTTPFlow) -> Handler | None:
+        routes, address = self.addon.routes, (flow.request.host, flow.request.port)
+        apiservers = routes.apiservers_at(address)
+        if not apiservers:
+            return self._pass_on
+        is_real_tls = flow.request.method == "CONNECT" and not routes.is_own(address) and apiservers[0].cluster.tls
+        if is_real_tls and self.tunnels_real:
+            return self._pass_on
+        return self.addon.handler_for(flow)
+
+    async def _pass_on(self, client: Downstream) -> None:
+        request, connection = client.flow.request, client.flow.client_conn
+        address = request.host, request.port
+        try:
+            route = Route(address, as_lent_to(connection, self._proxy_before(request, address)))
+            if request.method == "CONNECT":
+                with closing(await connect(route, as_tunnel=True)) as server:
+                    await delivery.tunnel(client, server)
+            else:
+                # Some logins, such as NTLM, belong to the connection.
+                await self._forward(client, route._replace(client_id=connection.id))
+        except Refusal as refusal:
+            await delivery.send_whole(client, failure(refusal.code, str(refusal)))
+        except UpstreamError as error:
+            if not client.has_answered:
+                await delivery.send_whole(client, failure(502, f"cannot reach {host_and_port(address)}: {error}"))
+
+    async def _forward(self, client: Downstream, route: Route) -> None:
+        request = messages.request_of(client.flow.request)
+        if client.has_body:
+            request = replace(request, stream=client.body())
+        host = request.headers.get("Host") or host_and_port(route.address)
+        with closing(await self.addon.pool.send(route, host, request.location, request)) as answer:
+            response = Response(code=answer.reader.code, headers=answer.reader.headers)
+            if response.code == 101:
+                await delivery.upgrade(client, answer)
+            elif has_body(request.method, response.code):
+                await delivery.Stream(client, replace(response, stream=answer)).send()
+            else:
+                await delivery.send_whole(client, response)
+
+    def _proxy_before(self, request: http.Request, address: HostPort) -> CompanyProxy | None:
+        routes = self.addon.routes
+        if apiservers := routes.apiservers_at(address):
+            return apiservers[0].proxy
+        if routes.is_own(address):
+            raise Refusal(UNREACHABLE, "this is the proxy listener: use it as HTTPS_PROXY, not as a server", 400)
+        if not self.serves_other_hosts:
+            raise Refusal(UNREACHABLE, "a listener beyond loopback serves the apiserver alone", 403)
+        if request.scheme == "https":
+            raise Refusal(UNREACHABLE, "https to another host needs a CONNECT tunnel", 400)
+        return routes.proxy_before("https" if request.method == "CONNECT" else "http", address)

@@ -1,0 +1,73 @@
+"""The apiserver as one caller reaches it: what the repairs know as their Upstream."""
+
+from typing import Self
+
+from kubeshim.api.documents import MAX_OBJECT_BYTES, object_too_large
+from kubeshim.api.http import Request, Response
+from kubeshim.api.paths import target_of
+from kubeshim.errors import UNREACHABLE, Refusal
+from kubeshim.upstream.bodies import decompressed, read_whole
+from kubeshim.upstream.company_proxy import CompanyProxy
+from kubeshim.upstream.connection import Route, UpstreamError
+from kubeshim.upstream.http1 import has_body
+from kubeshim.upstream.identity import Identity
+from kubeshim.upstream.pool import Answer, Pool
+
+
+class ApiserverClient:
+    """A context manager: on leaving it, the answers that nobody read to their end are closed."""
+
+    def __init__(self, pool: Pool, identity: Identity, proxy: CompanyProxy | None) -> None:
+        self._pool = pool
+        self._identity = identity
+        self._proxy = proxy
+        self._apiserver = identity.apiserver
+        self._answers: list[Answer] = []
+        self.discovery = identity.apiserver.discovery
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for answer in self._answers:
+            answer.close()
+
+    async def send(self, request: Request, stream: bool = False) -> Response:
+        try:
+            answer = await self._ask(request)
+            code, headers = answer.reader.code, answer.reader.headers
+            if code == 101 or (stream and 200 <= code < 300 and has_body(request.method, code)):
+                self._answers = [answer, *(earlier for earlier in self._answers if not earlier.is_closed)]
+                return Response(code=code, headers=headers, stream=answer)
+            try:
+                if has_body(request.method, code) and int(headers.get("Content-Length", 0)) > MAX_OBJECT_BYTES:
+                    raise object_too_large()
+                body = await read_whole(answer.raw(), MAX_OBJECT_BYTES, object_too_large)
+            finally:
+                answer.close()
+        except UpstreamError as error:
+            raise self._unreachable(str(error), request, error.was_sent) from None
+        response = Response(code=code, headers=headers, body=body)
+        return await decompressed(response, answer.compression, MAX_OBJECT_BYTES, object_too_large)
+
+    async def _ask(self, request: Request) -> Answer:
+        apiserver = self._apiserver
+        try:
+            route = Route(apiserver.address, self._proxy, self._identity.tls_context(), apiserver.tls_name)
+        except (OSError, ValueError):
+            cause = "the kubeconfig's certificate-authority or client certificate is unusable"
+            raise self._unreachable(cause, request, was_sent=False) from None
+        target = target_of(request)
+        location = apiserver.prefix + request.location
+        is_private = target is not None and target.is_connection
+        return await self._pool.send(route, apiserver.authority, location, request, is_private, self._identity.check)
+
+    def _unreachable(self, cause: str, request: Request, was_sent: bool) -> Refusal:
+        where = f"the apiserver at {self._apiserver.authority}"
+        if self._proxy:
+            where += f" (through {self._proxy!r})"
+        if was_sent and request.method in ("GET", "HEAD"):
+            return Refusal(UNREACHABLE, f"{where} broke off: {cause}", 502)
+        if was_sent:
+            return Refusal(UNREACHABLE, f"{where} broke off, and may have carried the request out: {cause}", 502)
+        return Refusal(UNREACHABLE, f"cannot reach {where}: {cause}", 503)

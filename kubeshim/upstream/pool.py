@@ -1,0 +1,178 @@
+"""Sending one request, on a connection that an earlier request left open where there is one."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterable, AsyncIterator, Callable
+from contextlib import suppress
+from functools import partial
+
+from kubeshim.api.http import Request
+from kubeshim.upstream.bodies import inflated, take_compression, wire_form
+from kubeshim.upstream.connection import Connection, Route, UpstreamError, connect
+from kubeshim.upstream.http1 import ResponseReader, request_head
+from kubeshim.upstream.sockets import host_and_port
+
+# Load balancers commonly drop a connection that has been idle for a minute.
+_IDLE_SECONDS = 40
+_SWEEP_SECONDS = 10
+_MOST_IDLE = 64
+
+
+class Answer:
+    """A server's answer whose head has arrived. Iterating gives the body, decompressed. It must be closed."""
+
+    def __init__(self, connection: Connection, keep: Callable[[Connection], None] | None) -> None:
+        self.connection = connection
+        self.reader = ResponseReader(connection.stream)
+        self.compression = ""
+        self.is_closed = False
+        self._keep = keep
+        self._upload: asyncio.Task[None] | None = None
+
+    async def ask(self, method: str, head_and_body: bytes, upload: AsyncIterable[bytes] | None) -> None:
+        self.connection.stream.write(head_and_body)
+        if upload:
+            # A server may answer before it has read the whole request.
+            self._upload = asyncio.create_task(self._send_all(upload))
+        await self.reader.read_head(method)
+        self.compression = take_compression(self.reader.headers)
+
+    async def raw(self) -> AsyncIterator[bytes]:
+        """Yield the body as the server sent it."""
+        try:
+            while data := await self.reader.read():
+                yield data
+        except OSError as error:
+            raise UpstreamError(error, was_sent=True) from None
+        finally:
+            self.close()
+
+    def __aiter__(self) -> AsyncIterator[bytes]:
+        if self.compression:
+            return inflated(self.raw())
+        return self.raw()
+
+    def close(self) -> None:
+        if self.is_closed:
+            return
+        self.is_closed = True
+        was_uploading = self._upload is not None and self._upload.cancel()
+        if self._keep and self.reader.leaves_connection_usable and not was_uploading:
+            self._keep(self.connection)
+        else:
+            self.connection.close()
+
+    async def _send_all(self, upload: AsyncIterable[bytes]) -> None:
+        # If the server breaks off, reading its answer says so.
+        with suppress(OSError):
+            async for data in upload:
+                await self.connection.send(data)
+
+
+class Pool:
+    def __init__(self) -> None:
+        self._idle: dict[Route, list[Connection]] = {}
+        self._idle_count = 0
+        self._sweeper: asyncio.TimerHandle | None = None
+
+    async def send(
+        self,
+        route: Route,
+        host: str,
+        location: str,
+        request: Request,
+        is_private: bool = False,
+        check: Callable[[Connection], None] | None = None,
+    ) -> Answer:
+        """Send a request, and wait for the head of its answer. Raises an UpstreamError.
+
+        A request that `is_private` may end up talking to something behind the server, so it is never repeated and its
+        connection is never used again. `check` sees the connection before anything is sent, and may raise.
+        """
+        head_and_body, upload = _encode(route, host, location, request)
+        is_private = is_private or "Upgrade" in request.headers
+        keep = None if is_private else partial(self._keep, route)
+        # An idle connection can die just as it is used again. A client would then repeat its read, and so does this.
+        is_repeatable = request.method in ("GET", "HEAD") and not is_private and not upload
+        idle = self._take(route)
+        while True:
+            answer = Answer(idle or await connect(route), keep)
+            try:
+                if check:
+                    check(answer.connection)
+                await answer.ask(request.method, head_and_body, upload)
+                return answer
+            except OSError as error:
+                answer.close()
+                if not (idle and is_repeatable) or answer.reader.has_begun:
+                    raise UpstreamError(error, was_sent=True) from None
+                idle = None
+            except BaseException:
+                answer.close()
+                raise
+
+    def close_idle(self, for_seconds: float = 0) -> None:
+        """Close the connections that have been idle for at least this long."""
+        cutoff = time.monotonic() - for_seconds
+        for route, connections in list(self._idle.items()):
+            while connections and connections[0].idle_since <= cutoff:
+                connections.pop(0).close()
+                self._idle_count -= 1
+            if not connections:
+                del self._idle[route]
+
+    def _take(self, route: Route) -> Connection | None:
+        connections = self._idle.get(route)
+        while connections:
+            connection = connections.pop()
+            self._idle_count -= 1
+            if connection.is_quiet:
+                connection.set_idle(False)
+                return connection
+            connection.close()
+        return None
+
+    def _keep(self, route: Route, connection: Connection) -> None:
+        if self._idle_count >= _MOST_IDLE:
+            self.close_idle(for_seconds=1)
+        if self._idle_count >= _MOST_IDLE or not connection.is_quiet:
+            connection.close()
+            return
+        connection.set_idle(True)
+        self._idle.setdefault(route, []).append(connection)
+        self._idle_count += 1
+        self._sweep_later()
+
+    def _sweep_later(self) -> None:
+        if self._idle and not self._sweeper:
+            self._sweeper = asyncio.get_running_loop().call_later(_SWEEP_SECONDS, self._sweep)
+
+    def _sweep(self) -> None:
+        self._sweeper = None
+        self.close_idle(_IDLE_SECONDS)
+        self._sweep_later()
+
+
+def _encode(route: Route, host: str, location: str, request: Request) -> tuple[bytes, AsyncIterable[bytes] | None]:
+    """Return the bytes to send at once, and those that follow as the client sends them."""
+    headers, body = wire_form(request)
+    headers.popall("Host", None)
+    if "Upgrade" not in headers:
+        headers.popall("Connection", None)
+    if route.proxy and route.asks_the_proxy:
+        location = f"http://{host_and_port(route.address).removesuffix(':80')}{location}"
+        headers.update(route.proxy.login_headers)
+    upload = request.stream
+    if upload is None:
+        headers.popall("Transfer-Encoding", None)
+        if body or "Content-Length" in headers or request.method in ("POST", "PUT", "PATCH"):
+            headers["Content-Length"] = str(len(body))
+    elif "Transfer-Encoding" in headers:
+        upload = _in_chunks(upload)
+    return request_head(request.method, location, [("Host", host), *headers.items()]) + body, upload
+
+
+async def _in_chunks(body: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
+    async for data in body:
+        yield b"%x\r\n%s\r\n" % (len(data), data)
+    yield b"0\r\n\r\n"

@@ -4,11 +4,13 @@ Clients disagree on how files are merged. To kubectl the first current context c
 With the same files in the same order, each client makes the choice that it makes directly.
 """
 
+import json
 import sys
 from base64 import b64encode
 from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
+from urllib.parse import quote
 
 from kubeshim import files
 from kubeshim.api import yaml_files
@@ -155,6 +157,7 @@ def _with_wrapped_plugin(user: NamedEntry, private: Path) -> Object:
     plugin: Json = user.fields.get("exec")
     if not dig(plugin, "command") or not isinstance(plugin.get("args") or [], list):
         return user.fields
-    wrapper = ["-I", "-S", private / "plugin.py", user.file.parent, plugin.get("installHint") or ""]
-    arguments = [*wrapper, plugin["command"], *(plugin.get("args") or ())]
+    # One word, since old releases of kubernetes_asyncio join the arguments and split them again.
+    described = quote(json.dumps([str(plugin["command"]), str(user.file.parent), plugin.get("installHint") or ""]))
+    arguments = ["-I", "-S", private / "plugin.py", described, *(plugin.get("args") or ())]
     return user.fields | {"exec": plugin | {"command": sys.executable, "args": list(map(str, arguments))}}

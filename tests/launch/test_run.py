@@ -160,8 +160,8 @@ def test_the_command_and_its_plugins_get_the_variables_that_kubeshim_got(plain_k
 
     seen = variables("env", "-0")
     assert seen == given | {name: seen[name] for name in ("KUBECONFIG", "PYTHONPATH", "KUBECACHEDIR")}
-    as_plugin = 'exec env -u PWD -u _ -u SHLVL "$0" -I -S "${KUBECONFIG%/*}/plugin.py" . "" env -0'
-    assert variables("sh", "-c", as_plugin, sys.executable) == given
+    as_plugin = 'exec env -u PWD -u _ -u SHLVL "$0" -I -S "${KUBECONFIG%/*}/plugin.py" "$1" -0'
+    assert variables("sh", "-c", as_plugin, sys.executable, '["env", ".", ""]') == given
 
 
 def test_the_folder_of_a_killed_run_is_removed_by_the_next_and_that_of_a_live_run_is_not(plain_kubeconfig, tmp_path):

@@ -98,6 +98,22 @@ def test_a_broken_current_context_does_not_stop_a_script_that_chooses_another(cl
     assert "has no context 'b'" in result.stderr
 
 
+def test_a_client_that_splits_its_plugins_arguments_again_keeps_its_user(cluster, client, tmp_path):
+    version = "client.authentication.k8s.io/v1beta1"
+    answer = {"apiVersion": version, "kind": "ExecCredential", "status": {"token": cluster.viewer_token}}
+    (tmp_path / "answer").write_text(json.dumps(answer))
+    plugin = {"apiVersion": version, "command": "cat", "args": [str(tmp_path / "answer")], "installHint": "it's gone"}
+    path = write_kubeconfig(tmp_path / "config", {"a": entry_of(cluster)}, {"a": {"exec": plugin}})
+    source = """if True:
+        import asyncio
+        from kubernetes_asyncio import client, config
+        asyncio.run(config.load_kube_config())
+        print(client.Configuration.get_default_copy().api_key["authorization"])
+    """
+    result = run(path, client("12.1.2", package="kubernetes_asyncio").python, "-c", source)
+    assert result.stdout == f"Bearer {cluster.viewer_token}\n"
+
+
 def test_a_change_of_the_users_file_neither_moves_a_script_nor_undoes_its_own_choice(tmp_path):
     clusters = {name: {"server": f"https://{name}.test"} for name in ("a", "b", "c")}
     source = write_kubeconfig(tmp_path / "source", clusters, {"a": {"token": "old"}, "b": {"token": "old"}})

@@ -1,8 +1,8 @@
 """Runs a credential plugin as it would have run without kubeshim.
 
-The generated kubeconfig calls `plugin.py KUBECONFIG_FOLDER INSTALL_HINT COMMAND...`. The plugin gets its real cluster
-and the user's own variables. If it returns a certificate, kubeshim gets the key: many plugins make a new one each time,
-so kubeshim could not ask for it again.
+The generated kubeconfig calls `plugin.py DESCRIPTION ARGUMENT...`, where the description holds the command, the
+folder of its kubeconfig and its install hint. The plugin gets its real cluster and the user's own variables. If it
+returns a certificate, kubeshim gets the key: many plugins make a new one each time, so kubeshim could not ask again.
 """
 
 import hashlib
@@ -13,12 +13,14 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 FOLDER = Path(__file__).resolve().parent
 MOST_KEY_PAIRS = 256
 
 
-def main(origin: str, install_hint: str, command: str, *arguments: str) -> int:
+def main(described: str, *arguments: str) -> int:
+    command, origin, install_hint = json.loads(unquote(described))
     # Some clients run a plugin in the kubeconfig's folder.
     if Path.cwd() == FOLDER:
         os.chdir(origin)

@@ -8,10 +8,7 @@ from kubeshim import repairs
 from kubeshim.api.paths import Target
 from kubeshim.clients.recognise import Client
 from kubeshim.config.settings import Settings
-from kubeshim.errors import IDENTITY, LIMIT, UNREACHABLE
 from kubeshim.record import Repair
-
-__all__ = ["IDENTITY", "LIMIT", "REPAIRS", "UNREACHABLE", "enabled_repairs"]
 
 
 def _gather() -> dict[str, Repair]:

@@ -10,8 +10,8 @@ from typing import Any
 
 from kubeshim import __version__
 from kubeshim.catalog import REPAIRS
-from kubeshim.config.load import load_settings
 from kubeshim.config.settings import Settings
+from kubeshim.configure import load_settings
 from kubeshim.errors import UserError
 from kubeshim.observe import log
 from kubeshim.observe.request_log import RequestLog

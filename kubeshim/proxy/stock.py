@@ -11,7 +11,7 @@ from mitmproxy.addonmanager import Loader
 from mitmproxy.exceptions import OptionsError
 
 from kubeshim.api.paths import Target
-from kubeshim.config.load import load_settings
+from kubeshim.configure import load_settings
 from kubeshim.errors import UserError
 from kubeshim.kubeconfig.cluster import Cluster
 from kubeshim.kubeconfig.keyring import Keyring

@@ -16,8 +16,8 @@ from kubeshim.catalog import REPAIRS, enabled_repairs
 from kubeshim.clients.files import as_text
 from kubeshim.clients.shipped import shipped_profile
 from kubeshim.config.file import SCHEMA
-from kubeshim.config.load import load_settings
 from kubeshim.config.rules import EnumRule, FillRule, as_yaml
+from kubeshim.configure import load_settings
 from kubeshim.errors import UserError
 
 EXAMPLE = Path(__file__).parents[2] / "config" / "kubeshim.yaml"

@@ -7,7 +7,7 @@ from multidict import CIMultiDict
 
 from kubeshim.api.http import Request
 from kubeshim.call import Note
-from kubeshim.config.load import load_settings
+from kubeshim.configure import load_settings
 from kubeshim.observe import log
 from kubeshim.observe.request_log import RequestLog
 from kubeshim.observe.summary import Summary

@@ -2,7 +2,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from kubeshim.config.load import load_settings
+from kubeshim.configure import load_settings
 from kubeshim.kubeconfig.authority import CertificateAuthority
 from kubeshim.kubeconfig.cluster import Cluster
 from kubeshim.lab import certificates

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from kubeshim.config.load import load_settings
+from kubeshim.configure import load_settings
 from kubeshim.lab.api import APPLY, JSON, JSON_PATCH, MERGE, STRATEGIC, at
 from tests.view.objects import make_deployment
 

@@ -23,10 +23,6 @@ def apiserver(version: str = CURRENT) -> Path:
     return conda_bin("kubernetes-server", RELEASES.get(version, version)) / "kube-apiserver"
 
 
-def kubectl(version: str = CURRENT) -> Path:
-    return conda_bin("kubernetes-client", RELEASES.get(version, version)) / "kubectl"
-
-
 def etcd() -> Path:
     return conda_bin("etcd", "3.4.16") / "etcd"
 

@@ -13,7 +13,7 @@ from kubeshim.capture.recorder import Recorder
 from kubeshim.capture.report.exchanges import exchanges_in
 from kubeshim.capture.report.findings import findings_of
 from kubeshim.config.settings import Settings
-from kubeshim.lab.served import KUBESHIM
+from kubeshim.lab.processes import KUBESHIM
 from kubeshim.pipeline import Exchange, Pipeline
 
 PODS = "/api/v1/namespaces/shop/pods"

@@ -1,7 +1,7 @@
 """Two old scripts at work, through a kubeshim that captures them."""
 
 from kubeshim.lab.api import at
-from kubeshim.lab.served import serving
+from tests.support.served import serving
 
 GATE = "example.com/load-balancer-ready"
 

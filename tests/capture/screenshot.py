@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from kubeshim.lab import programs
-from kubeshim.lab.cluster import Cluster
+from kubeshim.lab.control_plane import ControlPlane
 from tests.capture import scenario
 from tests.capture.browser import chromium, show_report
 from tests.support.clients import Client
@@ -17,7 +17,7 @@ def main(picture):
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory()))
 
-        cluster = stack.enter_context(Cluster(programs.CURRENT))
+        cluster = stack.enter_context(ControlPlane(programs.CURRENT))
 
         @cache
         def client(release):

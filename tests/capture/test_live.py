@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 from kubeshim.lab.api import APPLY, MERGE, at
-from kubeshim.lab.served import KUBESHIM
+from kubeshim.lab.processes import KUBESHIM
 from kubeshim.lab.waiting import wait_for
 from tests.capture.offline import findings, records, report
 

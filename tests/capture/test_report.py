@@ -13,7 +13,7 @@ from kubeshim.api.status import status
 from kubeshim.call import Note
 from kubeshim.cli.report import execute
 from kubeshim.errors import UserError
-from kubeshim.lab.served import KUBESHIM
+from kubeshim.lab.processes import KUBESHIM
 from tests.capture.offline import PODS, findings, recording, records, report
 
 VERSION_1 = Path(__file__).with_name("version-1.jsonl")

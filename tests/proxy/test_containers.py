@@ -9,9 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from kubeshim.lab import programs
 from kubeshim.lab.api import at
 from kubeshim.lab.processes import clean_environment, tethered
+from tests.support import tools
 
 PROTOCOLS = pytest.mark.parametrize("websockets", ["true", "false"], ids=["websocket", "spdy"])
 
@@ -25,7 +25,7 @@ def pod(kubelet, ns):
 def start_kubectl(shim, ns, pod, tmp_path):
     def start(websockets, *arguments, **variables):
         switches = dict.fromkeys(["KUBECTL_REMOTE_COMMAND_WEBSOCKETS", "KUBECTL_PORT_FORWARD_WEBSOCKETS"], websockets)
-        command = [programs.kubectl(programs.CURRENT), "--kubeconfig", shim.kubeconfig, "-n", ns, *arguments]
+        command = [tools.kubectl(), "--kubeconfig", shim.kubeconfig, "-n", ns, *arguments]
         environment = clean_environment(HOME=str(tmp_path), **switches, **variables)
         return tethered(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)
 

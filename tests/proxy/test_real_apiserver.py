@@ -12,11 +12,11 @@ from contextlib import ExitStack, closing
 import psutil
 import pytest
 
-from kubeshim.lab import programs
 from kubeshim.lab.api import MERGE, at
-from kubeshim.lab.cluster import Cluster
+from kubeshim.lab.control_plane import ControlPlane
 from kubeshim.lab.processes import clean_environment, tethered
 from kubeshim.lab.waiting import wait_for
+from tests.support import tools
 
 DEPLOYMENT = """
 apiVersion: apps/v1
@@ -56,7 +56,7 @@ def test_kubectl_writes_match_direct(kubectl, cluster, shim, direct, ns):
 
 def test_kubectl_get_watch(shim, direct, ns, tmp_path):
     direct.create(at(ns, "configmaps"), {"metadata": {"name": "first"}})
-    command = [programs.kubectl(programs.CURRENT), "--kubeconfig", shim.kubeconfig, "-n", ns, "get", "cm", "-w"]
+    command = [tools.kubectl(), "--kubeconfig", shim.kubeconfig, "-n", ns, "get", "cm", "-w"]
     with tethered(command, stdout=subprocess.PIPE, env=clean_environment(HOME=str(tmp_path))) as process:
         assert [process.stdout.readline().split()[0] for _ in range(2)] == [b"NAME", b"first"]
         direct.create(at(ns, "configmaps"), {"metadata": {"name": "second"}})
@@ -131,7 +131,7 @@ def test_bodies_that_are_too_large_or_too_deep(shim, ns):
 
 def test_a_restart_of_the_apiserver_is_survived_on_the_same_connections(serve):
     gadgets = at("default", "gadgets", "lab.test/v1")
-    with Cluster() as own, ExitStack() as stack:
+    with ControlPlane() as own, ExitStack() as stack:
         own.api.install_crd("Gadget")
         own.api.create(gadgets, {"apiVersion": "lab.test/v1", "kind": "Gadget", "metadata": {"name": "g"}})
         served = serve(kubeconfig=own.kubeconfig)

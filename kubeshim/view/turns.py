@@ -22,8 +22,6 @@ _locks: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
 async def turn(key: Hashable) -> AsyncIterator[bool]:
     """Wait for those who came earlier with this key. Yield False if that took too long."""
     lock = _locks.setdefault(key, asyncio.Lock())
-    # A time-out needs a task, and a request gets its own only once it waits.
-    await asyncio.sleep(0)
     with ExitStack() as held:
         try:
             async with asyncio.timeout(LONGEST_WAIT):

@@ -12,7 +12,7 @@ from kubeshim.errors import Refusal
 from kubeshim.repairs.removed_versions.applies import Applier
 from kubeshim.repairs.removed_versions.apps import Scale
 from kubeshim.repairs.removed_versions.conversion import REPAIR, Conversion
-from kubeshim.repairs.removed_versions.deletes import orphaning
+from kubeshim.repairs.removed_versions.deletes import with_old_policy
 from kubeshim.repairs.removed_versions.events import CoreEvent
 from kubeshim.repairs.removed_versions.lens import Translation
 from kubeshim.repairs.removed_versions.statuses import retold
@@ -36,26 +36,23 @@ async def repair(call: Call, send: Send) -> Response:
         return _with_replacement(call, old, await send(call), replacement)
 
     try:
-        successor = await _successor(call, row, DISCOVERY_SECONDS)
+        successor = await successor_of(call, row, DISCOVERY_SECONDS)
     except Refusal:
         # The server may still have the version. If not, its 404 or 403 would say nothing true about the object.
         answer = await send(call)
         if _is_unserved(answer) or answer.code == 403:
             raise
         return answer
-    if old.verb == "watch" and successor != row.successor:
-        # A second attempt cannot stream, so a watch has to be right the first time.
-        successor = await _successor(call, row, 0)
     answer = await _send_to(call, send, row, old, successor)
-    if old.verb != "watch" and _is_unserved(answer):
+    if _is_unserved(answer):
         # The cluster may have been upgraded.
-        stale, successor = successor, await _successor(call, row, 0)
+        stale, successor = successor, await successor_of(call, row, 0)
         if successor != stale:
             return await _send_to(call, send, row, old, successor)
     return answer
 
 
-async def _successor(call: Call, row: Removed, max_age: float) -> str:
+async def successor_of(call: Call, row: Removed, max_age: float) -> str:
     """Return the version to translate to. Empty if the server has the old one, or has no successor."""
     resources = partial(call.upstream.discovery.resources, call.look_up, max_age=max_age)
     if row.plural in await resources(row.api_version):
@@ -74,7 +71,7 @@ async def _send_to(call: Call, send: Send, row: Removed, old: Target, successor:
     if request is None:
         raise Refusal(REPAIR, f"{name} is translated only as JSON; accept {JSON}, or use {successor}", 406)
     if row.orphans and request.method == "DELETE":
-        request = orphaning(request)
+        request = await with_old_policy(call.with_request(request), in_version(old, successor))
     call = call.with_request(request)
 
     conversion = row.conversion

@@ -39,6 +39,16 @@ def test_a_delete_orphans_unless_the_server_reads_a_policy(shim, direct, ns, que
     assert direct.request("GET", at(ns, "deployments/x", "apps/v1")).json["metadata"].get("finalizers") == finalizers
 
 
+def test_a_second_delete_does_not_undo_a_foreground_deletion(shim, direct, cluster_of, ns):
+    old_server = cluster_of("1.17").api
+    old_server.create("/api/v1/namespaces", {"metadata": {"name": ns}})
+    for api in (old_server, shim):
+        api.create(old_deployments(ns), deployment())
+        api.delete(old_deployments(ns, "/x?propagationPolicy=Foreground"))
+        api.delete(old_deployments(ns, "/x"))
+        assert api.get(at(ns, "deployments/x", "apps/v1"))["metadata"]["finalizers"] == ["foregroundDeletion"]
+
+
 def test_delete_options_may_be_yaml(shim, direct, ns):
     shim.create(old_deployments(ns), deployment())
     shim.request("DELETE", old_deployments(ns, "/x"), b"gracePeriodSeconds: 0\n", "application/yaml").ok()

@@ -52,6 +52,8 @@ class Note(Struct, frozen=True):
     fix: str = ""
     # A warning that the summary of a run repeats.
     caution: str = ""
+    # The metadata of the object concerned, where an answer may hold many. The view adds it to a lens's notes.
+    metadata: Json = None
 
 
 class Upstream(Protocol):

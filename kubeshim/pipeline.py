@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 class Observer:
     """Told about every exchange: a log, a summary, metrics, a capture."""
 
-    # Whether `relayed` is called. The proxy then decompresses every stream.
+    # Whether `received` and `relayed` are called. The proxy then decompresses every stream.
     reads_streams = False
 
     def opened(self, exchange: "Exchange") -> None:
@@ -31,11 +31,18 @@ class Observer:
     def noted(self, exchange: "Exchange", note: Note) -> None:
         """A list can bring thousands of these."""
 
+    def received(self, exchange: "Exchange", call: Call, answer: Response) -> Response:
+        """An answer is about to pass the lenses. Return it, with a filter added if its stream is to be read."""
+        return answer
+
     def relayed(self, exchange: "Exchange", chunk: bytes) -> None:
         """A piece of a streaming answer goes to the client, filtered and not compressed."""
 
     def closed(self, exchange: "Exchange") -> None:
         """The answer is complete, or `exchange.error` says why it never will be."""
+
+    def command_ended(self, status: int) -> None:
+        """The command of `kubeshim run` has ended with this exit status, or minus the signal that ended it."""
 
 
 class Pipeline:
@@ -74,6 +81,8 @@ class Exchange:
         call = Call(self.request, self.target, self.target, self.client, settings, enabled, self._upstream, self.note)
         send: Send = self._forward
         for step in _steps_from_server(enabled):
+            if step is apply_lenses and self._pipeline.reads_streams:
+                send = partial(self._show_to_observers, send=send)
             send = partial(step, send=send)  # type: ignore[call-arg]
         try:
             self.response = await send(call)
@@ -111,6 +120,12 @@ class Exchange:
         self.seconds = time.time() - self.started
         for observer in self._pipeline.observers:
             observer.closed(self)
+
+    async def _show_to_observers(self, call: Call, send: Send) -> Response:
+        answer = await send(call)
+        for observer in self._pipeline.observers:
+            answer = observer.received(self, call, answer)
+        return answer
 
     async def _forward(self, call: Call) -> Response:
         self.sent = call.request

@@ -62,3 +62,6 @@ class Repair:
     model_needs: Callable[[Shape, Note], bool] | None = None
     # How a report begins the sentence that names the release.
     upgrade_advice: str = "Upgrade"
+    # A repair is made just in case if the traffic cannot show whether the script uses its result. It then does not fail
+    # `report --check`, and this sentence says what to look for in the script.
+    look_for: str = ""

@@ -32,5 +32,7 @@ def execute(arguments: argparse.Namespace) -> int:
 
     with options.pipeline(arguments, settings, summary) as pipeline:
         status = asyncio.run(run(pipeline, config, words))
+        for observer in pipeline.observers:
+            observer.command_ended(status)
     summary.tell(failed=status > 0)
     return command.end_like(status)

@@ -66,4 +66,5 @@ RECORD = Repair(
     needs_profile=True,
     # No release brings selfLink back: a later one is only no longer given it.
     upgrade_advice="Do not read metadata.self_link, and upgrade",
+    look_for="Search the script and its libraries for self_link and selfLink.",
 )

@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec import DecodeError, Raw, ValidationError
 from msgspec.json import Decoder
+from msgspec.structs import replace
 
 from kubeshim.api.documents import Json, Object, decode, dig, encode, parse, same
 from kubeshim.call import Lens, Note
@@ -37,6 +38,7 @@ class Viewer:
         self._check = _check_for(tuple([lens.rules for lens in lenses]))
         # Objects that need repair come in runs, and within a run the check is wasted.
         self._last_was_repaired = False
+        self._metadata: Json = None
 
     def object(self, body: bytes) -> bytes:
         if self._check and self._passes(self._check.object, body):
@@ -109,6 +111,7 @@ class Viewer:
                 self._show(dig(row, "object"))
             return
         self._last_was_repaired = self._check is None
+        self._metadata = document.get("metadata")
         for lens in self._lenses:
             lens.show(document, self._note)
 
@@ -121,7 +124,7 @@ class Viewer:
     def _note(self, note: Note) -> None:
         if note.outcome == "repaired":
             self._last_was_repaired = True
-        self._report(note)
+        self._report(replace(note, metadata=self._metadata))
 
 
 def _is_other_kind(document: Object) -> bool:

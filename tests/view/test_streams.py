@@ -5,6 +5,7 @@ import json
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from kubeshim.api.documents import MAX_OBJECT_BYTES
 from kubeshim.api.paths import Target
@@ -71,8 +72,10 @@ def test_a_streamed_list_equals_the_whole_one(items, lenses, items_first, indent
     for lens in lenses:
         lens.show_envelope(expected)
     for item in expected["items"]:
+        of_item = []
         for lens in lenses:
-            lens.show(item, expected_notes.append)
+            lens.show(item, of_item.append)
+        expected_notes += [replace(note, metadata=item["metadata"]) for note in of_item]
 
     result = b"".join(streamed(list_filter(lenses, notes, batch), body, chunk))
 

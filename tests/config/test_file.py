@@ -51,7 +51,7 @@ def rules(settings, user_agent="app/1", target=WIDGETS):
 
 def test_without_a_file_jsonschema_is_not_imported():
     script = (
-        "import sys, kubeshim.config.load as l; l.load_settings('', ['binding']); print('jsonschema' in sys.modules)"
+        "import sys, kubeshim.configure as l; l.load_settings('', ['binding']); print('jsonschema' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
 

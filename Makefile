@@ -2,7 +2,7 @@ PYTHON ?= $(shell command -v python3.11 || command -v python3)
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo quick test slow lint format differential matrix bench endurance chromium constraints profiles schema
+.PHONY: demo quick test slow lint format differential matrix bench endurance chromium constraints profiles schema protobuf
 
 demo: $(VENV)/.demo
 	$(BIN)/kubeshim demo
@@ -41,6 +41,9 @@ endurance: $(VENV)/.dev
 
 profiles schema: $(VENV)/.dev
 	$(BIN)/python -m tools.$@
+
+protobuf: $(VENV)/.dev
+	$(BIN)/python -m tools.protobuf_messages
 
 chromium:
 	@tools/install-chromium

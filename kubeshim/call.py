@@ -106,7 +106,7 @@ class Lens:
         """Do the same for a bookmark, or for some of a list's own fields. Change only the keys that are there."""
 
     def must_read(self, body: bytes, form: str) -> bool:
-        """Say whether a write that kubeshim cannot read, such as protobuf, has to be refused rather than forwarded."""
+        """Say whether a write that kubeshim cannot read has to be refused rather than forwarded."""
         return self.rules is None
 
     def need(self, write: Write) -> Need:

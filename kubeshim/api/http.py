@@ -13,6 +13,7 @@ from kubeshim.api.limits import parse_limited
 
 JSON = "application/json"
 YAML = "application/yaml"
+PROTOBUF = "application/vnd.kubernetes.protobuf"
 JSON_PATCH = "application/json-patch+json"
 MERGE_PATCH = "application/merge-patch+json"
 STRATEGIC_PATCH = "application/strategic-merge-patch+json"
@@ -91,7 +92,11 @@ class Request(Message, frozen=True, kw_only=True):
         return parse_limited(self.body)
 
     def document(self) -> Json:
-        """Do the same for JSON or YAML."""
+        """Do the same for JSON, YAML or protobuf. This is the one place where protobuf is read."""
+        if self.media_type == PROTOBUF:
+            from kubeshim.api.protobuf.decode import as_json
+
+            return parse_limited(as_json(self.body) or b"")
         document = self.json()
         if document is not None or not self.media_type.endswith("yaml"):
             return document
@@ -110,7 +115,9 @@ class Request(Message, frozen=True, kw_only=True):
 
     def with_document(self, document: Json) -> Self:
         request = self.with_json(document)
-        return request.with_header("Content-Type", JSON) if self.media_type == YAML else request
+        if self.media_type in (YAML, PROTOBUF):
+            return request.with_header("Content-Type", JSON)
+        return request
 
     def accepting_only_json(self) -> Self | None:
         """Drop the other media types from Accept. Return None if that leaves nothing."""

@@ -26,7 +26,7 @@ async def repair(call: Call, send: Send) -> Response:
     if options is None:
         if safeguards:
             names = " and ".join(safeguards)
-            cause = f"the server would ignore {names} in the query, and the body is not JSON or YAML that can take it"
+            cause = f"the server would ignore {names} in the query, and the body cannot be read to take it"
             raise Refusal(NAME, f"{cause}; give the options in one place only")
         return await send(call)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from kubeshim.api.documents import Json
-from kubeshim.api.http import APPLY_PATCH, JSON_PATCH, MERGE_PATCH, STRATEGIC_PATCH, Response
+from kubeshim.api.http import APPLY_PATCH, JSON_PATCH, MERGE_PATCH, PROTOBUF, STRATEGIC_PATCH, Response
 from kubeshim.api.limits import OverLimit, check_operations
 from kubeshim.api.paths import Target
 from kubeshim.call import Call, Note, Send, Write
@@ -81,13 +81,13 @@ def _read_write(call: Call, target: Target) -> Write | None:
     if body is not None or not request.body:
         # The server is sure to turn it down.
         return None
-    # The server reads more than kubeshim can: protobuf, and JSON with broken characters.
+    # The server reads more than kubeshim can: protobuf of a later release, and text with broken characters.
     for lens in call.lenses:
         if lens.must_read(request.body, form):
-            cause = "the body must be read to be converted, and it is not valid JSON in UTF-8; send it as such"
-            if "protobuf" in request.media_type:
-                raise Refusal(lens.repair, cause, 415)
-            raise Refusal(lens.repair, cause, 400)
+            cause = "the body must be read to be converted"
+            if request.media_type == PROTOBUF:
+                raise Refusal(lens.repair, f"{cause}, and has protobuf that kubeshim cannot read; send it as JSON", 415)
+            raise Refusal(lens.repair, f"{cause}, and it is not valid JSON in UTF-8; send it as such", 400)
     return None
 
 

@@ -389,25 +389,25 @@ class TestWritesOfHiddenConditions:
         assert len(set(self.stored())) == 23
 
 
-def test_protobuf_is_refused_only_where_the_view_may_be_in_it(direct, shim, serve, kubectl, ns, tmp_path):
-    kubectl(shim, "-n", ns, "create", "configmap", "x", f"--from-literal=note=see {ANNOTATION}")
+def test_protobuf_is_refused_only_if_it_is_unreadable_and_may_hold_the_view(direct, shim, serve, kubectl, ns, tmp_path):
+    kubectl(
+        shim, "-n", ns, "create", "configmap", "x", f"--from-literal=note=see {ANNOTATION}", "--from-literal=tier=z"
+    )
     rule = {"client": "*", "resource": "configmaps", "path": "data.mode", "allowed": ["a", "other"]}
     rules = [rule | {"standIn": "other"}, rule | {"path": "data.tier", "otherwise": "hide"}]
     config = tmp_path / "kubeshim.json"
     config.write_text(json.dumps({"version": 1, "rules": rules}))
     strict = serve("--config", str(config))
+    kubectl(strict, "-n", ns, "create", "configmap", "plain", "--from-literal=mode=a")
 
-    def create(name, mode):
-        return kubectl(strict, "-n", ns, "create", "configmap", name, f"--from-literal=mode={mode}", check=False).stderr
-
-    assert create("plain", "a") == ""
-    assert "kubeshim: the body must be read" in create("stand-in", "other")
-    stand_ins = workload(readinessGates=STAND_IN)
-    stand_ins["template"]["metadata"]["annotations"] = {ANNOTATION: "{}"}
-    direct.create(at(ns, "deployments", "apps/v1"), {"metadata": {"name": "x"}, "spec": stand_ins})
-    for api, path in ((strict, at(ns, "configmaps/x")), (shim, at(ns, "deployments/x", "apps/v1"))):
-        body = direct.request("GET", path, headers={"Accept": PROTOBUF}).body
-        assert [via.request("PUT", path, body, PROTOBUF).code for via in (api, direct)] == [415, 200]
+    path = at(ns, "configmaps/x")
+    body = direct.request("GET", path, headers={"Accept": PROTOBUF}).body
+    # A field that no release has, as a client newer than kubeshim would write it.
+    newer = body + b"\x7a\x00"
+    assert [via.request("PUT", path, newer, PROTOBUF).code for via in (strict, shim, direct)] == [415, 200, 200]
+    # The client writes another key in place of the one that it cannot see.
+    strict.request("PUT", path, body.replace(b"\x04tier\x12", b"\x04size\x12"), PROTOBUF).ok()
+    assert direct.get(path)["data"] == {"note": f"see {ANNOTATION}", "size": "z", "tier": "z"}
 
 
 def test_a_strategic_patch_of_an_unknown_kind_never_carries_the_view(trace, direct, as_old, widget, ns):

@@ -87,7 +87,7 @@ def test_a_client_that_takes_no_json_gets_406(shim, direct, ns, accept):
 
 
 @pytest.mark.parametrize(("method", "tail"), [("POST", ""), ("DELETE", "/x")])
-def test_a_protobuf_body_is_refused(shim, direct, ns, method, tail):
+def test_a_protobuf_body_that_cannot_be_read_is_refused(shim, direct, ns, method, tail):
     direct.create(new(ns), cron_job())
     answer = shim.request(method, old(ns, tail), b"k8s\x00\n\x00", PROTOBUF)
     assert (answer.code, answer.json["message"][:9]) == (415, "kubeshim:")

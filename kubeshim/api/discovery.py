@@ -37,6 +37,11 @@ class Discovery:
         document = await self._read(look_up, api_root(api_version), max_age)
         return {entry["name"]: entry for entry in document.get("resources") or () if dig(entry, "name")}
 
+    async def versions(self, look_up: LookUp, group: str, max_age: float = 0) -> list[str]:
+        """Return a group's versions, such as apps/v1, with the preferred one first."""
+        document = await self._read(look_up, f"/apis/{group}", max_age)
+        return [entry["groupVersion"] for entry in document.get("versions") or () if dig(entry, "groupVersion")]
+
     async def server_minor(self, look_up: LookUp, max_age: float = 0) -> int | None:
         """Return None if the server does not say."""
         try:

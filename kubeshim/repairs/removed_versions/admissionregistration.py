@@ -1,9 +1,9 @@
-"""The beta webhook configurations."""
+"""The alpha policy binding, and the beta webhook configurations."""
 
 from kubeshim.api.documents import Object
 from kubeshim.api.wildcards import EACH
 from kubeshim.call import Write
-from kubeshim.repairs.removed_versions.conversion import Conversion, entries, fill, inexpressible
+from kubeshim.repairs.removed_versions.conversion import Conversion, entries, fill, inexpressible, part
 
 _DEFAULTS = {"failurePolicy": "Ignore", "matchPolicy": "Exact", "timeoutSeconds": 30, "sideEffects": "Unknown"}
 _SIDE_EFFECTS = (
@@ -31,3 +31,17 @@ class Webhooks(Conversion):
             effects = webhook.get("sideEffects")
             if effects in ("Unknown", "Some") and (str(webhook.get("name")), effects) not in stored:
                 raise inexpressible(("webhooks", index, "sideEffects"), _SIDE_EFFECTS)
+
+
+class AlphaPolicyBinding(Conversion):
+    differs = (("spec", "paramRef"), ("spec", "validationActions"))
+
+    def default(self, body: Object, live: Object | None) -> None:
+        # The first release had no such field, and always denied.
+        fill(part(body, "spec"), validationActions=["Deny"])
+        fill(part(body, "spec", "paramRef"), parameterNotFoundAction="Deny")
+
+    def to_new(self, body: Object, write: Write, live: Object | None) -> None:
+        # An apply sets paramRef as a whole, whoever owned it before.
+        if write.form == "apply":
+            fill(part(body, "spec", "paramRef"), parameterNotFoundAction="Deny")

@@ -16,7 +16,10 @@ from kubeshim.repairs.removed_versions import (
     discovery,
     flowcontrol,
     networking,
+    node,
     policy,
+    rbac,
+    resource,
 )
 from kubeshim.repairs.removed_versions.conversion import Conversion
 
@@ -52,6 +55,10 @@ class Removed:
         return name + "s"
 
     @property
+    def is_alpha(self) -> bool:
+        return "alpha" in self.api_version
+
+    @property
     def successors(self) -> tuple[str, ...]:
         return tuple(filter(None, (self.successor, self.interim)))
 
@@ -59,6 +66,11 @@ class Removed:
         """Whether a client built for that release, or an unknown one, had this version."""
         # What 1.16 switched off stayed in the code, and in the clients, until 1.18.
         return kubernetes_minor is None or self.life.since <= kubernetes_minor < max(self.life.gone, 18)
+
+
+def _alpha(since: int, gone: int) -> Life:
+    """An alpha version could go in any release."""
+    return Life(since, since, gone)
 
 
 def _to_v1(api_version: str, life: Life, *kinds: str, conversion: Conversion = Removed.conversion) -> list[Removed]:
@@ -78,6 +90,8 @@ def _flow_control(version: str, life: Life, shares: Conversion) -> list[Removed]
         Removed(old, "PriorityLevelConfiguration", life, new, shares, interim=interim),
     ]
 
+
+_POLICY = "ValidatingAdmissionPolicy"
 
 # Within a group, the version that its servers preferred comes first.
 REMOVED = (
@@ -157,6 +171,46 @@ REMOVED = (
     *_flow_control("v1beta3", Life(26, 29, 32), flowcontrol.NominalShares()),
     *_flow_control("v1beta2", Life(23, 26, 29), flowcontrol.AssuredShares()),
     *_flow_control("v1beta1", Life(20, 23, 26), flowcontrol.AssuredShares()),
+    # These betas were always off unless an administrator turned them on. So are those that a release still has.
+    *_to_v1("admissionregistration.k8s.io/v1beta1", Life(28, 31, 34), _POLICY, f"{_POLICY}Binding"),
+    *_to_v1("networking.k8s.io/v1beta1", Life(31, 34, 37), "IPAddress", "ServiceCIDR"),
+    *_to_v1("storage.k8s.io/v1beta1", Life(31, 34, 37), "VolumeAttributesClass"),
+    *_to_v1(
+        "resource.k8s.io/v1beta2",
+        Life(33, 36, 39),
+        *("DeviceClass", "ResourceClaim", "ResourceClaimTemplate", "ResourceSlice"),
+    ),
+    *_to_v1("resource.k8s.io/v1beta1", Life(32, 35, 38), "DeviceClass"),
+    *_to_v1("resource.k8s.io/v1beta1", Life(32, 35, 38), "ResourceClaim", conversion=resource.Claim("spec")),
+    *_to_v1(
+        "resource.k8s.io/v1beta1", Life(32, 35, 38), "ResourceClaimTemplate", conversion=resource.Claim("spec", "spec")
+    ),
+    *_to_v1("resource.k8s.io/v1beta1", Life(32, 35, 38), "ResourceSlice", conversion=resource.Slice()),
+    # Alpha versions. Those that changed their meaning from one release to the next have no row.
+    Removed("batch/v2alpha1", "CronJob", _alpha(5, 21), "batch/v1", orphans=True),
+    *_flow_control("v1alpha1", _alpha(17, 21), flowcontrol.AssuredShares()),
+    *_to_v1("rbac.authorization.k8s.io/v1alpha1", _alpha(3, 23), "Role", "ClusterRole"),
+    *_to_v1(
+        "rbac.authorization.k8s.io/v1alpha1",
+        _alpha(3, 23),
+        *("RoleBinding", "ClusterRoleBinding"),
+        conversion=rbac.AlphaBinding(),
+    ),
+    *_to_v1("scheduling.k8s.io/v1alpha1", _alpha(8, 23), "PriorityClass"),
+    *_to_v1("node.k8s.io/v1alpha1", _alpha(14, 24), "RuntimeClass", conversion=node.AlphaRuntimeClass()),
+    *_to_v1("storage.k8s.io/v1alpha1", _alpha(9, 23), "VolumeAttachment"),
+    *_to_v1("storage.k8s.io/v1alpha1", _alpha(19, 24), "CSIStorageCapacity"),
+    *_to_v1("storage.k8s.io/v1alpha1", _alpha(29, 35), "VolumeAttributesClass"),
+    *_to_v1("networking.k8s.io/v1alpha1", _alpha(27, 31), "IPAddress"),
+    *_to_v1("networking.k8s.io/v1alpha1", _alpha(29, 31), "ServiceCIDR"),
+    *_to_v1("authentication.k8s.io/v1alpha1", _alpha(26, 32), "SelfSubjectReview"),
+    *_to_v1("admissionregistration.k8s.io/v1alpha1", _alpha(26, 32), _POLICY),
+    *_to_v1(
+        "admissionregistration.k8s.io/v1alpha1",
+        _alpha(26, 32),
+        f"{_POLICY}Binding",
+        conversion=admissionregistration.AlphaPolicyBinding(),
+    ),
 )
 
 _BY_RESOURCE = {(*row.api_version.split("/"), row.plural): row for row in REMOVED}

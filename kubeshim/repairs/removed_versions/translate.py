@@ -17,6 +17,7 @@ from kubeshim.repairs.removed_versions.events import CoreEvent
 from kubeshim.repairs.removed_versions.lens import Translation
 from kubeshim.repairs.removed_versions.statuses import retold
 from kubeshim.repairs.removed_versions.table import Removed, dead_end, in_version, removed
+from kubeshim.repairs.removed_versions.untranslated import with_reason
 
 NAME = REPAIR
 
@@ -28,13 +29,19 @@ _CORE_EVENT = CoreEvent()
 
 
 async def repair(call: Call, send: Send) -> Response:
-    row = removed(call.target)
-    if row is None or call.target is None:
+    old, row = call.target, removed(call.target)
+    if old is None or not ("alpha" in old.version or "beta" in old.version):
         return await send(call)
-    old = call.target
-    if replacement := dead_end(old):
-        return _with_replacement(call, old, await send(call), replacement)
+    if row is None or dead_end(old):
+        answer = await send(call)
+    else:
+        answer = await _send_where_served(call, send, row, old)
+    if _is_unserved(answer):
+        return await with_reason(call, old, answer)
+    return answer
 
+
+async def _send_where_served(call: Call, send: Send, row: Removed, old: Target) -> Response:
     try:
         successor = await successor_of(call, row, DISCOVERY_SECONDS)
     except Refusal:
@@ -88,6 +95,8 @@ async def _send_to(call: Call, send: Send, row: Removed, old: Target, successor:
     if not _is_unserved(answer):
         call.note(Note(REPAIR, f"{name} sent to {successor}", fix=f"Call {successor} {row.kind}."))
     deprecation = f"is deprecated in v1.{row.life.deprecated}+, unavailable in v1.{row.life.gone}+"
+    if row.is_alpha:
+        deprecation = "is an alpha version that this server does not have"
     return answer.with_warning(f"{name} {deprecation}; use {successor} {row.kind}")
 
 
@@ -106,15 +115,6 @@ async def _converted(call: Call, send: Send, old: Target, new: Target, conversio
     if answer.ok and new.verb != "delete":
         return answer
     return retold(answer, old, new, conversion)
-
-
-def _with_replacement(call: Call, old: Target, answer: Response, replacement: str) -> Response:
-    if not _is_unserved(answer):
-        return answer
-    resource = "/".join(filter(None, (old.plural, old.subresource)))
-    cause = f"{old.api_version} {resource} was removed and has no successor to translate to; use {replacement}"
-    call.note(Note(REPAIR, cause, "refused", fix=f"Use {replacement}."))
-    return explained(answer, cause)
 
 
 def _is_unserved(answer: Response) -> bool:

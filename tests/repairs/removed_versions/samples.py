@@ -17,7 +17,7 @@ WEBHOOKS = "/apis/admissionregistration.k8s.io/{}/validatingwebhookconfiguration
 NAMESPACED = {
     *("Deployment", "DaemonSet", "ReplicaSet", "StatefulSet", "ControllerRevision", "NetworkPolicy", "Ingress"),
     *("LocalSubjectAccessReview", "Lease", "Role", "RoleBinding", "CSIStorageCapacity", "CronJob", "Event"),
-    *("PodDisruptionBudget", "EndpointSlice", "HorizontalPodAutoscaler"),
+    *("PodDisruptionBudget", "EndpointSlice", "HorizontalPodAutoscaler", "ResourceClaim", "ResourceClaimTemplate"),
 }
 
 
@@ -68,8 +68,13 @@ def samples_of(row):
         "ReplicaSet": _workloads,
         "StatefulSet": _workloads,
         "PriorityLevelConfiguration": _priority_levels,
-        "HorizontalPodAutoscaler": lambda row: _BY_KIND[row.api_version],
+        "ResourceClaim": _claims,
+        "ResourceClaimTemplate": _claims,
+        "ResourceSlice": _slices,
     }
+    for key in (row.api_version, f"{row.api_version} {row.kind}"):
+        if key in _BY_KIND:
+            return deepcopy(_BY_KIND[key])
     return deepcopy(special[row.kind](row) if row.kind in special else _BY_KIND[row.kind])
 
 
@@ -112,6 +117,30 @@ def _priority_levels(row):
 
     patches = [{"spec": {"limited": {shares: 7}}}, [_op("replace", f"/spec/limited/{shares}", 0)]]
     return [Sample(level(**{shares: 5}), patches, invalid=level(**{shares: -1})), Sample(level(**{shares: 0}))]
+
+
+def _claims(row):
+    request = {"deviceClassName": "gpu", "count": 2, "selectors": [{"cel": {"expression": "true"}}]}
+    if row.api_version.endswith("2"):
+        request = {"exactly": request}
+    either = {"name": "either", "firstAvailable": [{"name": "big", "deviceClassName": "gpu"}]}
+    spec = {"devices": {"requests": [{"name": "one", **request}, either]}}
+    if row.kind == "ResourceClaimTemplate":
+        spec = {"spec": spec}
+    return [Sample({"spec": spec})]
+
+
+def _slices(row):
+    device, path = {"attributes": {"model": {"string": "a"}}, "capacity": {"memory": {"value": "1Gi"}}}, ""
+    if row.api_version.endswith("1"):
+        device, path = {"basic": device}, "/basic"
+    devices = [{"name": "one", **device}, {"name": "bare"}]
+    spec = {"driver": "lab.test", "nodeName": "n", "pool": {"name": "p", "resourceSliceCount": 1}, "devices": devices}
+    patches = [
+        [_op("replace", f"/spec/devices/0{path}/attributes/model/string", "b")],
+        {"spec": {"devices": devices[:1]}},
+    ]
+    return [Sample({"spec": spec}, patches)]
 
 
 def _rules(*backends):
@@ -172,6 +201,24 @@ _WEBHOOKS = [
         invalid={"webhooks": [webhook(timeoutSeconds=31)]},
     )
 ]
+_ALPHA_BINDINGS = [
+    Sample(
+        _BINDING
+        | {"subjects": [{"kind": "User", "name": "*"}, {"kind": "ServiceAccount", "name": "a", "namespace": "b"}]},
+        [
+            [
+                _op(
+                    "add",
+                    "/subjects/-",
+                    {"kind": "Group", "name": "g", "apiVersion": "rbac.authorization.k8s.io/v1alpha1"},
+                )
+            ],
+            {"subjects": [{"kind": "User", "name": "nobody"}]},
+        ],
+    )
+]
+_NOTHING = {"apiGroups": ["nothing.lab.test"], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["x"]}
+_POLICY_BINDING = {"policyName": "none", "validationActions": ["Warn"]}
 _TIME = "2020-01-02T03:04:05Z"
 
 _BY_KIND = {
@@ -371,5 +418,27 @@ _BY_KIND = {
             status={"desiredReplicas": 1},
         )
     ],
+    "rbac.authorization.k8s.io/v1alpha1 RoleBinding": _ALPHA_BINDINGS,
+    "rbac.authorization.k8s.io/v1alpha1 ClusterRoleBinding": _ALPHA_BINDINGS,
+    "node.k8s.io/v1alpha1": [
+        Sample(
+            {"spec": {"runtimeHandler": "runc", "scheduling": {"nodeSelector": {"a": "b"}}}},
+            [{"spec": {"scheduling": {"nodeSelector": {"c": "d"}}}}, [_op("remove", "/spec/scheduling")]],
+        )
+    ],
+    "ValidatingAdmissionPolicy": [
+        Sample(
+            {"spec": {"matchConstraints": {"resourceRules": [_NOTHING]}, "validations": [{"expression": "true"}]}},
+            [{"spec": {"failurePolicy": "Ignore"}}],
+        )
+    ],
+    "ValidatingAdmissionPolicyBinding": [Sample({"spec": _POLICY_BINDING})],
+    "admissionregistration.k8s.io/v1alpha1 ValidatingAdmissionPolicyBinding": [
+        Sample({"spec": _POLICY_BINDING | {"paramRef": {"name": "a"}}}, [{"spec": {"paramRef": {"name": "b"}}}])
+    ],
+    "IPAddress": [Sample({"spec": {"parentRef": {"resource": "pods", "name": "a"}}}, name="192.0.2.7")],
+    "ServiceCIDR": [Sample({"spec": {"cidrs": ["2001:db8::/112"]}})],
+    "VolumeAttributesClass": [Sample({"driverName": "lab.test", "parameters": {"speed": "high"}})],
+    "DeviceClass": [Sample({"spec": {"selectors": [{"cel": {"expression": "true"}}]}})],
     "FlowSchema": [Sample({"spec": {"priorityLevelConfiguration": {"name": "catch-all"}}})],
 }

@@ -13,12 +13,22 @@ from kubeshim.lab.control_plane import ControlPlane
 from tests.repairs.removed_versions.samples import ROWS, samples_of
 from tests.repairs.removed_versions.transcript import Transcript, differences
 
-# `make differential` names all five.
+# `make differential` names all six.
 SERVERS = os.environ.get("KUBESHIM_OLD_SERVERS", "1.17 1.24").split()
-FLAGS = {"1.29": ["--runtime-config=api/beta=true"]}
+EVERY_VERSION = "--runtime-config=api/all=true"
+FLAGS = {
+    "1.21": [EVERY_VERSION],
+    "1.29": [
+        EVERY_VERSION,
+        "--feature-gates=ValidatingAdmissionPolicy=true,MultiCIDRServiceAllocator=true,VolumeAttributesClass=true",
+    ],
+    "1.34": [EVERY_VERSION],
+}
 # A bug in 1.17 itself makes these fail there.
 BROKEN_APPLY = {("1.17", "APIService"), ("1.17", "CertificateSigningRequest")}
 BROKEN_PATCH = {("1.17", "ControllerRevision")}
+# The script waits for a status that no controller of that release wrote.
+NEVER_SETTLES = {("1.17", "FlowSchema")}
 
 # docs/removed-versions.md explains these. Each is a pattern for "<server> <kind> <step> <path>", to which "=<value>"
 # may be added where kubeshim chooses the value.
@@ -29,6 +39,7 @@ ONLY_THROUGH_KUBESHIM = (
     r"1\.17 CertificateSigningRequest 2 .*\.signerName=kubernetes\.io/kubelet-serving",
     r"1\.17 PriorityClass .*\.preemptionPolicy",
     r"1\.17 CSIDriver .*\.(storageCapacity|fsGroupPolicy|requiresRepublish)",
+    r"1\.29 VolumeAttributesClass .*\.metadata\.(finalizers|deletionTimestamp|deletionGracePeriodSeconds)",
     r"1\.17 EndpointSlice .*\.nodeName",
     r".* DaemonSet . stored after .*\.maxSurge",
     r".* StatefulSet . stored after .*\.(persistentVolumeClaimRetentionPolicy|availableReplicas)",
@@ -57,7 +68,7 @@ CASES = [
     pytest.param(server, row, id=f"{server}-{row.api_version}-{row.kind}")
     for server in SERVERS
     for row in ROWS
-    if row.known_to(minor(server))
+    if row.known_to(minor(server)) and (server, row.kind) not in NEVER_SETTLES
 ]
 
 
@@ -112,6 +123,9 @@ def test_answers_and_stored_objects_agree(old_servers, shim, direct, ns, server,
     ]
     assert found == []
     for step, theirs in expected.warnings.items():
+        if row.is_alpha:
+            assert any("is an alpha version" in warning for warning in actual.warnings[step])
+            continue
         (deprecation,) = (
             warning for warning in actual.warnings[step] if f"unavailable in v1.{row.life.gone}+" in warning
         )
@@ -136,8 +150,8 @@ def test_only_what_the_server_lacks_is_translated_and_an_upgrade_is_followed(old
         assert json.loads(lines.readline())["object"]["apiVersion"] == "batch/v1beta1"
 
 
-def test_the_five_servers_cover_every_row():
-    assert all(any(row.known_to(release) for release in (17, 21, 24, 25, 29)) for row in ROWS)
+def test_the_six_servers_cover_every_row():
+    assert all(any(row.known_to(release) for release in (17, 21, 24, 25, 29, 34)) for row in ROWS)
 
 
 def test_the_docs_list_every_row():

@@ -28,7 +28,7 @@ format: $(VENV)/.dev
 	$(BIN)/ruff format
 
 differential: $(VENV)/.dev
-	KUBESHIM_OLD_SERVERS="1.17 1.21 1.24 1.25 1.29" $(BIN)/pytest tests/repairs/removed_versions/test_differential.py $(ARGS)
+	KUBESHIM_OLD_SERVERS="1.17 1.21 1.24 1.25 1.29 1.34" $(BIN)/pytest tests/repairs/removed_versions/test_differential.py $(ARGS)
 
 matrix: $(VENV)/.dev
 	$(BIN)/python -m tests.matrix $(ARGS)

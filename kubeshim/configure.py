@@ -4,23 +4,29 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from kubeshim.catalog import REPAIRS
+from kubeshim.clients.load import load_profile
 from kubeshim.config.settings import Settings
 from kubeshim.config.spelling import suggest
 from kubeshim.errors import UserError
 
 
-def load_settings(path: str | Path | None = None, enable: Iterable[str] = (), disable: Iterable[str] = ()) -> Settings:
+def load_settings(
+    path: str | Path | None = None, enable: Iterable[str] = (), disable: Iterable[str] = (), profile: str = ""
+) -> Settings:
     """Each item of `enable` and `disable` may name several repairs, with commas or spaces between them."""
     enabled, disabled = _repairs(enable), _repairs(disable)
     if both := enabled & disabled:
         raise UserError(f"the repair {min(both)} is both enabled and disabled; choose one")
     switches = dict.fromkeys(enabled, True) | dict.fromkeys(disabled, False)
+    chosen = None
+    if profile:
+        chosen = load_profile(profile)
     if not path:
-        return Settings(switches)
+        return Settings(switches, profile=chosen)
     # jsonschema is slow to import, and most runs have no config file.
     from kubeshim.config.sections import read_settings
 
-    return read_settings(Path(path), switches, REPAIRS)
+    return read_settings(Path(path), switches, REPAIRS, chosen)
 
 
 def _repairs(items: Iterable[str]) -> set[str]:

@@ -57,6 +57,7 @@ def add_proxy_options(parser: argparse.ArgumentParser) -> None:
     add(parser, "--kubeconfig", "FILE", "the kubeconfig (default: KUBECONFIG, else ~/.kube/config)")
     add(parser, "--context", "NAME", "the context to make current", default="")
     add(parser, "--config", "FILE", "kubeshim's own config file")
+    add(parser, "--profile", "NAME", "the client's release, where its User-Agent does not tell: a name or a file")
     for flag, state, is_on in ("--disable", "off", True), ("--enable", "on", False):
         names = ", ".join(name for name, repair in REPAIRS.items() if repair.on_by_default is is_on)
         purpose = f"turn a repair {state}: {names}"
@@ -86,7 +87,10 @@ def settings(arguments: argparse.Namespace) -> Settings:
     enable, disable = _names(*arguments.enable), _names(*arguments.disable)
     inherited_enable = _names(os.environ.get("KUBESHIM_ENABLE", "")) - disable
     inherited_disable = _names(os.environ.get("KUBESHIM_DISABLE", "")) - enable
-    return load_settings(arguments.config, sorted(enable | inherited_enable), sorted(disable | inherited_disable))
+    profile = getattr(arguments, "profile", None) or ""
+    return load_settings(
+        arguments.config, sorted(enable | inherited_enable), sorted(disable | inherited_disable), profile
+    )
 
 
 @contextmanager

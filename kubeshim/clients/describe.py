@@ -23,11 +23,14 @@ def overview(profile: Profile) -> str:
         for field, values in model.get("allowed", {}).items()
     ]
     required = sum(len(model.get("required", ())) for model in models.values())
-    senders = [other.name for other in shipped_profiles() if other.user_agent == profile.user_agent]
+    senders = [
+        other.name for other in shipped_profiles() if profile.user_agent and other.user_agent == profile.user_agent
+    ]
     facts = [
         ("Profile", profile.name),
         ("Package", f"{profile.package} {profile.version}, generated from Kubernetes 1.{profile.kubernetes_minor}"),
-        ("User-Agent", profile.user_agent),
+        ("User-Agent", profile.user_agent or "none of its own: choose it with --profile"),
+        ("Traits", ", ".join(sorted(profile.traits)) or "none"),
         *(("Shared with", name) for name in senders if name != profile.name),
         ("Models", f"{len(models)}, with {required} required fields and {len(enums)} checked enums"),
     ]

@@ -13,7 +13,7 @@ from kubeshim.errors import UserError
 from kubeshim.schema.archive import TABLES
 from kubeshim.schema.models import Models
 
-FORMAT = 1
+FORMAT = 2
 
 _SCHEMA = Path(__file__).with_name("profile.schema.json")
 _LONGEST_COMPLAINT = 200
@@ -45,7 +45,7 @@ def as_text(profile: Profile) -> str:
 def _fault_in(document: Json) -> str:
     written_in = dig(document, "format")
     if isinstance(written_in, int) and written_in > FORMAT:
-        return f"it has format {written_in}, and this kubeshim reads format {FORMAT}"
+        return f"it has format {written_in}, and this kubeshim reads formats up to {FORMAT}"
     if error := best_match(Draft202012Validator(json.loads(_SCHEMA.read_bytes())).iter_errors(document)):
         # The message quotes the value, which may be most of the file.
         complaint = error.message

@@ -5,8 +5,11 @@ from functools import lru_cache
 
 from kubeshim.api.documents import Object
 from kubeshim.api.paths import Target
+from kubeshim.clients.traits import Trait, python_traits
 from kubeshim.schema.models import Models, resource_key, target_at
 from kubeshim.schema.shapes import Shape
+
+PYTHON = "python"
 
 # The verbs whose answer is the object itself. Some resources, such as reviews and bindings, can only be created.
 _OBJECT_VERBS = ("get", "update", "create")
@@ -28,6 +31,12 @@ class Profile:
         self.major = int(self.version.partition(".")[0])
         # The minor version of the Kubernetes release that it was generated from: 15 for client 11.
         self.kubernetes_minor: int = document["kubernetesMinor"]
+        # Such as python or client-java. Format 1 had only Python's profiles.
+        self.library: str = document.get("library", PYTHON)
+        self.traits = _traits_in(document)
+        # For a User-Agent that several releases send: those releases, and the profile that reads go by.
+        self.releases: tuple[Profile, ...] = (self,)
+        self.widest = self
         self._resources: Mapping[str, dict[str, str]] = document["resources"]
         self._models = Models(document["models"])
         # The cache is bounded, since callers choose the paths.
@@ -71,3 +80,10 @@ class Profile:
 
     def __repr__(self) -> str:
         return f"<Profile {self.name}>"
+
+
+def _traits_in(document: Object) -> frozenset[Trait]:
+    if "traits" in document:
+        return frozenset(map(Trait, document["traits"]))
+    checks_enums = any(model.get("allowed") for model in document["models"].values())
+    return frozenset(python_traits(document["package"], int(document["version"].partition(".")[0]), checks_enums))

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 
 from kubeshim.clients.common import common_profile
-from kubeshim.clients.profile import Profile
+from kubeshim.clients.profile import PYTHON, Profile
 from kubeshim.clients.shipped import ARCHIVE, shipped_profile
 
 _CACHED_USER_AGENTS = 256
+_MOST_NAMED = 12
 
 # Such as OpenAPI-Generator/23.3.0b1/python, or 23.0.0-snapshot from a checkout.
 _PRE_RELEASE = re.compile(r"(?P<series>[\w-]+/(?P<major>\d+)\.)\d+\.\d+(?:(?:a|b|rc)\d+|[-+]snapshot)/python")
@@ -24,6 +25,10 @@ class Client:
     profile: Profile | None = None
     # The Kubernetes release that the client was built for, where that is known.
     kubernetes_minor: int | None = None
+    # As a profile names it, such as python or client-go. It is kubectl for kubectl, and empty if nothing shows it.
+    library: str = ""
+    # The shipped profiles among which the user should choose with --profile, if it matters which release this is.
+    candidates: tuple[str, ...] = ()
 
 
 @lru_cache(_CACHED_USER_AGENTS)
@@ -41,14 +46,25 @@ def recognise(user_agent: str) -> Client:
         if go["program"] in ("kubectl", "kubectl.exe"):
             program = "kubectl"
         if go["minor"]:
-            return Client(user_agent, f"{program}/1.{go['minor']}", kubernetes_minor=int(go["minor"]))
-        return Client(user_agent, program)
+            return Client(user_agent, f"{program}/1.{go['minor']}", kubernetes_minor=int(go["minor"]), library=program)
+        return Client(user_agent, program, library=program)
     return Client(user_agent)
+
+
+def advice_on_profile(client: Client) -> str:
+    """The text depends only on the label and the candidates, so that no caller can make it vary without bound."""
+    names = client.candidates
+    if len(names) > _MOST_NAMED:
+        names = (*names[:2], "...", *names[-2:])
+    return (
+        f"{client.label}: the User-Agent does not tell which release this client is, so kubeshim hid nothing that one "
+        f"of them can read. If it cannot parse an answer, name it with --profile: {', '.join(names)}"
+    )
 
 
 def _python_client(user_agent: str, version: str, released_user_agent: str) -> Client:
     profile = _profile_for(released_user_agent)
-    return Client(user_agent, f"python/{version}", profile, profile.kubernetes_minor)
+    return Client(user_agent, f"python/{version}", profile, profile.kubernetes_minor, PYTHON)
 
 
 @cache

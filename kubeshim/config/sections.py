@@ -28,7 +28,9 @@ class _Mistake(Exception):
         self.key = key
 
 
-def read_settings(path: Path, switches: Mapping[str, bool], repair_names: Iterable[str]) -> Settings:
+def read_settings(
+    path: Path, switches: Mapping[str, bool], repair_names: Iterable[str], profile: Profile | None
+) -> Settings:
     file = ConfigFile(path, schema_for(repair_names))
 
     def section(name: str, choose: Callable[[Object], Choice]) -> list[Scoped[Choice]]:
@@ -43,6 +45,7 @@ def read_settings(path: Path, switches: Mapping[str, bool], repair_names: Iterab
 
     return Settings(
         switches,
+        profile=profile,
         repairs=section("repairs", _switches),
         profiles=section("profiles", lambda entry: _profile(entry, path.parent)),
         list_replacement=section("patches", lambda entry: entry["lists"] == "replace"),

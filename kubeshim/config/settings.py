@@ -46,6 +46,7 @@ class Settings:
         self,
         switches: Mapping[str, bool] | None = None,
         *,
+        profile: Profile | None = None,
         profiles: Sequence[Scoped[Profile]] = (),
         repairs: Sequence[Scoped[dict[str, bool]]] = (),
         list_replacement: Sequence[Scoped[bool]] = (),
@@ -53,6 +54,8 @@ class Settings:
     ) -> None:
         # From --enable and --disable.
         self.switches = dict(switches or {})
+        # From --profile.
+        self.profile = profile
         self._profiles = profiles
         self._repairs = repairs
         self._list_replacement = list_replacement
@@ -90,9 +93,12 @@ class Settings:
 
     def _recognise(self, user_agent: str) -> Client:
         client = recognise(user_agent)
+        # A script may run kubectl, or a client of another library, beside the one that the user had in mind.
+        if self.profile and client.library in ("", self.profile.library):
+            return _with_profile(client, self.profile)
         for entry in reversed(self._profiles):
             if entry.applies(client, ""):
-                return replace(client, profile=entry.choice, kubernetes_minor=entry.choice.kubernetes_minor)
+                return _with_profile(client, entry.choice)
         return client
 
     def _decide(self, client: Client, resource: str) -> _Decision:
@@ -108,6 +114,10 @@ class Settings:
             rules=self._rule_sets.setdefault(rules, rules),
             replaces_lists=next(reversed(chosen(self._list_replacement)), False),
         )
+
+
+def _with_profile(client: Client, profile: Profile) -> Client:
+    return replace(client, profile=profile, kubernetes_minor=profile.kubernetes_minor, candidates=())
 
 
 def _matches(patterns: tuple[str, ...], *names: str) -> bool:

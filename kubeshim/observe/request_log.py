@@ -9,6 +9,7 @@ from functools import lru_cache
 
 from kubeshim.call import Note
 from kubeshim.catalog import REPAIRS
+from kubeshim.clients.recognise import advice_on_profile
 from kubeshim.pipeline import Exchange, Observer
 
 logger = logging.getLogger(__name__)
@@ -24,6 +25,10 @@ class RequestLog(Observer):
     def __init__(self) -> None:
         # A counter for each text. The keys are hashes, since a caller can make a text long.
         self._times_said = lru_cache(_MOST_REMEMBERED)(lambda key: itertools.count())
+
+    def opened(self, exchange: Exchange) -> None:
+        if exchange.client.candidates and self._is_new("profile", exchange.client.label):
+            logger.info("%s", advice_on_profile(exchange.client), extra={"fields": {"event": "profile"}})
 
     def noted(self, exchange: Exchange, note: Note) -> None:
         is_early = exchange.counts[note.repair, note.outcome] <= _MOST_NOTES

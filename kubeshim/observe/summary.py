@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from kubeshim.call import Note
 from kubeshim.catalog import REPAIRS, enabled_repairs
+from kubeshim.clients.recognise import advice_on_profile
 from kubeshim.config.settings import Settings
 from kubeshim.pipeline import Exchange, Observer
 
@@ -34,9 +35,12 @@ class Summary(Observer):
         self._notes: Counter[tuple[str, str]] = Counter()
         self._cautions: dict[str, None] = {}
         self._old_client_walked_discovery = False
+        self._advice: dict[str, None] = {}
 
     def opened(self, exchange: Exchange) -> None:
         self._requests += 1
+        if exchange.client.candidates:
+            self._advice[advice_on_profile(exchange.client)] = None
         if exchange.target is None and exchange.request.path.strip("/").partition("/")[0] in ("api", "apis"):
             client = exchange.client
             old = client.kubernetes_minor is not None and client.kubernetes_minor < _LAST_REMOVAL
@@ -67,6 +71,7 @@ class Summary(Observer):
             yield line
         for caution in self._cautions:
             yield f"caution: {caution}"
+        yield from self._advice
         if failed and self._old_client_walked_discovery:
             yield _OLD_DISCOVERY
 

@@ -1,14 +1,14 @@
 """A watch's BOOKMARK is an empty object of the watched kind. Clients that parse it like any other event reject it."""
 
 from collections.abc import Callable
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 
 from kubeshim.api.documents import dig, encode, parse
 from kubeshim.api.http import Response
 from kubeshim.api.paths import is_true
 from kubeshim.call import Call, Note, Send
 from kubeshim.clients.profile import Profile
-from kubeshim.clients.shipped import shipped_profiles
+from kubeshim.clients.traits import Trait
 from kubeshim.config.rules import EnumRule, FillRule
 from kubeshim.record import Repair, Stage
 from kubeshim.schema.shapes import Shape
@@ -18,13 +18,11 @@ from kubeshim.view.watches import WatchFilter
 
 NAME = "bookmarks"
 
-_ASYNCIO = "kubernetes_asyncio"
-_LAST_TO_PARSE = {"kubernetes": 12, _ASYNCIO: 28}
 _KEPT = ("kind", "apiVersion", "metadata")
 
 
 def affects(profile: Profile) -> bool:
-    return profile.major <= _LAST_TO_PARSE.get(profile.package, 0)
+    return Trait.PARSES_BOOKMARKS in profile.traits
 
 
 async def repair(call: Call, send: Send) -> Response:
@@ -32,8 +30,8 @@ async def repair(call: Call, send: Send) -> Response:
     asked, profile = call.asked, call.client.profile
     if not (asked and asked.verb == "watch" and profile and is_true(call.request.param("allowWatchBookmarks"))):
         return answer
-    model = profile.object_shape(asked)
-    if model and answer.is_json_success and (affects(profile) or profile.user_agent in _shared()):
+    model = profile.widest.object_shape(asked)
+    if model and answer.is_json_success and affects(profile):
         return answer.through(WatchFilter(partial(_cut_down, _parses(model), call.note)))
     return answer
 
@@ -60,12 +58,6 @@ def _parses(model: Shape) -> Check:
     required = [FillRule(path, None) for path, _, required in constraints(model) if required]
     limited = [EnumRule(path, shape.allowed, "report") for path, shape, _ in constraints(model) if shape.allowed]
     return Check([*required, *limited])
-
-
-@cache
-def _shared() -> set[str]:
-    """User-Agents that an affected kubernetes_asyncio sends, whichever other release sends them too."""
-    return {profile.user_agent for profile in shipped_profiles(_ASYNCIO) if affects(profile)}
 
 
 RECORD = Repair(

@@ -72,4 +72,5 @@ RECORD = Repair(
     stage=Stage.REQUEST,
     rank=30,
     symptom="a delete with a body has its dry_run argument ignored, and really deletes",
+    affects=lambda profile: profile.library in ("python", "client-java", "client-node"),
 )

@@ -6,17 +6,16 @@ from kubeshim.api.documents import dig
 from kubeshim.api.http import Response
 from kubeshim.call import Call, Note, Send
 from kubeshim.clients.profile import Profile
+from kubeshim.clients.traits import Trait
 from kubeshim.record import Repair, Stage
 
 NAME = "discovery-names"
 
 _VERSION_ROOT = re.compile(r"/(api|apis/[^/]+)/[^/]+/?")
-_ASYNCIO = "kubernetes_asyncio"
-_LAST_TO_CRASH = {"kubernetes": 27, _ASYNCIO: 31}
 
 
-def affects(profile: Profile, package: str = "") -> bool:
-    return profile.major <= _LAST_TO_CRASH.get(package or profile.package, _LAST_TO_CRASH["kubernetes"])
+def affects(profile: Profile) -> bool:
+    return Trait.SPLITS_DISCOVERY_NAMES in profile.traits
 
 
 async def repair(call: Call, send: Send) -> Response:
@@ -38,11 +37,13 @@ async def repair(call: Call, send: Send) -> Response:
 
 
 def _would_crash(call: Call) -> bool:
-    # Both packages send one User-Agent, but only kubernetes_asyncio asks for compression unprompted.
-    package = "kubernetes"
-    if "gzip" in call.request.headers.get("Accept-Encoding", ""):
-        package = _ASYNCIO
-    return call.client.profile is not None and affects(call.client.profile, package)
+    profile = call.client.profile
+    if profile is None:
+        return False
+    # Where both Python packages send one User-Agent, only kubernetes_asyncio asks for compression unprompted.
+    is_asyncio = "gzip" in call.request.headers.get("Accept-Encoding", "")
+    likely = [release for release in profile.releases if (release.package == "kubernetes_asyncio") == is_asyncio]
+    return any(map(affects, likely or profile.releases))
 
 
 RECORD = Repair(

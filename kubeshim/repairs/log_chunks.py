@@ -6,16 +6,16 @@ from collections.abc import Callable
 from kubeshim.api.http import Response
 from kubeshim.call import Call, Note, Send
 from kubeshim.clients.profile import Profile
+from kubeshim.clients.traits import Trait
 from kubeshim.record import Repair, Stage
 
 NAME = "log-chunks"
 
-_LAST_TO_RAISE = 28
 _LONGEST_UNFINISHED = 3
 
 
 def affects(profile: Profile) -> bool:
-    return profile.major <= _LAST_TO_RAISE
+    return Trait.DECODES_LOG_CHUNKS in profile.traits
 
 
 async def repair(call: Call, send: Send) -> Response:

@@ -1,14 +1,17 @@
 """Fields newer than the client, which its models drop between a read and a write of the whole object.
 
-This applies only to a body that went through those models. They write creationTimestamp with +00:00, where raw JSON
-keeps the Z. A raw or newly built body means what it says.
+This applies only to a body that went through those models. They respell creationTimestamp, as +00:00 or with a
+fraction, where raw JSON keeps the server's spelling. A raw or newly built body means what it says.
 """
 
+import re
 from collections.abc import Callable
 
-from kubeshim.api.documents import FieldPath, Json, Object, clone, dig, spell
+from kubeshim.api.documents import FieldPath, Object, clone, dig, encode, spell
 from kubeshim.api.http import Response
 from kubeshim.call import Call, Lens, Need, Note, Send, Write
+from kubeshim.clients.profile import Profile
+from kubeshim.clients.traits import Trait
 from kubeshim.patch.preconditions import names_a_version
 from kubeshim.record import Repair, Stage
 from kubeshim.schema.builtin import newest_minor, shape_of
@@ -18,25 +21,33 @@ from kubeshim.view.shapes import lacks_fields, objects_in, project
 
 NAME = "newer-fields"
 
-_MARKER = "+00:00"
+# The end of a time that has an offset or a fraction. The server writes creationTimestamp with neither.
+_RESPELT_TIME = re.compile(rb":[0-9]{2}(\.[0-9]+Z|(\.[0-9]+)?[+-][0-9]{2}:[0-9]{2})\"")
 _VERSION_MAX_AGE = 600
 
 
 async def repair(call: Call, send: Send) -> Response:
     asked, target, profile = call.asked, call.target, call.client.profile
-    if asked and target and profile and asked.verb in ("update", "patch") and _MARKER.encode() in call.request.body:
+    if asked and target and profile and asked.verb in ("update", "patch"):
         model = profile.object_shape(asked)
-        if model and _is_marked(call.request.json()) and await _may_have_newer_fields(call, model, shape_of(target)):
+        if (
+            model
+            and _went_through_models(call, profile)
+            and await _may_have_newer_fields(call, model, shape_of(target))
+        ):
             call = call.with_lens(NewerFields(model))
     return await send(call)
 
 
-def _is_marked(body: Json) -> bool:
+def _went_through_models(call: Call, profile: Profile) -> bool:
+    if Trait.RESPELLS_TIMES not in profile.traits or not _RESPELT_TIME.search(call.request.body):
+        return False
+    body = call.request.json()
     if isinstance(body, list):
         write = Write("json", [operation for operation in body if dig(operation, "op") != "test"])
     else:
         write = Write("replace", body)
-    return any(str(created).endswith(_MARKER) for created in written(write, ("metadata", "creationTimestamp")))
+    return any(_RESPELT_TIME.search(encode(created)) for created in written(write, ("metadata", "creationTimestamp")))
 
 
 async def _may_have_newer_fields(call: Call, model: Shape, served: Shape) -> bool:
@@ -94,6 +105,7 @@ RECORD = Repair(
     stage=Stage.LENS,
     rank=60,
     symptom="a read, edit and replace drops the fields that are newer than the client",
+    affects=lambda profile: profile.library != "fabric8",
     occurs_on=lambda profile, server: server.minor is None or server.minor > profile.kubernetes_minor,
     needs_profile=True,
     model_needs=_drops_field,

@@ -10,6 +10,7 @@ from kubeshim.api.http import JSON, JSON_PATCH, MERGE_PATCH, STRATEGIC_PATCH, Re
 from kubeshim.api.limits import OverLimit
 from kubeshim.api.status import explained
 from kubeshim.call import Call, Note, Send
+from kubeshim.clients.profile import PYTHON
 from kubeshim.errors import Refusal
 from kubeshim.patch.errors import BadPatch
 from kubeshim.patch.preconditions import pinned, resource_version
@@ -140,7 +141,7 @@ def _typed(call: Call, media_type: str) -> Call:
 def _note_type(call: Call, media_type: str) -> None:
     before = call.request.media_type or "no Content-Type"
     fix = f"Send this patch with Content-Type: {media_type}."
-    if call.client.profile:
+    if call.client.library == PYTHON:
         fix += " Give it an ApiClient of its own, and call set_default_header on that."
     call.note(Note(NAME, f"patch sent as {media_type}", before=before, after=media_type, fix=fix))
 
@@ -161,4 +162,5 @@ RECORD = Repair(
     step=repair,
     stage=Stage.PATCH,
     symptom="a JSON patch (a list) for a custom object goes with the wrong Content-Type, and is rejected",
+    affects=lambda profile: profile.library == PYTHON,
 )

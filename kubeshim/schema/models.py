@@ -1,7 +1,7 @@
 """The notation in which profiles and the server's schema describe objects, and the shapes that are built from it.
 
     {"fields": {"name": "string", "ports": "[]V1ContainerPort", "labels": "{}string"},
-     "required": ["name"], "allowed": {"name": ["a", "b"]},
+     "required": ["name"], "allowed": {"name": ["a", "b"]}, "unknownFields": "rejected",
      "keys": {"ports": ["containerPort", "protocol"]}, "merges": {"ports": "containerPort"}}
 
 A type is a scalar form, the name of another model, or either of those after `[]` for a list or `{}` for a map.
@@ -29,6 +29,7 @@ class Models:
             description = self._descriptions[name]
             # Registered before its fields are built, since a model may hold itself.
             shape = self._shapes[name] = Shape("object", name, required=frozenset(description.get("required", ())))
+            shape.unknown_fields = description.get("unknownFields", "dropped")
             for field, notation in description["fields"].items():
                 shape.fields[field] = self._field(description, field, notation)
         return self._shapes[name]

@@ -22,6 +22,8 @@ class Shape:
     # What a client insists on.
     required: frozenset[str] = frozenset()
     allowed: frozenset[str] | None = None
+    # What a client does with a field that this object's model lacks. One that rejects it rejects a null list too.
+    unknown_fields: Literal["dropped", "kept", "rejected"] = "dropped"
 
     # How the server tells list entries apart: x-kubernetes-list-map-keys, else the merge key.
     keys: tuple[str, ...] = ()

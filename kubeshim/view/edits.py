@@ -3,7 +3,9 @@
 Whenever the result differs from what the client sent, a note says so, whether or not a lens leaves one of its own.
 """
 
+import re
 from collections.abc import Sequence
+from datetime import UTC, datetime
 
 from kubeshim.api.documents import Json, Object, clone, dig, encode, same
 from kubeshim.api.paths import Target
@@ -16,6 +18,8 @@ from kubeshim.schema.shapes import Shape
 from kubeshim.view.carry import carry, missing
 from kubeshim.view.patterns import ignored_section
 from kubeshim.view.shapes import walk
+
+_RFC_3339 = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)")
 
 
 def convert(call: Call, write: Write, live: Object | None) -> Object:
@@ -138,11 +142,21 @@ def _same_but_for_nulls(one: Object, other: Object, shape: Shape) -> bool:
 def _in_server_spelling(body: Object, shape: Shape) -> Object:
     """Undo how a client respells the times and numbers that it read, so that they compare equal."""
     for value, its_shape, path in walk(body, shape):
-        if its_shape.form in ("time", "microtime") and isinstance(value, str) and value.endswith("+00:00"):
-            time = value.removesuffix("+00:00")
-            if its_shape.form == "microtime" and "." not in time:
-                time += ".000000"
-            dig(body, *path[:-1])[path[-1]] = f"{time}Z"
+        if its_shape.form in ("time", "microtime") and isinstance(value, str):
+            dig(body, *path[:-1])[path[-1]] = _in_utc(value, its_shape.form)
         elif its_shape.form == "number" and isinstance(value, float) and value.is_integer():
             dig(body, *path[:-1])[path[-1]] = int(value)
     return body
+
+
+def _in_utc(text: str, form: str) -> str:
+    """A text that is no time stays as it is, for the server to reject."""
+    if not _RFC_3339.fullmatch(text):
+        return text
+    try:
+        time = datetime.fromisoformat(text).astimezone(UTC).replace(tzinfo=None)
+    except (ValueError, OverflowError):
+        return text
+    if form == "microtime":
+        return f"{time.isoformat(timespec='microseconds')}Z"
+    return f"{time.isoformat(timespec='seconds')}Z"

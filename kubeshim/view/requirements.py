@@ -25,7 +25,7 @@ class Requirements(NamedTuple):
     def model(self) -> Shape | None:
         if self.client.profile is None:
             return None
-        return self.client.profile.object_shape(self.resource)
+        return self.client.profile.widest.object_shape(self.resource)
 
 
 class Constraint(NamedTuple):

@@ -98,7 +98,7 @@ def test_a_file_loads_however_it_was_saved(tmp_path, encoding):
         ("", "it is not JSON"),
         ("[]", "the top level: [] is not of type 'object'"),
         ("[" * 100_000, "nested too deeply"),
-        (SMALL | {"format": 2, "news": 1}, "it has format 2, and this kubeshim reads format 1"),
+        (SMALL | {"format": 3, "news": 1}, "it has format 3, and this kubeshim reads formats up to 2"),
         (SMALL | {"version": "next"}, "version: 'next' does not match"),
         (SMALL | {"models": ["x" * 1000]}, "models: fails the check type: object"),
         (SMALL | {"models": {"Pod": {"fields": {}, "requird": []}}}, "'requird' was unexpected"),

@@ -38,7 +38,11 @@ def test_user_agents(user_agent, label, profile, minor):
 
 
 def test_the_view_for_a_shared_user_agent_suits_each_sender():
-    shared = [own for own in shipped_profiles() if recognise(own.user_agent).profile.name != own.name]
+    shared = [
+        own
+        for own in shipped_profiles()
+        if own.library == "python" and recognise(own.user_agent).profile.name != own.name
+    ]
     assert len(shared) > 10
     for own in shared:
         common = recognise(own.user_agent).profile

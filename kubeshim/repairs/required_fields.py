@@ -63,6 +63,13 @@ class RequiredFields(Lens):
                     parent[key] = value
                     note(Note(NAME, f"{spell_path(rule.path)} filled in", field=(*at, key), after=value))
 
+    def limited_to(self, rules: frozenset[Rule]) -> Lens | None:
+        fills = tuple(rule for rule in self._fills if rule in rules)
+        # An event's time is taken from other fields.
+        if any(rule.value is None for rule in fills):
+            return None
+        return _lens(None, fills)
+
     def show_envelope(self, part: Object) -> None:
         if part.get("items", ()) is None:
             part["items"] = []

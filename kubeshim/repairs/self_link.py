@@ -8,7 +8,7 @@ from kubeshim.api.http import Response
 from kubeshim.api.paths import Target, api_root
 from kubeshim.call import Call, Lens, Note, Send
 from kubeshim.clients.profile import Profile
-from kubeshim.config.rules import FillRule
+from kubeshim.config.rules import FillRule, Rule
 from kubeshim.record import Repair, Stage
 
 NAME = "self-link"
@@ -47,6 +47,9 @@ class SelfLink(Lens):
             link = f"{self._root}{scope}/{self._asked.plural}/{quote(metadata['name'], safe='')}{self._suffix}"
             metadata["selfLink"] = link
             note(Note(NAME, "metadata.selfLink rebuilt", field=_FIELD, after=link))
+
+    def limited_to(self, rules: frozenset[Rule]) -> Lens:
+        return self
 
     def show_envelope(self, part: Object) -> None:
         if self._asked.verb != "watch" and isinstance(part.get("metadata"), dict):

@@ -7,6 +7,7 @@
 
 import re
 from collections.abc import Callable
+from copy import copy
 from functools import cached_property, lru_cache
 
 from kubeshim.api.documents import FieldPath, Json, Object, dig, encode
@@ -18,7 +19,7 @@ from kubeshim.config.rules import EnumRule, Rule, as_yaml, spell_path
 from kubeshim.record import Repair, Stage
 from kubeshim.schema.builtin import shape_of
 from kubeshim.schema.shapes import Shape
-from kubeshim.view.checks import Check
+from kubeshim.view.checks import check_for
 from kubeshim.view.patterns import find, ignored_section, touches, written
 from kubeshim.view.requirements import Constraint, Requirements, constraints, requirements_of
 from kubeshim.view.shapes import texts_in, walk
@@ -79,7 +80,7 @@ class UnknownEnums(Lens):
         self._hiding = sorted((rule for rule in rules if rule.otherwise == "hide"), key=lambda rule: len(rule.path))
         self._standing_in = [rule for rule in rules if rule.otherwise == "stand-in"]
         self._reporting = [rule for rule in rules if rule.otherwise == "report"]
-        self._nothing_to_report = Check(self._reporting)
+        self._nothing_to_report = check_for((frozenset(self._reporting),))
         # The rules that the view of any client may have followed, for a body that another client has exported.
         others = [rule for rule in of_all_clients if isinstance(rule, EnumRule) and rule.otherwise == "stand-in"]
         self._any_standing_in = list(dict.fromkeys([*self._standing_in, *others]))
@@ -98,13 +99,21 @@ class UnknownEnums(Lens):
             for rule in self._standing_in:
                 _stand_in(live, rule, annotator, note)
             annotator.annotate()
-        if self._nothing_to_report.passes(live):
+        if not self._reporting or self._nothing_to_report.passes(live):
             return
         for rule in self._reporting:
             for path, value in _unknown(live, rule):
                 detail = f"{spell_path(rule.path)} has a value that the client rejects, and no safe stand-in"
                 line = as_yaml(rule, self._requirements.client, self._requirements.resource)
                 note(Note(NAME, detail, "reported", path, value, value, f"{_HOW_TO_HIDE}: {line}"))
+
+    def limited_to(self, rules: frozenset[Rule]) -> Lens:
+        lens = copy(self)
+        lens._hiding = [rule for rule in self._hiding if rule in rules]
+        lens._standing_in = [rule for rule in self._standing_in if rule in rules]
+        lens._reporting = [rule for rule in self._reporting if rule in rules]
+        lens._nothing_to_report = check_for((frozenset(lens._reporting),))
+        return lens
 
     def must_read(self, body: bytes, form: str) -> bool:
         """Such a write could drop what was hidden, or store a stand-in."""
@@ -169,6 +178,7 @@ def _unknown(document: Object, rule: EnumRule) -> list[tuple[FieldPath, Json]]:
     return [pair for pair in find(document, rule.path) if type(pair[1]) is str and pair[1] not in rule.allowed]
 
 
+@lru_cache(maxsize=1024)
 def _hidden_depth(rule: EnumRule) -> int:
     """How many steps of the path lead to what is hidden: the nearest list entry, or else the field."""
     if EACH not in rule.path:
@@ -178,8 +188,8 @@ def _hidden_depth(rule: EnumRule) -> int:
 
 def _hide(view: Object, rule: EnumRule, annotator: Annotator, note: Callable[[Note], None]) -> None:
     steps_by_holder: dict[FieldPath, set[Json]] = {}
+    depth = _hidden_depth(rule)
     for path, _ in _unknown(view, rule):
-        depth = _hidden_depth(rule)
         steps_by_holder.setdefault(path[: depth - 1], set()).add(path[depth - 1])
     for at, steps in steps_by_holder.items():
         holder = dig(view, *at)
@@ -212,6 +222,7 @@ def _detail(rule: EnumRule) -> str:
     return f"{spell_path(rule.path)}: unknown value hidden"
 
 
+@lru_cache(maxsize=1024)
 def _caution(stand_in: str) -> str:
     return (
         f"The script saw the stand-in {stand_in} in place of true values, which are in the annotation {ANNOTATION}. "

@@ -58,6 +58,11 @@ class Check:
         return True
 
 
+@lru_cache(maxsize=1024)
+def check_for(rule_sets: tuple[frozenset[Rule], ...]) -> Check:
+    return Check(rule for rules in rule_sets for rule in rules)
+
+
 # A pod has the same conditions on three lists of containers, and every workload has a pod's.
 @lru_cache(maxsize=4096)
 def _type_for(conditions: frozenset[_Condition]) -> Any:

@@ -15,7 +15,7 @@ from kubeshim.errors import FAULT, Refusal
 
 BATCH_BYTES = 96 << 10
 
-_ITEMS = re.compile(rb'"items"\s*:\s*\[')
+_ITEMS = re.compile(rb'"(items|rows)"\s*:\s*\[')
 _COMMA_BETWEEN_OBJECTS = re.compile(rb'\}\s*,(?=\s*\{\s*")')
 _ERROR_POSITION = re.compile(r"\(byte (\d+)\)")
 _OPENING = b'{"items":['
@@ -24,7 +24,7 @@ _fields = Decoder(dict[str, Raw]).decode
 
 
 class ListFilter:
-    """A Filter for an object with `items`. What the two callbacks leave alone keeps its bytes.
+    """A Filter for an object with `items`, or a Table with `rows`. What the callbacks leave alone keeps its bytes.
 
     `edit_envelope` changes, in place, the fields before the items and then those after them. `edit_items` takes a JSON
     array and returns one; for bytes that are not an array it raises DecodeError, before it has any other effect.
@@ -80,18 +80,18 @@ class ListFilter:
         return envelope
 
     def _head(self) -> bytes:
-        """Take all up to the opening bracket of `items` off the buffer, once that has arrived."""
+        """Take all up to the opening bracket of the items off the buffer, once that has arrived."""
         if self._among_items:
             return b""
-        for end in [match.end() for match in _ITEMS.finditer(self._buffer)]:
+        for end, key in [(match.end(), match[1].decode()) for match in _ITEMS.finditer(self._buffer)]:
             head = bytes(self._buffer[:end])
             if (envelope := parse(head + b"]}")) is not None:
-                del self._buffer[:end], envelope["items"]
+                del self._buffer[:end], envelope[key]
                 self._among_items = True
                 edited = self._edited(envelope)
                 if edited is None:
                     return head
-                return encode({**edited, "items": []}).removesuffix(b"]}")
+                return encode({**edited, key: []}).removesuffix(b"]}")
         return b""
 
     def _tail(self, tail: bytes) -> bytes:

@@ -15,17 +15,25 @@ Pattern = tuple[str, ...]
 
 def find(document: Json, pattern: Sequence[str]) -> list[tuple[FieldPath, Json]]:
     """Return the path and value of everything but null that the pattern leads to."""
+    if document is None:
+        return []
     found: list[tuple[FieldPath, Json]] = [((), document)]
+    # This runs for each object of a list, and plain loops take a third less time than comprehensions.
     for step in pattern:
-        if step == EACH:
-            found = [((*at, i), each) for at, value in found if type(value) is list for i, each in enumerate(value)]
-        elif step == EACH_VALUE:
-            found = [((*at, key), each) for at, value in found if type(value) is dict for key, each in value.items()]
-        else:
-            found = [((*at, step), value[step]) for at, value in found if type(value) is dict and step in value]
-        if not found:
-            return found
-    return [pair for pair in found if pair[1] is not None]
+        holders, found = found, []
+        for at, holder in holders:
+            if step == EACH:
+                if type(holder) is list:
+                    for index, entry in enumerate(holder):
+                        if entry is not None:
+                            found.append((at + (index,), entry))  # noqa: RUF005
+            elif type(holder) is not dict:
+                continue
+            elif step == EACH_VALUE:
+                found += [((*at, key), value) for key, value in holder.items() if value is not None]
+            elif (value := holder.get(step)) is not None:
+                found.append((at + (step,), value))  # noqa: RUF005
+    return found
 
 
 def pattern_of(path: FieldPath) -> Pattern:

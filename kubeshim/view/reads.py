@@ -2,17 +2,17 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import lru_cache
 from typing import Any
 
 from msgspec import DecodeError, Raw, ValidationError
 from msgspec.json import Decoder
 from msgspec.structs import replace
 
-from kubeshim.api.documents import Json, Object, decode, dig, encode, parse, same
+from kubeshim.api.documents import FieldPath, Json, Object, decode, dig, encode, parse, same
 from kubeshim.call import Lens, Note
-from kubeshim.config.rules import Rule
-from kubeshim.view.checks import Check
+from kubeshim.view.checks import check_for
+from kubeshim.view.partial import PartialView, fields_of
+from kubeshim.view.patterns import Pattern
 
 # The server may answer with these in place of the resource's own kind. Lenses see only the objects in a Table's rows.
 _OTHER_KINDS = ("Status", "Table", "PartialObjectMetadata", "PartialObjectMetadataList")
@@ -21,110 +21,132 @@ _OTHER_VERSIONS = ("v1", "meta.k8s.io/v1", "meta.k8s.io/v1beta1")
 _split = Decoder(list[Raw]).decode
 
 
-@lru_cache(maxsize=1024)
-def _check_for(rule_sets: tuple[frozenset[Rule] | None, ...]) -> Check | None:
-    """Return None if a lens has to see every object."""
-    if None in rule_sets:
-        return None
-    return Check(rule for rules in rule_sets for rule in rules or ())
-
-
 class Viewer:
     """Applies the lenses of one call. Whatever they leave alone keeps its bytes."""
 
     def __init__(self, lenses: tuple[Lens, ...], note: Callable[[Note], None]) -> None:
         self._lenses = lenses
         self._report = note
-        self._check = _check_for(tuple([lens.rules for lens in lenses]))
+        rule_sets = tuple([lens.rules for lens in lenses if lens.rules is not None])
+        # Without a check, some lens has to see every object.
+        self._check = check_for(rule_sets) if len(rule_sets) == len(lenses) else None
         # Objects that need repair come in runs, and within a run the check is wasted.
         self._last_was_repaired = False
         self._metadata: Json = None
+        self._is_table = False
+        self._partial: PartialView | None = None
+        self._partial_fields: frozenset[Pattern] = frozenset()
+        # Those of the last object, if it was decoded whole.
+        self._noted_paths: list[FieldPath] = []
 
     def object(self, body: bytes) -> bytes:
-        if self._check and self._passes(self._check.object, body):
-            return body
-        document = parse(body)
-        self._show(document)
-        if self._differs(document, body):
-            return encode(document)
-        return body
+        return self._object(body) or body
 
     def envelope(self, part: Object) -> None:
-        if not _is_other_kind(part):
-            for lens in self._lenses:
-                lens.show_envelope(part)
+        if _is_other_kind(part):
+            self._is_table = part["kind"] == "Table"
+            return
+        for lens in self._lenses:
+            lens.show_envelope(part)
 
     def items(self, array: bytes) -> bytes:
-        check = self._check
-        if check and not self._last_was_repaired:
+        if self._check and not self._last_was_repaired and not self._is_table:
             # Any other DecodeError means that the bytes are no array, which the caller has to learn.
             with suppress(ValidationError):
-                check.items.decode(array)
+                self._check.items.decode(array)
                 return array
-        items: list[Json] = _split(array)
-        any_changed = False
-        for index, item in enumerate(items):
-            if check and self._passes(check.object, item):
-                continue
-            document = decode(item)
-            self._show(document)
-            if self._differs(document, item):
-                items[index] = Raw(encode(document))
-                any_changed = True
-        if any_changed:
-            return encode(items)
-        return array
+        items = _split(array)
+        views = list(map(self._wrapped if self._is_table else self._object, items))
+        if not any(views):
+            return array
+        return b"[%s]" % b",".join([view or item for view, item in zip(views, items, strict=True)])
 
     def events(self, lines: bytes) -> bytes:
-        return b"\n".join([line and self._event(line) for line in lines.split(b"\n")])
+        return b"\n".join([line and (self._wrapped(line) or line) for line in lines.split(b"\n")])
 
-    def _event(self, line: bytes) -> bytes:
-        if self._check and self._passes(self._check.event, line):
-            return line
-        event = parse(line)
-        if not isinstance(event, dict) or not isinstance(event.get("object"), dict):
-            return line
-        if event.get("type") == "BOOKMARK":
-            self._last_was_repaired = False
-            self.envelope(event["object"])
+    def _object(self, data: bytes | Raw) -> bytes | None:
+        """Return None if the view is the same."""
+        if self._check and not self._last_was_repaired and _passes(self._check.object, data):
+            return None
+        partial = self._partial_view()
+        if partial and _passes(partial.check.object, data):
+            document, lenses = partial.decode_object(data), partial.lenses
         else:
-            self._show(event["object"])
-        if self._differs(event, line):
-            return encode(event)
-        return line
+            document, lenses = parse(data), self._lenses
+        self._show(document, lenses)
+        return self._encoded(document, data)
 
-    def _passes(self, check: Decoder[Any], data: bytes | Raw) -> bool:
-        if self._last_was_repaired:
-            return False
-        try:
-            check.decode(data)
-        except DecodeError:
-            return False
-        return True
+    def _wrapped(self, data: bytes | Raw) -> bytes | None:
+        """Do the same for a watch event or a Table's row, each of which has an `object`."""
+        if self._check and not self._last_was_repaired and _passes(self._check.event, data):
+            return None
+        partial = self._partial_view()
+        if partial and _passes(partial.check.event, data):
+            wrapper, lenses = partial.decode_wrapped(data), partial.lenses
+        else:
+            wrapper, lenses = parse(data), self._lenses
+        if not isinstance(wrapper, dict) or not isinstance(wrapper.get("object"), dict):
+            return None
+        if wrapper.get("type") == "BOOKMARK":
+            self._last_was_repaired = False
+            self.envelope(wrapper["object"])
+        else:
+            self._show(wrapper["object"], lenses)
+        return self._encoded(wrapper, data)
 
-    def _show(self, document: Json) -> None:
+    def _partial_view(self) -> PartialView | None:
+        """The notes only suggest which fields to decode. The view's check decides whether those are enough."""
+        if self._noted_paths:
+            noted = {path[:length] for path in self._noted_paths for length in range(1, len(path) + 1)}
+            self._noted_paths.clear()
+            fields = self._partial_fields.union(*(fields_of(lens.rules) & noted for lens in self._lenses))
+            if fields != self._partial_fields:
+                self._partial, self._partial_fields = PartialView.of(self._lenses, fields), fields
+        return self._partial
+
+    def _show(self, document: Json, lenses: tuple[Lens, ...]) -> None:
         self._last_was_repaired = False
         if not isinstance(document, dict):
             return
         if _is_other_kind(document):
             for row in document.get("rows") or ():
-                self._show(dig(row, "object"))
+                self._show(dig(row, "object"), self._lenses)
             return
         self._last_was_repaired = self._check is None
         self._metadata = document.get("metadata")
-        for lens in self._lenses:
-            lens.show(document, self._note)
+        note = self._note
+        if self._check and lenses is self._lenses:
+            note = self._note_and_learn
+        for lens in lenses:
+            lens.show(document, note)
 
-    def _differs(self, view: Json, original: bytes | Raw) -> bool:
+    def _encoded(self, view: Json, original: bytes | Raw) -> bytes | None:
         """A note of a repair only saves the comparison, so a lens that leaves none still has its effect."""
         if view is None:
-            return False
-        return self._last_was_repaired or not same(view, decode(original))
+            return None
+        text = encode(view)
+        if self._last_was_repaired:
+            return text
+        if text == bytes(original) or same(decode(text), decode(original)):
+            return None
+        return text
+
+    def _note_and_learn(self, note: Note) -> None:
+        self._noted_paths.append(note.field)
+        self._note(note)
 
     def _note(self, note: Note) -> None:
         if note.outcome == "repaired":
             self._last_was_repaired = True
         self._report(replace(note, metadata=self._metadata))
+
+
+def _passes(check: Decoder[Any], data: bytes | Raw) -> bool:
+    try:
+        check.decode(data)
+    except DecodeError:
+        return False
+    return True
 
 
 def _is_other_kind(document: Object) -> bool:

@@ -38,11 +38,10 @@ async def apply_lenses(call: Call, send: Send) -> Response:
 
     call = replace(call, request=call.request.accepting_only_json() or call.request)
     streams = verb in ("list", "watch", "deletecollection")
-    if verb == "list" and "as=Table" in call.request.headers.get("Accept", "").partition(",")[0]:
-        # A Table has rows in place of items, and those hold whole objects only on request.
-        if call.request.param("includeObject") != "Object":
-            return await send(call)
-        streams = False
+    is_table = verb == "list" and "as=Table" in call.request.headers.get("Accept", "").partition(",")[0]
+    # A Table's rows hold whole objects only on request.
+    if is_table and call.request.param("includeObject") != "Object":
+        return await send(call)
     if not streams:
         call = call.buffered()
 

@@ -34,7 +34,6 @@ _OWN_PATH = ("metadata", "annotations", ANNOTATION)
 _NAMING_FIELDS = ("name", "key", "type")
 # That of a qualified name. Every stand-in below an entry repeats the entry's name.
 _LONGEST_NAME = 317
-_spell_path = lru_cache(maxsize=1024)(spell_path)
 
 
 class Record(Struct, rename="camel", forbid_unknown_fields=True):
@@ -85,7 +84,7 @@ class Annotator:
             annotations = _annotations_of(self._scopes[at])
             if ANNOTATION in annotations:
                 # The object has a stored annotation of this name. It is hidden like any other field.
-                records[_spell_path(_OWN_PATH)] = {"hidden": [annotations[ANNOTATION]]}
+                records[spell_path(_OWN_PATH)] = {"hidden": [annotations[ANNOTATION]]}
             annotations[ANNOTATION] = encode(records).decode()
             if at in guarded:
                 annotations[GUARD] = checksum(annotations[ANNOTATION])
@@ -102,8 +101,13 @@ class Annotator:
 
     def _record(self, at: FieldPath, path: FieldPath) -> Object:
         records = self._records_by_scope.setdefault(at, {})
-        record: Object = records.setdefault(_spell_path(pattern_of(path[len(at) :])), {})
+        record: Object = records.setdefault(_key_for(path[len(at) :]), {})
         return record
+
+
+@lru_cache(maxsize=1024)
+def _key_for(path: FieldPath) -> str:
+    return spell_path(pattern_of(path))
 
 
 def mentions_annotation(body: bytes) -> bool:

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from kubeshim.api.documents import MAX_OBJECT_BYTES
+from kubeshim.api.documents import MAX_OBJECT_BYTES, clone
 from kubeshim.api.paths import Target
 from kubeshim.clients.recognise import recognise
 from kubeshim.errors import Refusal
@@ -80,7 +80,8 @@ def test_a_streamed_list_equals_the_whole_one(items, lenses, items_first, indent
     result = b"".join(streamed(list_filter(lenses, notes, batch), body, chunk))
 
     assert json.loads(result) == expected
-    assert notes == expected_notes
+    # A note's metadata may have parts that were never decoded.
+    assert clone(notes) == clone(expected_notes)
 
 
 @given(st.lists(pods(st.just(["Ready"])), max_size=8), *layouts)

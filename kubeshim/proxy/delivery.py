@@ -36,12 +36,12 @@ class Stream:
         assert source is not None
         headers = response.headers.copy()
         headers.popall("Transfer-Encoding", None)
-        if isinstance(source, Answer) and source.compression and not response.filters:
+        if isinstance(source, Answer) and source.compression and source.may_stay_compressed and not response.filters:
             headers["Content-Encoding"] = source.compression
             body = self._still_compressed(source.raw())
         else:
             body = self._filtered(source, response.filters)
-        if response.filters or not isinstance(source, Answer):
+        if response.filters or not isinstance(source, Answer) or not source.may_stay_compressed:
             headers.popall("Content-Length", None)
         # HTTP/1.0 has no chunks: there the end of the connection ends the body.
         if "Content-Length" not in headers and not self._client.flow.request.is_http10:
@@ -55,6 +55,13 @@ class Stream:
             self._client.write(piece)
             if not is_all_here:
                 await self._client.flush()
+        await self.end()
+
+    async def write(self, piece: bytes) -> None:
+        self._client.write(piece)
+        await self._client.flush()
+
+    async def end(self) -> None:
         await self._client.end_response()
 
     async def _filtered(self, body: AsyncIterable[bytes], filters: tuple[Filter, ...]) -> AsyncIterator[bytes]:

@@ -18,9 +18,9 @@ from kubeshim.pipeline import Exchange, Pipeline
 from kubeshim.proxy import delivery, messages
 from kubeshim.proxy.budget import Budget, Share
 from kubeshim.proxy.internals.layers import Downstream
+from kubeshim.proxy.websocket_watch import WebSocketStream, WebSocketUpstream
 from kubeshim.upstream.bodies import decompressed, read_whole, take_compression
 from kubeshim.upstream.client import ApiserverClient
-from kubeshim.upstream.connection import UpstreamError
 from kubeshim.upstream.pool import Answer
 
 # The apiserver itself gives a request no longer.
@@ -37,6 +37,7 @@ class Relay:
         self._upstream = upstream
         self._prefix = prefix
         self._budget = budget
+        self._websocket: WebSocketUpstream | None = None
         self._watch: delivery.Stream | None = None
         self._watch_ends_at = float("inf")
         self._is_ending_early = False
@@ -65,7 +66,9 @@ class Relay:
             # In stock mitmproxy, another addon has answered.
             await self._client.send_response(self._client.flow.response)
             return
-        exchange = Exchange(self._pipeline, request, self._upstream)
+        if _is_watch_over_websocket(request):
+            self._websocket = WebSocketUpstream(self._upstream)
+        exchange = Exchange(self._pipeline, request, self._websocket or self._upstream)
         problem = "the client disconnected"
         try:
             if refusal:
@@ -129,7 +132,7 @@ class Relay:
                 await delivery.upgrade(self._client, response.stream)
             return ""
         try:
-            stream = delivery.Stream(self._client, response, exchange.relayed if self._pipeline.reads_streams else None)
+            stream = self._stream_for(exchange, response)
         except Refusal as refusal:
             exchange.response = exchange.refuse(refusal)
             return await self._deliver(exchange, exchange.response, share)
@@ -143,22 +146,28 @@ class Relay:
         finally:
             self._mark_flow(exchange)
 
+    def _stream_for(self, exchange: Exchange, response: Response) -> delivery.Stream:
+        observe = exchange.relayed if self._pipeline.reads_streams else None
+        if self._websocket and self._websocket.frames:
+            return WebSocketStream(self._client, response, observe, self._websocket.frames)
+        return delivery.Stream(self._client, response, observe)
+
     async def _send_stream(self, exchange: Exchange, stream: delivery.Stream) -> str:
         try:
             await stream.send()
         except asyncio.CancelledError:
             if not self._is_ending_early:
                 raise
-            await self._client.end_response()
+            await stream.end()
             return "kubeshim is stopping"
-        except UpstreamError as error:
+        except ConnectionError as error:
             return f"the answer was cut short: {error}"
         except Exception as error:
             status = exchange.refuse(error)
             if self._watch and stream.is_between_lines:
                 event = encode({"type": "ERROR", "object": status.json()}) + b"\n"
                 exchange.relayed(event)
-                self._client.write(event)
+                await stream.write(event)
             return "the answer was cut short: kubeshim could not go on"
         return ""
 
@@ -169,6 +178,13 @@ class Relay:
         told = (f"{repair} {outcome}" + f" x{n}" * (n > 1) for (repair, outcome), n in exchange.counts.items())
         self._client.flow.marked = next(mark for outcome, mark in _MARKS.items() if outcome in outcomes)
         self._client.flow.comment = f"kubeshim: {', '.join(told)}"
+
+
+def _is_watch_over_websocket(request: Request) -> bool:
+    if request.headers.get("Upgrade", "").lower() != "websocket":
+        return False
+    target = target_of(request)
+    return target is not None and target.verb == "watch"
 
 
 def _too_large() -> Refusal:

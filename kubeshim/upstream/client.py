@@ -1,6 +1,9 @@
 """The apiserver as one caller reaches it: what the repairs know as their Upstream."""
 
+import time
 from typing import Self
+
+from msgspec.structs import replace
 
 from kubeshim.api.documents import MAX_OBJECT_BYTES, object_too_large
 from kubeshim.api.http import Request, Response
@@ -8,10 +11,11 @@ from kubeshim.api.paths import target_of
 from kubeshim.errors import UNREACHABLE, Refusal
 from kubeshim.upstream.bodies import decompressed, read_whole
 from kubeshim.upstream.company_proxy import CompanyProxy
-from kubeshim.upstream.connection import Route, UpstreamError
+from kubeshim.upstream.connection import Connection, Route, UpstreamError
 from kubeshim.upstream.http1 import has_body
 from kubeshim.upstream.identity import Identity
 from kubeshim.upstream.pool import Answer, Pool
+from kubeshim.upstream.tls import TlsStream
 
 
 class ApiserverClient:
@@ -48,7 +52,10 @@ class ApiserverClient:
         except UpstreamError as error:
             raise self._unreachable(str(error), request, error.was_sent) from None
         response = Response(code=code, headers=headers, body=body)
-        return await decompressed(response, answer.compression, MAX_OBJECT_BYTES, object_too_large)
+        response = await decompressed(response, answer.compression, MAX_OBJECT_BYTES, object_too_large)
+        if answer.may_stay_compressed:
+            return response
+        return replace(response, compressed=None)
 
     async def _ask(self, request: Request) -> Answer:
         apiserver = self._apiserver
@@ -60,7 +67,22 @@ class ApiserverClient:
         target = target_of(request)
         location = apiserver.prefix + request.location
         is_private = target is not None and target.is_connection
-        return await self._pool.send(route, apiserver.authority, location, request, is_private, self._identity.check)
+        began = time.monotonic()
+        answer = await self._pool.send(route, apiserver.authority, location, request, is_private, self._prepare)
+        apiserver.saw_round_trip(time.monotonic() - began)
+        return answer
+
+    def _prepare(self, request: Request, connection: Connection) -> Request:
+        """Python clients never ask for gzip. It makes a list from afar quicker, and one from nearby slower."""
+        self._identity.check(connection)
+        if isinstance(connection.stream, TlsStream):
+            self._apiserver.saw_round_trip(connection.stream.round_trip_seconds)
+        if not self._apiserver.is_distant or request.headers.get("Accept-Encoding", "identity") != "identity":
+            return request
+        target = target_of(request)
+        if not target or target.verb != "list" or request.method != "GET":
+            return request
+        return request.with_header("Accept-Encoding", "gzip")
 
     def _unreachable(self, cause: str, request: Request, was_sent: bool) -> Refusal:
         where = f"the apiserver at {self._apiserver.authority}"

@@ -30,7 +30,7 @@ class Route(NamedTuple):
         return self.proxy is not None and not self.proxy.is_socks and self.tls is None
 
 
-class UpstreamError(Exception):
+class UpstreamError(ConnectionError):
     """A server cannot be reached, or broke off. The message never quotes traffic."""
 
     def __init__(self, error: Exception, was_sent: bool) -> None:

@@ -25,6 +25,8 @@ class Answer:
         self.connection = connection
         self.reader = ResponseReader(connection.stream)
         self.compression = ""
+        # False where kubeshim asked for the compression, and the client did not.
+        self.may_stay_compressed = True
         self.is_closed = False
         self._keep = keep
         self._upload: asyncio.Task[None] | None = None
@@ -82,25 +84,24 @@ class Pool:
         location: str,
         request: Request,
         is_private: bool = False,
-        check: Callable[[Connection], None] | None = None,
+        prepare: Callable[[Request, Connection], Request] | None = None,
     ) -> Answer:
         """Send a request, and wait for the head of its answer. Raises an UpstreamError.
 
         A request that `is_private` may end up talking to something behind the server, so it is never repeated and its
-        connection is never used again. `check` sees the connection before anything is sent, and may raise.
+        connection is never used again. `prepare` sees the connection, and returns the request to send on it or raises.
         """
-        head_and_body, upload = _encode(route, host, location, request)
         is_private = is_private or "Upgrade" in request.headers
         keep = None if is_private else partial(self._keep, route)
         # An idle connection can die just as it is used again. A client would then repeat its read, and so does this.
-        is_repeatable = request.method in ("GET", "HEAD") and not is_private and not upload
+        is_repeatable = request.method in ("GET", "HEAD") and not is_private and request.stream is None
         idle = self._take(route)
         while True:
             answer = Answer(idle or await connect(route), keep)
             try:
-                if check:
-                    check(answer.connection)
-                await answer.ask(request.method, head_and_body, upload)
+                prepared = prepare(request, answer.connection) if prepare else request
+                answer.may_stay_compressed = prepared is request
+                await answer.ask(request.method, *_encode(route, host, location, prepared))
                 return answer
             except OSError as error:
                 answer.close()

@@ -1,5 +1,6 @@
 """Which apiserver a client means, and which way leads there."""
 
+import math
 import socket
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -14,6 +15,7 @@ from kubeshim.upstream.company_proxy import CompanyProxy
 from kubeshim.upstream.sockets import HostPort
 
 _EVERY_INTERFACE = ("0.0.0.0", "::")
+_DISTANT_SECONDS = 0.015
 
 
 class Apiserver:
@@ -21,6 +23,7 @@ class Apiserver:
 
     def __init__(self, cluster: Cluster, routes: "Routes") -> None:
         self._routes = routes
+        self._quickest_round_trip = math.inf
         self.cluster = cluster
         self.discovery = Discovery()
         self.address = cluster.address
@@ -28,6 +31,14 @@ class Apiserver:
         self.tls_name = cluster.tls_server_name or self.address[0]
         self.scheme = "https" if cluster.tls else "http"
         self.authority = urlsplit(cluster.server).netloc.rpartition("@")[2]
+
+    @property
+    def is_distant(self) -> bool:
+        """Load slows some round trips to a near server. Distance slows even the quickest."""
+        return _DISTANT_SECONDS < self._quickest_round_trip < math.inf
+
+    def saw_round_trip(self, seconds: float) -> None:
+        self._quickest_round_trip = min(self._quickest_round_trip, seconds)
 
     @cached_property
     def proxy(self) -> CompanyProxy | None:

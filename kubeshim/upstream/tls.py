@@ -3,6 +3,7 @@
 import os
 import ssl
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -33,6 +34,8 @@ class TlsStream:
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
         self._session: Any = context.wrap_bio(self._incoming, self._outgoing, server_hostname=server_name.rstrip("."))
         self._has_ended = False
+        # How long the server took to answer the first message of the handshake.
+        self.round_trip_seconds = 0.0
 
     @property
     def certificate_request(self) -> bytes:
@@ -48,8 +51,10 @@ class TlsStream:
                 pass
             finally:
                 self._flush()
+            sent_at = time.monotonic()
             if not (data := await self._below.read()):
                 raise ConnectionError("it hung up during the TLS handshake")
+            self.round_trip_seconds = self.round_trip_seconds or time.monotonic() - sent_at
             self._incoming.write(data)
 
     def write(self, data: bytes) -> None:

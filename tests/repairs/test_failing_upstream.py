@@ -88,6 +88,8 @@ ROWS = [
         is_noted=False),
     Row("bookmarks", f"GET {at('NS', 'pods')}?watch=1&allowWatchBookmarks=1&timeoutSeconds=1&resourceVersion=x",
         client="11.0.0", code=500, is_noted=False),
+    Row("lasting-watches", f"GET {at('NS', 'pods')}?watch=1&timeoutSeconds=1&resourceVersion=x", client="32.0.1",
+        code=500, is_noted=False),
     Row("old-discovery", "GET /apis/extensions/v1beta1"),
     Row("self-link", f"GET {MAP}", objects={MAP: {}}, client="11.0.0"),
     Row("patch-type", f"PATCH {WIDGET}", {"spec": {"parts": [{"name": "a"}, {"name": "b"}]}}, STRATEGIC, A_WIDGET),

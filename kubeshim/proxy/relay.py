@@ -6,6 +6,7 @@ It runs as one task, which is cancelled when the client goes. Whatever has not b
 import asyncio
 import time
 from contextlib import suppress
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -69,6 +70,8 @@ class Relay:
         if _is_watch_over_websocket(request):
             self._websocket = WebSocketUpstream(self._upstream)
         exchange = Exchange(self._pipeline, request, self._websocket or self._upstream)
+        # A client that has its answer finds it in the log and the metrics too.
+        self._client.before_last_byte = partial(self._close, exchange, "")
         problem = "the client disconnected"
         try:
             if refusal:
@@ -77,7 +80,12 @@ class Relay:
                 response = await exchange.answer()
             problem = await self._deliver(exchange, response, share)
         finally:
-            exchange.close(problem)
+            self._close(exchange, problem)
+
+    def _close(self, exchange: Exchange, problem: str) -> None:
+        if self._is_ending_early:
+            problem = "kubeshim is stopping"
+        exchange.close(problem)
 
     async def _with_body(self, request: Request, share: Share) -> Request:
         client, target = self._client, target_of(request)
@@ -159,7 +167,6 @@ class Relay:
             if not self._is_ending_early:
                 raise
             await stream.end()
-            return "kubeshim is stopping"
         except ConnectionError as error:
             return f"the answer was cut short: {error}"
         except Exception as error:

@@ -128,7 +128,8 @@ class Scripted(Handler):
         query = {name: values[0] for name, values in parse_qs(urlsplit(self.path).query).items()}
         if "watch" not in query:
             items = [event("", name, version)["object"] for name, version in (("a", 5), ("b", 4))]
-            return self.whole(json.dumps({"metadata": {"resourceVersion": "7"}, "items": items}).encode())
+            self.whole(json.dumps({"metadata": {"resourceVersion": "7"}, "items": items}).encode())
+            return
         self.watches.append(query.get("resourceVersion"))
         if len(self.watches) == 1:
             self.chunked([json.dumps(each).encode() + b"\n" for each in self.first] + [b'{"type": "ADD'], finish=False)

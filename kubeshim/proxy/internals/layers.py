@@ -72,6 +72,7 @@ class Downstream:
         self.has_body = has_body
         self.has_answered = False
         self.inbox = Inbox(host.client_transport)
+        self.before_last_byte: Callable[[], None] = lambda: None
         self._stream_id = stream_id
         self._unsent: list[commands.Command] = []
         self._shown = bytearray() if host.shows_flows else None
@@ -185,8 +186,9 @@ class Downstream:
         self._is_complete, self.flow.live = True, False
         self._unsent.append(http.DropStream(self._stream_id))
         self._send(http.ResponseEndOfMessage(self._stream_id))
-        self.inbox.take()
+        self.before_last_byte()
         await self._inject()
+        self.inbox.take()
         try:
             await self.host.drain()
         except OSError:

@@ -42,7 +42,8 @@ class StockHost:
     def start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         # mitmproxy would close a watch that has been quiet for ten minutes.
         self._handler.timeout_watchdog.timeout = _A_CENTURY
-        task = asyncio.create_task(work)
+        # mitmproxy's task factory would begin the work at once, while its layers are still handling an event.
+        task = asyncio.Task(work)
         task.add_done_callback(self._finished)
         self._tasks.add(task)
         return task

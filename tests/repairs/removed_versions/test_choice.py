@@ -28,7 +28,7 @@ class Server:
         return self._answer(request, {"metadata": {"from": request.path}, "items": []}, 200)
 
     def _answer(self, request, document, code):
-        if code == 200 and request.path.split("/")[3] not in self.versions:
+        if code == 200 and request.path.removeprefix(f"{GROUP}/").partition("/")[0] not in self.versions:
             code, document = 404, {}
         return Response(code=code, headers=CIMultiDict({"Content-Type": JSON}), body=encode(document))
 

@@ -39,12 +39,12 @@ class Line(NamedTuple):
     work: str
     costs: dict
 
-    def print(self):
+    def print(self, row):
         (few, small), (many, large) = self.costs.items()
         growth = max(large[way].cpu / small[way].cpu for way in small)
         met = growth <= many / few * SLACK
-        print_row(self.work.format(few), *_cells(small), "", "")
-        print_row(self.work.format(many), *_cells(large), figure(growth, "times"), verdict(met))
+        print_row(row, self.work.format(few), *_cells(small), "", "")
+        print_row("", self.work.format(many), *_cells(large), figure(growth, "times"), verdict(met))
         return met
 
 
@@ -53,7 +53,7 @@ def _cells(costs):
 
 
 def print_titles():
-    print_head("Work (wall / CPU)", *COLUMNS, "CPU growth", "At most linear")
+    print_head("Row", "Work (wall / CPU)", *COLUMNS, "CPU growth", "At most linear")
 
 
 def write_back(bench):

@@ -22,6 +22,8 @@ class Cost(NamedTuple):
 class Bench:
     def __init__(self, cluster, scale, rounds):
         self.cluster, self.scale, self.rounds = cluster, scale, rounds
+        # For work that takes seconds.
+        self.few_rounds = (rounds + 1) // 2
         self.pods = functools.cache(lambda count, needs_repair: many_pods(cluster, count, needs_repair))
 
     def scaled(self, count):
@@ -47,19 +49,19 @@ class Bench:
                 samples[name].append(sample(contenders[name]))
         return samples
 
-    def costs(self, contenders, work, repeat=1, rounds=None):
-        """The median cost of `work(api, connection)`, on a kept-alive connection, after one call to warm up."""
+    def costs(self, contenders, work, repeat=1, rounds=None, warm_up=None):
+        """The median cost of `work(api, connection)`, on a kept-alive connection, after one call or `warm_up`."""
         with ExitStack() as stack:
             connections = {one: stack.enter_context(closing(one.api.connect())) for one in contenders.values()}
 
-            def sample(one, repeat=repeat):
+            def sample(one):
                 wall, cpu = time.perf_counter(), one.cpu()
                 for _ in range(repeat):
                     work(one.api, connections[one])
                 return Cost((time.perf_counter() - wall) * 1000 / repeat, (one.cpu() - cpu) * 1000 / repeat)
 
-            for one in connections:
-                sample(one, 1)
+            for one, connection in connections.items():
+                (warm_up or work)(one.api, connection)
             return medians(self.interleaved(contenders, sample, rounds))
 
 
@@ -80,7 +82,7 @@ def getting(path, headers=None):
 
 def figure(value, unit):
     if not value:
-        return "-"
+        return ""
     return f"{value:,.0f} {unit}" if value >= 100 else f"{value:.3g} {unit}"
 
 

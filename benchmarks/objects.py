@@ -2,6 +2,8 @@
 
 import base64
 import json
+import random
+import secrets
 import uuid
 from dataclasses import replace
 
@@ -13,6 +15,8 @@ GATES = [{"conditionType": GATE}]
 STARTED = "2025-01-06T09:30:00Z"
 LABELS = {"app.kubernetes.io/name": "shop", "app.kubernetes.io/version": "2.14.1", "pod-template-hash": "7d4b9c8f6d"}
 IMAGE = "registry.example.com/shop/web:2.14.1"
+CONTAINER_ID = "a7" * 32
+POD_IP = "10.244.17.42"
 ETCD_OPERATIONS_AT_ONCE = 50
 
 
@@ -50,7 +54,7 @@ def running_pod(api, namespace, name, needs_repair):
         "name": "web",
         "image": IMAGE,
         "imageID": f"{IMAGE}@sha256:{'3f' * 32}",
-        "containerID": f"containerd://{'a7' * 32}",
+        "containerID": f"containerd://{CONTAINER_ID}",
         "ready": True,
         "started": True,
         "restartCount": 0,
@@ -59,7 +63,7 @@ def running_pod(api, namespace, name, needs_repair):
     status = {
         "phase": "Running",
         "hostIP": "10.0.3.17",
-        "podIP": "10.244.17.42",
+        "podIP": POD_IP,
         "startTime": STARTED,
         "conditions": [{"type": type, "status": "True", "lastTransitionTime": STARTED} for type in types],
         "containerStatuses": [container],
@@ -92,7 +96,7 @@ def multiply(cluster, original, plural, count):
 
     def put(name):
         copy = {**original, "metadata": {**metadata, "name": name, "uid": str(uuid.uuid4()), "resourceVersion": ""}}
-        entry = {"key": f"/registry/{plural}/{metadata['namespace']}/{name}", "value": json.dumps(copy)}
+        entry = {"key": f"/registry/{plural}/{metadata['namespace']}/{name}", "value": _varied(json.dumps(copy))}
         return {"requestPut": {part: base64.b64encode(text.encode()).decode() for part, text in entry.items()}}
 
     etcd = replace(cluster.api, url=cluster.etcd_url, token=None)
@@ -103,6 +107,13 @@ def multiply(cluster, original, plural, count):
         wait_for(
             lambda path=cached: cluster.api.request("GET", path).code == 200, f"the apiserver to load the {plural}"
         )
+
+
+def _varied(text):
+    """Give a copy what real pods do not share, or a list would compress far too well."""
+    started = f"2025-01-06T{random.randrange(24):02}:{random.randrange(60):02}:{random.randrange(60):02}Z"
+    address = f"10.244.{random.randrange(256)}.{random.randrange(256)}"
+    return text.replace(CONTAINER_ID, secrets.token_hex(32)).replace(STARTED, started).replace(POD_IP, address)
 
 
 def many_pods(cluster, count, needs_repair):

@@ -7,13 +7,13 @@ import platform
 import sys
 import time
 
-from benchmarks import features, targets
+from benchmarks import features, scripts, targets
 from benchmarks.measure import Bench
 from kubeshim.lab import programs
 from kubeshim.lab.control_plane import ControlPlane
 from kubeshim.launch.command import allow_many_connections
 
-TABLES = {"targets": targets, "features": features}
+TABLES = {"scripts": scripts, "targets": targets, "features": features}
 
 
 def name_of(row):
@@ -25,7 +25,7 @@ def parse_arguments():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"default: all of {', '.join(names)}")
     parser.add_argument("--scale", type=float, default=1, help="multiply every size by this (default: 1)")
-    parser.add_argument("--rounds", type=int, default=7, help="samples for each median (default: 7)")
+    parser.add_argument("--rounds", type=int, default=5, help="samples for each median (default: 5)")
     parser.add_argument("--check", action="store_true", help="exit with status 1 if a target is missed")
     arguments = parser.parse_args()
     if unknown := set(arguments.rows) - set(names):
@@ -33,6 +33,15 @@ def parse_arguments():
     if arguments.scale <= 0 or arguments.rounds < 1:
         parser.error("--scale and --rounds must be positive")
     return arguments
+
+
+def run_row(bench, row):
+    """Print the row's lines, with its name on the first, and yield whether each has met its target."""
+    started, name = time.monotonic(), f"`{name_of(row)}`"
+    for line in row(bench):
+        yield line.print(name)
+        name = ""
+    print(f"{name_of(row)} took {time.monotonic() - started:.0f} s", file=sys.stderr)
 
 
 def main():
@@ -49,7 +58,7 @@ def main():
         for title, table in TABLES.items():
             if rows := [row for row in table.ROWS if chosen & {title, name_of(row)}]:
                 table.print_titles()
-                verdicts += [line.print() for row in rows for line in row(bench)]
+                verdicts += [met for row in rows for met in run_row(bench, row)]
     print(f"\n{verdicts.count(True)} met, {verdicts.count(False)} missed, in {time.monotonic() - started:.0f} s")
     return int(arguments.check and False in verdicts)
 

@@ -1,77 +1,33 @@
-"""The speed targets. Each row is a function that yields the lines of the table."""
+"""What the proxy itself costs, beside the alternatives. Each row is a function that yields lines of the table."""
 
 import itertools
 import json
 import statistics
-import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
-from typing import NamedTuple
 
 from benchmarks import contenders
-from benchmarks.measure import STRICT_CLIENT, drain, figure, getting, print_head, print_row, verdict
-from benchmarks.objects import GATE, new_namespace, running_pod
+from benchmarks.comparison import DIRECT, FOUR, KUBECTL, OURS, PLAIN, Line, each, only, print_titles
+from benchmarks.measure import drain, getting
+from benchmarks.objects import GATE, GATES, new_namespace, pod_spec, running_pod
 from benchmarks.replay import replaying
 from kubeshim.lab.api import MERGE, at
-from kubeshim.lab.processes import KUBESHIM, clean_environment, output_of, tethered
-from kubeshim.lab.releases import client_python
-from kubeshim.lab.waiting import free_port
 
-DIRECT, KUBECTL, PLAIN, OURS = "direct", "kubectl proxy", "plain addon", "kubeshim"
-FOUR = {
-    DIRECT: contenders.direct,
-    KUBECTL: contenders.kubectl_proxy,
-    PLAIN: contenders.plain_addon,
-    OURS: contenders.serve,
-}
+__all__ = ["ROWS", "print_titles"]
+
 PODS = 3000
 GET_INTERVAL = 0.01
-
-SCRIPT = """
-import sys, time
-from kubernetes import client, config
-config.load_kube_config(sys.argv[1])
-api = client.CoreV1Api()
-started = time.perf_counter()
-assert len(api.list_namespaced_pod(sys.argv[2]).items) == int(sys.argv[3])
-print((time.perf_counter() - started) * 1000)
-"""
-
-
-class Line(NamedTuple):
-    work: str
-    unit: str
-    figures: dict
-    against: str | None = None
-    at_most: float | None = None
-    at_least: float | None = None
-
-    def print(self):
-        """Bounds apply to kubeshim's figure or, given `against`, to its ratio to that contender's."""
-        value, unit = self.figures[OURS], self.unit
-        if self.against:
-            value, unit = value / self.figures[self.against], f"of {self.against}"
-        target, met = "", None
-        if self.at_most is not None:
-            target, met = f"at most {figure(self.at_most, unit)}", value <= self.at_most
-        if self.at_least is not None:
-            target, met = f"at least {figure(self.at_least, unit)}", value >= self.at_least
-        cells = [figure(self.figures.get(name), self.unit) for name in FOUR]
-        print_row(self.work, *cells, figure(value, unit) if self.against else "", target, verdict(met))
-        return met
-
-
-def print_titles():
-    print_head("Work", *FOUR, "Ratio", "Target", "Met")
+# With a time-out, kubeshim does not resume a watch that the server has ended.
+REPLAYED_WATCH = "/api/v1/pods?watch=true&resourceVersion=1&timeoutSeconds=1"
 
 
 def clean_list(bench):
-    yield from _list(bench, "nothing to repair", needs_repair=False, cpu=1 / 4, wall=None)
+    yield from _list(bench, "nothing to repair", needs_repair=False, cpu=1 / 7, wall=None)
 
 
 def repaired_list(bench):
-    yield from _list(bench, "all repaired", needs_repair=True, cpu=1 / 3, wall=1.25)
+    yield from _list(bench, "all repaired", needs_repair=True, cpu=1 / 6, wall=1.25)
 
 
 def _list(bench, label, needs_repair, cpu, wall):
@@ -81,48 +37,66 @@ def _list(bench, label, needs_repair, cpu, wall):
     with bench.started(FOUR) as four:
         shown = four[OURS].api.request("GET", path)
         assert [_is_unrepaired(pod) for pod in shown.json["items"]] == [False] * count
-        costs = bench.costs(four, getting(path))
+        costs = bench.costs(four, getting(path), warm_up=getting(f"{path}?limit=100"))
     work = f"List of {count:,} pods ({len(stored) / 1e6:.1f} MB), {label}"
-    yield Line(f"{work}: proxy CPU", "ms", _each(costs, "cpu"), PLAIN, cpu)
-    yield Line(f"{work}: wall", "ms", _each(costs, "wall"), KUBECTL, wall)
+    yield Line(f"{work}: CPU", "ms", each(costs, "cpu"), PLAIN, cpu)
+    yield Line("Wall time", "ms", each(costs, "wall"), KUBECTL, wall)
+
+
+def pod_shapes(bench):
+    api, count = bench.cluster.api, bench.scaled(PODS)
+    body = {"metadata": {"name": "shop"}, "spec": {**pod_spec(100), "readinessGates": GATES}}
+    pending = api.create(at(new_namespace(api), "pods"), body)
+    bare = {**pending, "metadata": {"name": "shop"}, "status": {}}
+    small = {**bare, "spec": {"containers": [{"name": "web", "image": "web:1"}], "readinessGates": GATES}}
+    shapes = [
+        ("of 100 variables each, not yet running", pending, 1 / 4),
+        ("of little else than those variables", bare, 1 / 4),
+        ("of little else than the readiness gate", small, 1 / 4),
+    ]
+    for label, pod, bound in shapes:
+        with replaying(bench.cluster, pod) as server, bench.started(only(PLAIN, OURS), server) as running:
+            assert GATES not in [item["spec"]["readinessGates"] for item in running[OURS].api.get(_pods(3))["items"]]
+            costs = bench.costs(running, getting(_pods(count)), rounds=bench.few_rounds, warm_up=getting(_pods(100)))
+        yield Line(f"{count:,} pods {label}, all repaired: CPU", "ms", each(costs, "cpu"), PLAIN, bound)
 
 
 def huge_list(bench):
     count = bench.scaled(PODS)
-    with _replayed(bench) as server, bench.started(FOUR, server) as four:
-        usual = bench.costs(four, getting(f"/api/v1/pods?count={count}"))
-        huge = bench.costs(four, getting(f"/api/v1/pods?count={10 * count}"), rounds=min(bench.rounds, 3))
-        peaks = {name: one.peak_megabytes() for name, one in four.items()}
-    work = f"Replayed list of {10 * count:,} pods, all repaired"
-    growth = {name: huge[name].cpu / usual[name].cpu for name in FOUR if name != DIRECT}
-    yield Line(f"{work}: proxy CPU", "ms", _each(huge, "cpu"), PLAIN)
-    yield Line(f"{work}: CPU against a tenth as many", "times", growth, at_most=12)
-    yield Line(f"{work}: peak memory", "MB", peaks, at_most=150)
+    with _replayed(bench) as server, bench.started(only(KUBECTL, PLAIN, OURS), server) as running:
+        usual = bench.costs({OURS: running[OURS]}, getting(_pods(count)))
+        huge = bench.costs(running, getting(_pods(10 * count)), rounds=1, warm_up=getting(_pods(100)))
+        peaks = {name: one.peak_megabytes() for name, one in running.items()}
+    yield Line(f"List of {10 * count:,} pods, all repaired: CPU", "ms", each(huge, "cpu"), PLAIN)
+    yield Line("CPU against a tenth as many", "times", {OURS: huge[OURS].cpu / usual[OURS].cpu}, at_most=12)
+    yield Line("Peak memory", "MB", peaks, at_most=150)
 
 
 def small_get(bench):
     maps = at(new_namespace(bench.cluster.api), "configmaps")
     bench.cluster.api.create(maps, {"metadata": {"name": "shop"}, "data": {"mode": "fast"}})
     cases = [
-        ("a ConfigMap", maps, 0.8),
-        ("a pod", bench.pods(1, False), 0.8),
-        ("a repaired pod", bench.pods(1, True), None),
+        ("a ConfigMap", maps, 1 / 2.5),
+        ("a pod", bench.pods(1, False), 1 / 2.5),
+        ("a repaired pod", bench.pods(1, True), 1 / 2),
     ]
-    with bench.started(FOUR) as four:
+    with bench.started({**FOUR, "stock": contenders.stock_addon}) as running:
         for label, path, bound in cases:
-            costs = bench.costs(four, getting(f"{path}/shop"), repeat=bench.scaled(150))
-            yield Line(f"Get of {label}, kept alive: proxy CPU", "ms", _each(costs, "cpu"), PLAIN, bound)
-            yield Line(f"Get of {label}, kept alive: wall", "ms", _each(costs, "wall"), KUBECTL)
+            costs = bench.costs(running, getting(f"{path}/shop"), repeat=bench.scaled(150))
+            cpu = each(costs, "cpu")
+            yield Line(f"Get of {label}, on a kept-alive connection: CPU", "ms", cpu, PLAIN, bound)
+            yield Line("CPU with kubeshim in stock mitmdump", "ms", {PLAIN: cpu[PLAIN], OURS: cpu["stock"]}, PLAIN, 1)
+            yield Line("Wall time", "ms", each(costs, "wall"), KUBECTL)
 
 
 def watch_rate(bench):
     count = bench.scaled(5000)
     with _replayed(bench) as server, bench.started(FOUR, server) as four:
-        events = four[OURS].api.request("GET", "/api/v1/pods?watch=true&count=20").body.splitlines()
+        events = four[OURS].api.request("GET", f"{REPLAYED_WATCH}&count=20").body.splitlines()
         assert [_is_unrepaired(json.loads(event)["object"]) for event in events] == [False] * 20
-        costs = bench.costs(four, getting(f"/api/v1/pods?watch=true&count={count}"), rounds=min(bench.rounds, 5))
+        costs = bench.costs(four, getting(f"{REPLAYED_WATCH}&count={count}"), rounds=bench.few_rounds)
     rates = {name: count * 1000 / max(cost) for name, cost in costs.items()}
-    yield Line("Replayed watch, all repaired: events on one core", "a second", rates, at_least=5000)
+    yield Line("Watch events on one core, all repaired", "a second", rates, at_least=25_000)
 
 
 def watch_delay(bench):
@@ -145,9 +119,9 @@ def watch_delay(bench):
 
         samples = bench.interleaved(watches, sample, bench.scaled(300))
     delays = {name: statistics.median(values) for name, values in samples.items()}
-    yield Line("Watch: from a write to its repaired event", "ms", delays)
+    yield Line("From a write to its repaired event", "ms", delays)
     added = {name: max(0, delay - delays[DIRECT]) for name, delay in delays.items()}
-    yield Line("Watch: median added delay", "ms", added, at_most=2)
+    yield Line("Median added delay", "ms", added, at_most=2)
 
 
 def open_watches(bench):
@@ -164,7 +138,7 @@ def open_watches(bench):
                 peaks[name], faulty[name] = one.peak_megabytes(), count - seen.count(turns)
     yield Line(f"{count:,} open watches: peak memory", "MB", peaks, at_most=300)
     whole = {name: count - faults for name, faults in faulty.items()}
-    yield Line(f"{count:,} open watches: with every event, in order", "watches", whole, at_least=count)
+    yield Line("With every event, in order", "watches", whole, at_least=count)
 
 
 def gets_during_list(bench):
@@ -188,51 +162,15 @@ def gets_during_list(bench):
         return delays
 
     with bench.started(FOUR) as four:
-        # One list has room for some 60 gets. A 99th percentile needs over a thousand, or one hiccup decides it.
-        runs = bench.interleaved(four, sample, 3 * bench.rounds)
-    samples = {name: sorted(itertools.chain(*each)) for name, each in runs.items()}
+        # One list has room for some 60 gets. A 99th percentile needs hundreds, or one hiccup decides it.
+        runs = bench.interleaved(four, sample, 2 * bench.rounds)
+    samples = {name: sorted(itertools.chain(*lists)) for name, lists in runs.items()}
     p99 = {name: delays[int(len(delays) * 0.99)] for name, delays in samples.items()}
     yield Line("Gets while a large list is repaired: p99", "ms", p99, at_most=50)
 
 
-def start_up(bench):
-    cluster, port = bench.cluster, free_port()
-    commands = {
-        KUBECTL: contenders.kubectl_proxy_command(cluster.kubeconfig, port),
-        PLAIN: contenders.mitmdump_command(cluster, port),
-        OURS: [*KUBESHIM, "run", "--kubeconfig", cluster.kubeconfig, "--", "true"],
-    }
-
-    def sample(command):
-        """The two servers are stopped as soon as they say that they listen."""
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-        started = time.perf_counter()
-        with tethered(command, env=clean_environment(PYTHONUNBUFFERED="1"), **pipes) as process:
-            if any(str(port).encode() in line for line in process.stdout):
-                process.terminate()
-                process.wait()
-            else:
-                assert process.wait() == 0, command
-            return (time.perf_counter() - started) * 1000
-
-    samples = bench.interleaved(commands, sample, bench.rounds + 1)
-    times = {name: statistics.median(values[1:]) for name, values in samples.items()}
-    yield Line("Start and stop (mitmdump with no addon; `kubeshim run -- true`)", "ms", times, PLAIN, 1)
-
-
-def real_script(bench):
-    count = bench.scaled(PODS)
-    namespace = bench.pods(count, False).split("/")[-2]
-
-    def sample(one):
-        kubeconfig = contenders.kubeconfig_for(bench.cluster, one.api)
-        command = [client_python(STRICT_CLIENT), "-c", SCRIPT, kubeconfig, namespace, str(count)]
-        return float(output_of("list the pods", command, env=clean_environment()))
-
-    with bench.started(FOUR) as four:
-        samples = bench.interleaved(four, sample, (bench.rounds + 1) // 2)
-    times = {name: statistics.median(values) for name, values in samples.items()}
-    yield Line(f"Client {STRICT_CLIENT} lists {count:,} pods", "ms", times, DIRECT, 1.03)
+def _pods(count):
+    return f"/api/v1/pods?count={count}"
 
 
 def _replayed(bench):
@@ -257,19 +195,14 @@ def _is_unrepaired(pod):
     return any(condition["type"] == GATE for condition in pod["status"]["conditions"])
 
 
-def _each(costs, field):
-    return {name: getattr(cost, field) for name, cost in costs.items()}
-
-
 ROWS = [
     clean_list,
     repaired_list,
+    pod_shapes,
     huge_list,
     small_get,
     watch_rate,
     watch_delay,
     open_watches,
     gets_during_list,
-    start_up,
-    real_script,
 ]

@@ -31,16 +31,15 @@ spec:
           containers:
           - name: script
             image: old-script:1
-            command:
-            - python
-            - list_pods.py
+            command: [python, list_pods.py]
+            resources:
+              limits: {cpu: 500m, memory: 256Mi}
             securityContext:
               runAsNonRoot: true
               runAsUser: 1000
               allowPrivilegeEscalation: false
               capabilities:
-                drop:
-                - ALL
+                drop: [ALL]
               seccompProfile:
                 type: RuntimeDefault
             volumeMounts:
@@ -51,6 +50,16 @@ spec:
             - name: KUBERNETES_SERVICE_HOST
               value: 127.0.0.1
             - name: KUBERNETES_SERVICE_PORT
+              value: "9641"
+            - name: KUBERNETES_SERVICE_PORT_HTTPS
+              value: "9641"
+            - name: KUBERNETES_PORT
+              value: tcp://127.0.0.1:9641
+            - name: KUBERNETES_PORT_443_TCP
+              value: tcp://127.0.0.1:9641
+            - name: KUBERNETES_PORT_443_TCP_ADDR
+              value: 127.0.0.1
+            - name: KUBERNETES_PORT_443_TCP_PORT
               value: "9641"
           initContainers:
           - name: kubeshim
@@ -91,12 +100,6 @@ spec:
               timeoutSeconds: 5
               periodSeconds: 10
               failureThreshold: 6
-            resources:
-              requests:
-                cpu: 50m
-                memory: 128Mi
-              limits:
-                memory: 1Gi
             securityContext:
               runAsNonRoot: true
               runAsUser: 65532
@@ -113,6 +116,13 @@ spec:
               mountPath: /var/run/kubeshim
             - name: kubeshim-state
               mountPath: /var/lib/kubeshim
+            resources:
+              requests:
+                cpu: 200m
+                memory: 256Mi
+              limits:
+                cpu: 200m
+                memory: 256Mi
           volumes:
           - name: kubeshim-serviceaccount
             emptyDir:

@@ -32,6 +32,8 @@ spec:
           - name: script
             image: old-script:1
             command: [python, list_pods.py]
+            resources:
+              limits: {cpu: 500m, memory: 256Mi}
             securityContext:
               runAsNonRoot: true
               runAsUser: 1000

@@ -48,7 +48,6 @@ _PLAIN_SCALARS = {
     "merge": "<<",
 }
 _PLAIN_SCALAR = re.compile("|".join(f"(?P<{kind}>{form})" for kind, form in _PLAIN_SCALARS.items()), re.ASCII)
-_DOCUMENT_END = re.compile(r"^(---|\.\.\.)(?!\S)|\Z", re.MULTILINE)
 _TAG_DIRECTIVE = re.compile(r"%TAG(?<![^\n\r\x85\u2028\u2029\ufeff]%TAG)[ \t]")
 
 # What the parser's own message does not name, in lines that were pasted from elsewhere.
@@ -109,24 +108,11 @@ def load_body(body: bytes) -> Json:
     return document
 
 
-def dump(document: Json) -> str:
+def dump(document: Json, in_one_line: bool = False) -> str:
     """Write a document so that kubectl and PyYAML both read it back unchanged."""
-    return yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1 << 20)
-
-
-def rewrite(text: str, name: str, documents: list[Json]) -> str:
-    """Return the text with what `load` gave, since edited. A document that is unchanged keeps its comments."""
-    if json_documents(text):
-        return "".join(json.dumps(document, indent=2) + "\n" for document in documents)
-    text = re.sub("\r\n?", "\n", text)
-    parts, end = [], 0
-    for node, document in zip(compose(text, name), documents, strict=True):
-        start = node.start_mark
-        heading = "".join(re.findall("#.*\n", text[end : start.index]))
-        end = next(_DOCUMENT_END.finditer(text, node.end_mark.index)).start()
-        is_unchanged = _Builder(_FILE_LIMITS).value(node) == document
-        parts.append(heading + (" " * start.column + text[start.index : end] if is_unchanged else dump(document)))
-    return "---\n".join(parts)
+    return yaml.dump(
+        document, Dumper=_Dumper, default_flow_style=in_one_line, sort_keys=False, allow_unicode=True, width=1 << 20
+    )
 
 
 def entries(mapping: yaml.MappingNode) -> _Entries:

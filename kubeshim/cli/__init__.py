@@ -13,7 +13,9 @@ from kubeshim.errors import UserError
 COMMANDS = {
     "run": "run a command with its Kubernetes traffic repaired",
     "serve": "run the proxy until stopped, for HTTP_PROXY or as a sidecar",
-    "inject": "add the sidecar to the workloads in a manifest",
+    "inject": "add the sidecar to the workloads in a manifest, or remove it",
+    "webhook": "add the sidecar to labelled pods, as an admission webhook",
+    "wait": "wait until a `kubeshim serve` is ready",
     "doctor": "check a cluster and a client for what will break",
     "report": "explain a capture, and what to change in each script",
     "repairs": "list the repairs, in the order in which they run",

@@ -1,38 +1,59 @@
-"""kubeshim inject [--image I] FILE|-"""
+"""kubeshim inject [OPTIONS] [FILE]"""
 
 import argparse
+import copy
 import sys
 
-from kubeshim.api import yaml_files
-from kubeshim.cli import options
+from kubeshim.api import yaml_edits, yaml_files
+from kubeshim.api.documents import Json
+from kubeshim.cli import options, sidecar_options
 from kubeshim.errors import UserError
 from kubeshim.observe.log import printable
-from kubeshim.sidecar.inject import DEFAULT_IMAGE, inject
-from kubeshim.sidecar.workloads import pod_specs
+from kubeshim.sidecar.inject import LeftAlone, inject, remove
+from kubeshim.sidecar.workloads import pods
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    options.add(parser, "--image", "IMAGE", f"the sidecar's image (default: {DEFAULT_IMAGE})")
-    parser.add_argument("file", metavar="FILE", help="a manifest in YAML or JSON, or - for standard input")
+    parser.add_argument("file", metavar="FILE", nargs="?", help="a manifest in YAML or JSON (default: standard input)")
+    options.add_switch(parser, "--remove", "take the sidecar out again")
+    sidecar_options.add(parser, default_form="native")
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    source, name = (0, "standard input") if arguments.file == "-" else (arguments.file, arguments.file)
+    chosen, removes = sidecar_options.read(arguments), options.switch(arguments, "remove")
+    source, name = arguments.file, arguments.file
+    if arguments.file in (None, "-"):
+        source, name = 0, "standard input"
     text = yaml_files.read_text(source, name)
-    documents = yaml_files.load(text, name)
-    if not documents:
+    before = _objects(text, name)
+    # Helm gives a post-renderer no argument, and a chart may render nothing.
+    if not before and arguments.file:
         raise UserError(f"{name} is empty")
-    for number, document in enumerate(documents, 1):
-        if not isinstance(document, dict):
-            raise UserError(f"{name}: document {number} is not a Kubernetes object")
-    workloads = [found for document in documents for found in pod_specs(document)]
-    warnings = [] if workloads else [f"{name} has no workload, so nothing was added"]
-    for workload, spec in workloads:
+
+    after = copy.deepcopy(before)
+    workloads = [found for document in after for found in pods(document)]
+    warnings = []
+    if not workloads:
+        warnings.append(f"{name} has no workload, so nothing was changed")
+    for workload, pod in workloads:
         try:
-            warnings += [f"{workload}: {warning}" for warning in inject(spec, arguments.image)]
+            if removes:
+                remove(pod)
+            else:
+                warnings += [f"{workload}: {warning}" for warning in inject(pod, chosen)]
+        except LeftAlone as reason:
+            warnings.append(f"{workload}: left alone: {reason}")
         except UserError as error:
             raise UserError(f"{name}: {workload}: {error}") from error
     for warning in warnings:
         print(f"kubeshim: {printable(warning)}", file=sys.stderr)
-    sys.stdout.buffer.write(yaml_files.rewrite(text, name, documents).encode())
+    sys.stdout.buffer.write(yaml_edits.rewrite(text, before, after).encode())
     return 0
+
+
+def _objects(text: str, name: str) -> list[Json]:
+    documents = yaml_files.load(text, name)
+    for number, document in enumerate(documents, 1):
+        if not isinstance(document, dict):
+            raise UserError(f"{name}: document {number} is not a Kubernetes object")
+    return documents

@@ -56,17 +56,25 @@ def add_proxy_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--version", action="version", version=f"kubeshim {__version__}")
     add(parser, "--kubeconfig", "FILE", "the kubeconfig (default: KUBECONFIG, else ~/.kube/config)")
     add(parser, "--context", "NAME", "the context to make current", default="")
+    add_repair_options(parser)
+    add(parser, "--capture", "FILE", "record the traffic, redacted, for `kubeshim report`", type=Path)
+    size = checked(int, "a whole number of MiB", lambda size: size > 0)
+    add(parser, "--capture-size", "MIB", "start a new capture file at this size (default: 64)", type=size, default=64)
+    add_switch(parser, "--quiet", "print errors only")
+    add_switch(parser, "--verbose", "print every request and repair")
+    add_log_format(parser)
+
+
+def add_repair_options(parser: argparse.ArgumentParser) -> None:
     add(parser, "--config", "FILE", "kubeshim's own config file")
     add(parser, "--profile", "NAME", "the client's release, where its User-Agent does not tell: a name or a file")
     for flag, state, is_on in ("--disable", "off", True), ("--enable", "on", False):
         names = ", ".join(name for name, repair in REPAIRS.items() if repair.on_by_default is is_on)
         purpose = f"turn a repair {state}: {names}"
         parser.add_argument(flag, action="append", default=[], metavar="REPAIR", help=purpose)
-    add(parser, "--capture", "FILE", "record the traffic, redacted, for `kubeshim report`", type=Path)
-    size = checked(int, "a whole number of MiB", lambda size: size > 0)
-    add(parser, "--capture-size", "MIB", "start a new capture file at this size (default: 64)", type=size, default=64)
-    add_switch(parser, "--quiet", "print errors only")
-    add_switch(parser, "--verbose", "print every request and repair")
+
+
+def add_log_format(parser: argparse.ArgumentParser) -> None:
     form = checked(str, "text or json", lambda form: form in ("text", "json"))
     add(parser, "--log-format", "text|json", "the form of log lines (default: text)", type=form, default="text")
 

@@ -4,13 +4,18 @@ import argparse
 import asyncio
 import logging
 import os
+import signal
+from collections.abc import Awaitable
 from pathlib import Path
 
 from kubeshim.cli import options
 from kubeshim.errors import UserError
 from kubeshim.launch.listen_address import ListenAddress
 from kubeshim.launch.sources import read_kubeconfig
+from kubeshim.observe.verdict import Verdict
+from kubeshim.pipeline import Observer
 from kubeshim.sidecar import pod
+from kubeshim.sidecar.completion import wait_for_containers
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -25,6 +30,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add(parser, "--drain-seconds", "N", "on SIGTERM, wait this long (default: 20)", type=seconds, default=20)
     options.add_switch(parser, "--in-cluster", "take the cluster from the pod, as a sidecar")
     options.add(parser, "--share-dir", "DIR", "keep a service account folder here for the other containers", type=Path)
+    count = options.checked(int, "a number of containers", lambda count: count > 0)
+    options.add(parser, "--exit-after", "N", "in a pod, stop once N other containers have ended", type=count)
+    policy = options.checked(str, "Never or OnFailure", lambda policy: policy in ("Never", "OnFailure"))
+    options.add(parser, "--restart-policy", "POLICY", "that pod's restartPolicy (default: Never)", type=policy)
 
 
 def execute(arguments: argparse.Namespace) -> int:
@@ -35,6 +44,8 @@ def execute(arguments: argparse.Namespace) -> int:
         raise UserError("--in-cluster takes the cluster from the pod; leave out --kubeconfig and --context")
     if arguments.share_dir and not in_cluster:
         raise UserError("--share-dir needs --in-cluster")
+    if arguments.exit_after and not in_cluster:
+        raise UserError("--exit-after needs --in-cluster")
     if in_cluster:
         config = pod.kubeconfig(os.environ)
     else:
@@ -43,7 +54,8 @@ def execute(arguments: argparse.Namespace) -> int:
     from kubeshim.launch.serve import Service
 
     admin = None
-    observers = []
+    verdict = Verdict()
+    observers: list[Observer] = [verdict]
     if arguments.admin_listen:
         from kubeshim.observe.metrics import Metrics
 
@@ -63,8 +75,22 @@ def execute(arguments: argparse.Namespace) -> int:
             drain_seconds=arguments.drain_seconds,
             share_dir=arguments.share_dir,
         )
-        asyncio.run(service.run())
+        asyncio.run(_run(service.run(), arguments.exit_after, arguments.restart_policy == "OnFailure"))
+    if in_cluster:
+        verdict.tell()
     return 0
+
+
+async def _run(service: Awaitable[None], exit_after: int | None, restart_on_failure: bool) -> None:
+    async def stop_with_pod(containers: int) -> None:
+        await wait_for_containers(containers, restart_on_failure)
+        signal.raise_signal(signal.SIGTERM)
+
+    # The event loop itself keeps only a weak reference to a task.
+    watchers = []
+    if exit_after:
+        watchers.append(asyncio.create_task(stop_with_pod(exit_after)))
+    await service
 
 
 def _state_home() -> Path:

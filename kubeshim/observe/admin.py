@@ -1,7 +1,8 @@
 """The admin listener: /healthz, /readyz and /metrics. It answers on the proxy's loop, so a stuck proxy fails probes."""
 
+import ssl
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 
 from aiohttp import web
 
@@ -11,8 +12,11 @@ from kubeshim.observe.metrics import Metrics
 _PROMETHEUS_TEXT = "text/plain; version=0.0.4; charset=utf-8"
 
 
-@asynccontextmanager
-async def listening(host: str, port: int, metrics: Metrics, is_ready: Callable[[], bool]) -> AsyncIterator[int]:
+def listening(host: str, port: int, metrics: Metrics, is_ready: Callable[[], bool]) -> AbstractAsyncContextManager[int]:
+    return serving(routes(metrics.text, is_ready), host, port, "--admin-listen")
+
+
+def routes(metrics_text: Callable[[], bytes], is_ready: Callable[[], bool]) -> list[web.RouteDef]:
     async def healthz(_: web.Request) -> web.Response:
         return web.Response(text="ok\n")
 
@@ -22,18 +26,29 @@ async def listening(host: str, port: int, metrics: Metrics, is_ready: Callable[[
         return web.Response(status=503, text="not accepting requests\n")
 
     async def scrape(_: web.Request) -> web.Response:
-        return web.Response(body=metrics.text(), headers={"Content-Type": _PROMETHEUS_TEXT})
+        return web.Response(body=metrics_text(), headers={"Content-Type": _PROMETHEUS_TEXT})
 
+    return [web.get("/healthz", healthz), web.get("/readyz", readyz), web.get("/metrics", scrape)]
+
+
+@asynccontextmanager
+async def serving(
+    table: list[web.RouteDef], host: str, port: int, option: str, tls: ssl.SSLContext | None = None
+) -> AsyncIterator[int]:
+    """Yield the port. `option` names the address in an error."""
     application = web.Application()
-    application.add_routes([web.get("/healthz", healthz), web.get("/readyz", readyz), web.get("/metrics", scrape)])
+    application.add_routes(table)
     runner = web.AppRunner(application, access_log=None, shutdown_timeout=1)
     await runner.setup()
+    interface: str | None = host
+    if port and host == "0.0.0.0":
+        # As in Go, 0.0.0.0 covers IPv6 too: a pod may have no other address for its probes.
+        interface = None
     try:
         try:
-            # As in Go, 0.0.0.0 covers IPv6 too: a pod may have no other address for its probes.
-            await web.TCPSite(runner, None if port and host == "0.0.0.0" else host, port).start()
+            await web.TCPSite(runner, interface, port, ssl_context=tls).start()
         except OSError as error:
-            raise UserError(f"cannot listen on {host}:{port} for --admin-listen: {error.strerror}") from error
+            raise UserError(f"cannot listen on {host}:{port} for {option}: {error.strerror}") from error
         yield runner.addresses[0][1]
     finally:
         await runner.cleanup()

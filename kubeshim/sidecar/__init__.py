@@ -1,1 +1,1 @@
-"""kubeshim inside a pod: what `inject` adds to a manifest, and what `serve --in-cluster` finds there."""
+"""kubeshim inside a pod: what `inject` and the webhook add to it, and what `serve --in-cluster` finds there."""

@@ -1,4 +1,4 @@
-"""Adding the sidecar to a pod spec.
+"""Adding the sidecar to a pod or a pod template, and removing it again.
 
 The sidecar shares its own service account with the containers that it serves. So it serves only those that would reach
 the cluster exactly as it does, and no container gains a token that it did not have.
@@ -8,111 +8,205 @@ import itertools
 import json
 import re
 from collections.abc import Iterator
-from pathlib import PurePosixPath
-from typing import NamedTuple
 
-from kubeshim import __version__
-from kubeshim.api.documents import Json, Object, dig
+from kubeshim.api.documents import Json, Object, clone, dig
 from kubeshim.errors import UserError
-from kubeshim.sidecar import container
-from kubeshim.sidecar.pod import HOST, PORT, SERVICE_ACCOUNT
+from kubeshim.sidecar import access, container, resources
+from kubeshim.sidecar.access import Access, access_of, has_token, is_served
+from kubeshim.sidecar.fields import Undo, entries, members, named
+from kubeshim.sidecar.options import Form, SidecarOptions
+from kubeshim.sidecar.pod import HOST
 
-DEFAULT_IMAGE = f"kubeshim:{__version__}"
+LABEL = "kubeshim/inject"
 
 _FIRST_PORT = 9641
+_LISTS: dict[Form, str] = {"native": "initContainers", "plain": "containers"}
+_OS_LABELS = ("kubernetes.io/os", "beta.kubernetes.io/os")
+_DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
+_SHARES_PROCESSES = "shareProcessNamespace"
+# What kubeshim 0.1.0 gave every sidecar. Nobody chose it, so it gives way to today's default.
+_FORMER_RESOURCES = {"requests": {"cpu": "50m", "memory": "128Mi"}, "limits": {"memory": "1Gi"}}
 
 
-class _Access(NamedTuple):
-    """What a container says for itself about its way to the cluster. Most say nothing."""
-
-    mounts: list[Object]
-    variables: list[Object]
+class LeftAlone(Exception):
+    """The pod is valid, but a sidecar would be of no use to it or would harm it. Nothing has been changed."""
 
 
-def inject(spec: Json, image: str | None) -> list[str]:
-    """Change the spec in place, and return warnings. A sidecar that is there keeps its image, unless one is given."""
-    members = [*_entries(spec, "initContainers"), *_entries(spec, "containers")]
-    if not _entries(spec, "containers"):
-        return ["left alone: it has no containers"]
-    if dig(spec, "os", "name") == "windows":
-        return ["left alone: the sidecar runs on Linux only"]
-    sidecar = next((member for member in members if member.get("name") == container.NAME), None)
-    if sidecar and not container.port_of(sidecar):
-        raise UserError(f"it has a container named {container.NAME} that is not the sidecar; rename that container")
-    waiting = [member for member in members if member is not sidecar and not _is_served(member)]
+def inject(pod: Json, options: SidecarOptions) -> list[str]:
+    """Change the pod in place, and return warnings. If it has a sidecar, that is brought up to date."""
+    _check_suits(pod)
+    spec = pod["spec"]
+    sidecar = container.find_sidecar(spec)
     warnings = []
     if sidecar is None:
-        usable = [access for access in map(_access, waiting) if _has_token(access, spec)]
-        if not usable:
-            return ["left alone: no container has a service account token, so none can use the in-cluster config"]
-        sidecar = _add_sidecar(spec, min(usable, key=any))
+        undo = Undo({})
+        sidecar = _add_sidecar(pod, options.form or "native", undo)
         if spec.get("hostNetwork"):
             warnings.append("it uses the host's network, so only one pod with these sidecar ports fits on a node")
-    if image:
-        sidecar["image"] = image
-    for member in waiting:
-        if _access(member) == _access(sidecar):
-            _serve(member, container.port_of(sidecar))
+    else:
+        undo = Undo.kept_in(sidecar)
+    form = _form_of(spec)
+    if options.form not in (None, form):
+        raise UserError(f"it has a {form} sidecar; take that out first, with `kubeshim inject --remove`")
+    _apply_options(pod, sidecar, options, undo)
+
+    if form == "plain" and entries(spec, "initContainers"):
+        warnings.append("its init containers will bypass kubeshim: they run before a plain sidecar starts")
+    for member in _started_after(form, spec):
+        name = member.get("name")
+        if member is sidecar:
+            continue
+        if is_served(member) or access_of(member) == access_of(sidecar):
+            access.serve(member, sidecar, undo)
         else:
-            name = member.get("name")
             warnings.append(f"container {name} will bypass kubeshim: its service account mount or {HOST} differs")
+    if form == "plain" and _runs_to_completion(spec):
+        others = len(spec["containers"]) - 1
+        container.set_flags(sidecar, {"--exit-after": str(others), "--restart-policy": spec["restartPolicy"]})
+    undo.keep_in(sidecar)
     return warnings
 
 
-def _add_sidecar(spec: Object, access: _Access) -> Object:
-    volumes = _entries(spec, "volumes")
-    for volume in volumes:
-        if volume.get("name") in (container.SHARED_VOLUME, container.STATE_VOLUME):
+def remove(pod: Json) -> None:
+    """Take out the sidecar and all that came with it. A pod without one stays as it is."""
+    spec = dig(pod, "spec")
+    sidecar = named(members(spec), container.NAME)
+    if sidecar is None or not container.port_of(sidecar):
+        return
+    undo = Undo.kept_in(sidecar)
+    place = _LISTS[_form_of(spec)]
+    spec[place].remove(sidecar)
+    undo.close(spec, place)
+    for member in filter(is_served, members(spec)):
+        access.restore(member, sidecar, undo)
+    spec["volumes"] = [volume for volume in entries(spec, "volumes") if volume.get("name") not in container.VOLUMES]
+    undo.close(spec, "volumes")
+    _drop_annotation(pod, container.CONFIG_ANNOTATION, undo)
+    if undo.noted(spec, _DEFAULT_CONTAINER):
+        _drop_annotation(pod, _DEFAULT_CONTAINER, undo)
+    if undo.noted(spec, _SHARES_PROCESSES):
+        spec.pop(_SHARES_PROCESSES, None)
+
+
+def is_opted_out(pod: Json) -> bool:
+    return bool(dig(pod, "metadata", "labels", LABEL) == "disabled")
+
+
+def _check_suits(pod: Json) -> None:
+    spec = dig(pod, "spec")
+    if not entries(spec, "containers"):
+        raise LeftAlone("it has no containers")
+    if is_opted_out(pod):
+        raise LeftAlone(f"it has the label {LABEL}: disabled")
+    if _is_for_windows(spec):
+        raise LeftAlone("the sidecar runs on Linux only")
+
+
+def _is_for_windows(spec: Object) -> bool:
+    if "windows" in (dig(spec, "os", "name"), *(dig(spec, "nodeSelector", label) for label in _OS_LABELS)):
+        return True
+    if dig(spec, "nodeSelector", "node.kubernetes.io/windows-build"):
+        return True
+    required = dig(spec, "affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution")
+    for term in entries(required, "nodeSelectorTerms"):
+        for rule in entries(term, "matchExpressions"):
+            condition = rule.get("operator"), rule.get("values")
+            if rule.get("key") in _OS_LABELS and condition in (("In", ["windows"]), ("NotIn", ["linux"])):
+                return True
+    return False
+
+
+def _add_sidecar(pod: Object, form: Form, undo: Undo) -> Object:
+    spec = pod["spec"]
+    for volume in entries(spec, "volumes"):
+        if volume.get("name") in container.VOLUMES:
             raise UserError(f"it has a volume named {volume['name']} but no sidecar; rename or remove that volume")
+    usable = [each for each in map(access_of, _started_after(form, spec)) if has_token(each, spec)]
+    if not usable:
+        raise LeftAlone("no container has a service account token, so none can use the in-cluster config")
+    shared = usable[0]
+    if Access([], []) in usable:
+        shared = Access([], [])
+    if form == "plain":
+        _prepare_for_plain_sidecar(pod, shared, undo)
+
     ports = _unmentioned_ports(spec)
-    sidecar = container.sidecar(DEFAULT_IMAGE, next(ports), next(ports), bool(spec.get("hostNetwork")))
-    sidecar["volumeMounts"] += access.mounts
-    sidecar["env"] += access.variables
-    # First, so that it serves the other init containers too.
-    spec["initContainers"] = [sidecar, *_entries(spec, "initContainers")]
-    spec["volumes"] = volumes + container.volumes()
+    sidecar = container.new_sidecar(form, next(ports), next(ports), bool(spec.get("hostNetwork")))
+    sidecar["volumeMounts"] += clone(shared.mounts)
+    sidecar["env"] += clone(shared.variables)
+    if usual := resources.for_pod(spec, members(spec)):
+        sidecar["resources"] = usual
+    # It goes first, since containers start in order.
+    undo.open(spec, _LISTS[form]).insert(0, sidecar)
+    undo.open(spec, "volumes").extend(container.volumes())
     return sidecar
 
 
-def _serve(member: Object, port: str) -> None:
-    own = _access(member)
-    mounts = [mount for mount in _entries(member, "volumeMounts") if mount not in own.mounts]
-    variables = [variable for variable in _entries(member, "env") if variable not in own.variables]
-    shared = {"name": container.SHARED_VOLUME, "mountPath": str(SERVICE_ACCOUNT), "readOnly": True}
-    member["volumeMounts"] = [*mounts, shared]
-    # First, so that a $(KUBERNETES_SERVICE_HOST) in the container's other variables means kubeshim too.
-    member["env"] = [{"name": HOST, "value": container.LOOPBACK}, {"name": PORT, "value": port}, *variables]
+def _prepare_for_plain_sidecar(pod: Object, shared: Access, undo: Undo) -> None:
+    spec = pod["spec"]
+    if _runs_to_completion(spec) and not spec.get(_SHARES_PROCESSES):
+        need = f"a plain sidecar needs {_SHARES_PROCESSES} to end with the pod's work"
+        if spec.get("hostPID") or spec.get(_SHARES_PROCESSES) is False:
+            raise LeftAlone(f"{need}, which this pod rules out")
+        if any(access_of(member) != shared for member in spec["containers"]):
+            raise LeftAlone(f"{need}, which would show one container's service account token to another")
+        spec[_SHARES_PROCESSES] = True
+        undo.note(spec, _SHARES_PROCESSES, "added")
+    # Otherwise `kubectl logs` and `kubectl exec` would choose the sidecar, which comes first.
+    if not dig(pod, "metadata", "annotations", _DEFAULT_CONTAINER):
+        _annotations(pod, undo)[_DEFAULT_CONTAINER] = spec["containers"][0].get("name")
+        undo.note(spec, _DEFAULT_CONTAINER, "added")
 
 
-def _is_served(member: Object) -> bool:
-    return any(mount.get("name") == container.SHARED_VOLUME for mount in _entries(member, "volumeMounts"))
+def _apply_options(pod: Object, sidecar: Object, options: SidecarOptions, undo: Undo) -> None:
+    spec = pod["spec"]
+    if options.image:
+        sidecar["image"] = options.image
+    container.set_flags(sidecar, options.flags)
+    if options.resources:
+        sidecar["resources"] = clone(options.resources)
+    elif sidecar.get("resources") == _FORMER_RESOURCES:
+        sidecar["resources"] = resources.for_pod(spec, [each for each in members(spec) if each is not sidecar])
+    if options.any_user and isinstance(sidecar.get("securityContext"), dict):
+        for key in "runAsUser", "runAsGroup":
+            sidecar["securityContext"].pop(key, None)
+    if options.config:
+        _annotations(pod, undo)[container.CONFIG_ANNOTATION] = options.config
+        container.set_flags(sidecar, {"--config": container.CONFIG_FILE})
+        if not named(entries(spec, "volumes"), container.CONFIG_VOLUME):
+            undo.open(spec, "volumes").append(container.config_volume())
+            undo.open(sidecar, "volumeMounts").append(dict(container.CONFIG_MOUNT))
 
 
-def _access(member: Object) -> _Access:
-    mounts = [mount for mount in _entries(member, "volumeMounts") if _path(mount).is_relative_to(SERVICE_ACCOUNT)]
-    return _Access(mounts, [variable for variable in _entries(member, "env") if variable.get("name") in (HOST, PORT)])
+def _form_of(spec: Object) -> Form:
+    if named(entries(spec, "containers"), container.NAME):
+        return "plain"
+    return "native"
 
 
-def _has_token(access: _Access, spec: Object) -> bool:
-    own = [mount.get("name") for mount in access.mounts if _path(mount) == PurePosixPath(SERVICE_ACCOUNT)]
-    if not own:
-        return spec.get("automountServiceAccountToken") is not False
-    # An empty volume in that place is the usual way to deny one container the token.
-    return any(volume.get("name") in own and "emptyDir" not in volume for volume in _entries(spec, "volumes"))
+def _started_after(form: Form, spec: Object) -> list[Object]:
+    if form == "plain":
+        return entries(spec, "containers")
+    return members(spec)
 
 
-def _path(mount: Object) -> PurePosixPath:
-    return PurePosixPath(str(mount.get("mountPath")))
+def _runs_to_completion(spec: Object) -> bool:
+    return spec.get("restartPolicy") in ("Never", "OnFailure")
+
+
+def _annotations(pod: Object, undo: Undo) -> Object:
+    annotations: Object = undo.open(undo.open(pod, "metadata", dict), "annotations", dict)
+    return annotations
+
+
+def _drop_annotation(pod: Object, name: str, undo: Undo) -> None:
+    if dig(pod, "metadata", "annotations", name) is not None:
+        del pod["metadata"]["annotations"][name]
+        undo.close(pod["metadata"], "annotations")
+        undo.close(pod, "metadata")
 
 
 def _unmentioned_ports(spec: Object) -> Iterator[int]:
     """A port need not be declared, so avoid every number in the spec, arguments and variables included."""
     mentioned = set(re.findall(r"\d+", json.dumps(spec)))
     return (port for port in itertools.count(_FIRST_PORT) if str(port) not in mentioned)
-
-
-def _entries(parent: Json, key: str) -> list[Object]:
-    entries = dig(parent, key) or []
-    if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
-        raise UserError(f"{key} must be a list of mappings")
-    return entries

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from kubeshim.api.documents import Json, Object, dig
 
-_TEMPLATE = ("spec", "template", "spec")
-_POD_SPECS = {
-    "Pod": ("spec",),
-    "PodTemplate": ("template", "spec"),
+_TEMPLATE = ("spec", "template")
+_PODS: dict[str, tuple[str, ...]] = {
+    "Pod": (),
+    "PodTemplate": ("template",),
     "CronJob": ("spec", "jobTemplate", *_TEMPLATE),
     **dict.fromkeys(
         ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController", "Job"), _TEMPLATE
@@ -18,15 +18,18 @@ _GROUPS = ("", "apps", "batch", "extensions")
 _CUSTOM = {("apps.openshift.io", "DeploymentConfig"): _TEMPLATE, ("argoproj.io", "Rollout"): _TEMPLATE}
 
 
-def pod_specs(document: Json, kind: str = "", api_version: str = "") -> Iterator[tuple[str, Object]]:
-    """Yield the name and the pod spec of each workload. The items of a DeploymentList need not state their kind."""
+def pods(document: Json, kind: str = "", api_version: str = "") -> Iterator[tuple[str, Object]]:
+    """Yield each workload's name and its pod or template. The items of a DeploymentList need not state their kind."""
     kind, api_version = str(dig(document, "kind") or kind), str(dig(document, "apiVersion") or api_version)
     if kind.endswith("List") and isinstance(items := dig(document, "items"), list):
         for item in items:
-            yield from pod_specs(item, kind.removesuffix("List"), api_version)
+            yield from pods(item, kind.removesuffix("List"), api_version)
         return
     group = api_version.rpartition("/")[0]
-    path = _POD_SPECS.get(kind) if group in _GROUPS else _CUSTOM.get((group, kind))
-    if path:
+    if group in _GROUPS:
+        path = _PODS.get(kind)
+    else:
+        path = _CUSTOM.get((group, kind))
+    if path is not None:
         name = dig(document, "metadata", "name") or dig(document, "metadata", "generateName") or ""
         yield f"{kind} {name}".strip(), dig(document, *path)

@@ -5,10 +5,9 @@ import subprocess
 from contextlib import ExitStack, contextmanager, suppress
 
 from kubeshim.lab.api import Api, at
-from kubeshim.lab.processes import KUBESHIM, tethered
-from kubeshim.lab.waiting import free_port, wait_for
-from kubeshim.sidecar.inject import inject
-from tests.sidecar.kubelet import Pod
+from kubeshim.lab.processes import KUBESHIM, finish, tethered
+from kubeshim.lab.waiting import wait_for
+from tests.sidecar.kubelet import laid_out
 from tests.support.commands import OLD, script
 
 # Answers each line of input, as a controller answers events.
@@ -37,17 +36,18 @@ def token_of(direct, ns, name):
     return token
 
 
-def injected_pod(cluster, folder):
-    """Return the pod and a function that runs its sidecar. This pod shares the machine's network, and so its ports."""
-    spec = {"containers": [{"name": "app", "image": "app:1"}]}
-    inject(spec, None)
-    text = json.dumps(spec).replace("9641", "$one").replace("9642", "$two").replace("0.0.0.0", "127.0.0.1")
-    spec = json.loads(text.replace("$one", str(free_port())).replace("$two", str(free_port())))
-    pod, probe = Pod(spec, folder, cluster.port), spec["initContainers"][0]["startupProbe"]["httpGet"]
+def injected_pod(cluster, folder, **options):
+    """Return the pod and a function that runs its sidecar."""
+    pod = laid_out({"containers": [{"name": "app", "image": "app:1"}]}, folder, cluster.port, **options)
+    probe = pod.containers["kubeshim"]["startupProbe"]["httpGet"]
 
     @contextmanager
     def sidecar():
-        with tethered(pod.command("kubeshim", *KUBESHIM), env=pod.environment("kubeshim")) as process:
+        command = pod.command("kubeshim", *KUBESHIM)
+        with (
+            (folder / "log").open("w") as log,
+            tethered(command, env=pod.environment("kubeshim"), stderr=log) as process,
+        ):
 
             def started():
                 assert process.poll() is None
@@ -62,6 +62,10 @@ def injected_pod(cluster, folder):
             assert process.wait() == 0
 
     return pod, sidecar
+
+
+def last_line(folder):
+    return (folder / "log").read_text().splitlines()[-1]
 
 
 def test_a_script_is_repaired_through_a_token_rotation_and_a_sidecar_restart(cluster, client, widget, ns, tmp_path):
@@ -89,6 +93,7 @@ def test_a_script_is_repaired_through_a_token_rotation_and_a_sidecar_restart(clu
             assert user_after("c") == "after"
 
     assert widget.keys == {"a", "b", "c"}
+    assert last_line(tmp_path).endswith(" verdict=needed requests=2 repairs=patch-type")
     shared = tmp_path / "kubeshim-serviceaccount"
     assert {file.name for file in shared.iterdir()} == files.keys()
     assert files["ca.crt"] in (shared / "ca.crt").read_text()
@@ -98,3 +103,16 @@ def test_a_pod_whose_service_account_forbids_the_token_still_starts(cluster, tmp
     _, sidecar = injected_pod(cluster, tmp_path)
     with sidecar():
         assert not list((tmp_path / "kubeshim-serviceaccount").iterdir())
+    assert last_line(tmp_path).endswith(" verdict=unused requests=0 repairs=none")
+
+
+def test_the_sidecar_reads_its_config_file_from_the_pod(cluster, client, widget, ns, tmp_path):
+    config = "version: 1\nrepairs: [{disable: [patch-type]}]\n"
+    pod, sidecar = injected_pod(cluster, tmp_path, config=config, flags={"--log-format": "json"})
+    pod.project({"ca.crt": cluster.ca.read_text(), "namespace": ns, "token": cluster.admin_token})
+    source = script(f"config.load_incluster_config(); patch({ns!r}, 'a')")
+    with sidecar():
+        result = finish(pod.command("app", client(OLD).python, "-c", source), env=pod.environment("app"))
+    assert "(400)" in result.stderr
+    expected = {"event": "verdict", "verdict": "not-needed", "requests": 1, "repairs": {}}
+    assert json.loads(last_line(tmp_path)).items() >= expected.items()

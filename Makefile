@@ -39,8 +39,13 @@ bench: $(VENV)/.dev
 endurance: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.endurance $(ARGS)
 
-profiles schema: $(VENV)/.dev
-	$(BIN)/python -m tools.$@
+profiles: $(VENV)/.dev
+	$(BIN)/python -m tools.profiles
+	$(BIN)/python -m tools.go_profiles
+	$(BIN)/python -m tools.node_profiles
+
+schema: $(VENV)/.dev
+	$(BIN)/python -m tools.schema
 
 protobuf: $(VENV)/.dev
 	$(BIN)/python -m tools.protobuf_messages

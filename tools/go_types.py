@@ -10,28 +10,31 @@ from typing import NamedTuple
 
 from tests.support.go import module
 
-# The modules k8s.io/api and k8s.io/apimachinery of each Kubernetes release, oldest first.
+# For each minor release of Kubernetes, the patch releases that are read: of k8s.io/api and k8s.io/apimachinery, and of
+# k8s.io/apiextensions-apiserver. Any would do, since a patch release adds no field.
 RELEASES = {
-    16: "v0.16.15",
-    17: "v0.17.5",
-    18: "v0.18.6",
-    19: "v0.19.16",
-    20: "v0.20.6",
-    21: "v0.21.1",
-    22: "v0.22.5",
-    23: "v0.23.16",
-    24: "v0.24.3",
-    25: "v0.25.5",
-    26: "v0.26.9",
-    27: "v0.27.4",
-    28: "v0.28.15",
-    29: "v0.29.15",
-    30: "v0.30.14",
-    31: "v0.31.14",
-    32: "v0.32.13",
-    33: "v0.33.13",
-    34: "v0.34.3",
+    16: (15, 15),
+    17: (5, 5),
+    18: (6, 6),
+    19: (16, 16),
+    20: (6, 5),
+    21: (1, 1),
+    22: (5, 5),
+    23: (16, 5),
+    24: (3, 2),
+    25: (5, 4),
+    26: (9, 9),
+    27: (4, 6),
+    28: (15, 6),
+    29: (15, 6),
+    30: (14, 14),
+    31: (14, 14),
+    32: (13, 13),
+    33: (13, 13),
+    34: (3, 3),
 }
+# APIService has not changed in any of these releases. This one has both its beta and its current version.
+_AGGREGATOR = "v0.20.5"
 
 _MESSAGE = re.compile(r"^message (\w+) \{\n(.*?)^\}", re.MULTILINE | re.DOTALL)
 _PROTO_FIELD = re.compile(r"^ +(optional |repeated |map<string, )\.?([\w.]+)>? (\w+) = (\d+)", re.MULTILINE)
@@ -58,9 +61,14 @@ class Types(NamedTuple):
     kinds: set[str]
 
 
-def read_release(minor: int, *others: tuple[str, str]) -> Types:
-    """Read a release, and any further modules that are given as (path, version)."""
-    modules = [("k8s.io/api", RELEASES[minor]), ("k8s.io/apimachinery", RELEASES[minor]), *others]
+def read_release(minor: int) -> Types:
+    api, extensions = (f"v0.{minor}.{patch}" for patch in RELEASES[minor])
+    modules = [
+        ("k8s.io/api", api),
+        ("k8s.io/apimachinery", api),
+        ("k8s.io/apiextensions-apiserver", extensions),
+        ("k8s.io/kube-aggregator", _AGGREGATOR),
+    ]
     files = [file for path, version in modules for file in module(path, version).rglob("generated.proto")]
     files = [file for file in files if not {"testapigroup", "examples"} & set(file.parts)]
     prefixes = {_proto_package(file): _api_version(file.parent) for file in files}

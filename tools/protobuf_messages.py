@@ -4,8 +4,6 @@ from kubeshim.api.documents import encode
 from kubeshim.api.protobuf.messages import DESCRIPTIONS
 from tools.go_types import RELEASES, Field, read_release
 
-# Two groups have modules of their own. These releases have both the beta and the current version.
-OTHER_MODULES = (("k8s.io/apiextensions-apiserver", RELEASES[max(RELEASES)]), ("k8s.io/kube-aggregator", "v0.20.5"))
 ENVELOPE = "runtime.Unknown"
 
 
@@ -14,7 +12,7 @@ def main() -> None:
     messages: dict[str, dict[int, Field]] = {}
     pending = [ENVELOPE]
     for minor in RELEASES:
-        types = read_release(minor, *OTHER_MODULES)
+        types = read_release(minor)
         for name, fields in types.messages.items():
             messages.setdefault(name, {}).update({field.number: field for field in fields})
         # Clients write objects, and never lists of them.

@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 
 from kubeshim.clients.common import common_profile
 from kubeshim.clients.profile import PYTHON, Profile
-from kubeshim.clients.shipped import ARCHIVE, shipped_profile
+from kubeshim.clients.shipped import ARCHIVE, archive_of, shipped_profile
 
 _CACHED_USER_AGENTS = 256
 _MOST_NAMED = 12
@@ -15,6 +15,10 @@ _MOST_NAMED = 12
 _PRE_RELEASE = re.compile(r"(?P<series>[\w-]+/(?P<major>\d+)\.)\d+\.\d+(?:(?:a|b|rc)\d+|[-+]snapshot)/python")
 # Such as kubectl/v1.17.5 (linux/amd64) kubernetes/e0fccaf. Programs built outside Kubernetes itself say v0.0.0.
 _CLIENT_GO = re.compile(r"(?P<program>[^/\s]+)/(?:v1\.(?P<minor>[1-9]?[0-9])\.)?\S+ \(\w+/\w+\) kubernetes/")
+# Any other program may put a version of its own there, which says nothing about its client-go.
+_KUBERNETES_PROGRAMS = ("kube-controller-manager", "kube-scheduler", "kube-proxy", "kubelet")
+# Releases before 2.0 do not name themselves.
+_CLIENT_NODE = re.compile(r"kubernetes-client-javascript/(?P<version>\S+)")
 
 
 @dataclass(frozen=True)
@@ -42,12 +46,9 @@ def recognise(user_agent: str) -> Client:
         ):
             return _python_client(user_agent, f"{pre_release['major']}-pre", released)
     elif go := _CLIENT_GO.match(user_agent):
-        program = "client-go"
-        if go["program"] in ("kubectl", "kubectl.exe"):
-            program = "kubectl"
-        if go["minor"]:
-            return Client(user_agent, f"{program}/1.{go['minor']}", kubernetes_minor=int(go["minor"]), library=program)
-        return Client(user_agent, program, library=program)
+        return _go_client(user_agent, go["program"], go["minor"])
+    elif node := _CLIENT_NODE.fullmatch(user_agent):
+        return _node_client(user_agent, node["version"])
     return Client(user_agent)
 
 
@@ -60,6 +61,31 @@ def advice_on_profile(client: Client) -> str:
         f"{client.label}: the User-Agent does not tell which release this client is, so kubeshim hid nothing that one "
         f"of them can read. If it cannot parse an answer, name it with --profile: {', '.join(names)}"
     )
+
+
+def _go_client(user_agent: str, program: str, minor: str | None) -> Client:
+    library = "client-go"
+    if program in ("kubectl", "kubectl.exe"):
+        library = "kubectl"
+    if minor is None:
+        return Client(user_agent, library, library=library)
+    profile = None
+    if program in _KUBERNETES_PROGRAMS:
+        profile = _shipped(library, f"1.{minor}")
+    return Client(user_agent, f"{library}/1.{minor}", profile, int(minor), library)
+
+
+def _node_client(user_agent: str, version: str) -> Client:
+    profile = _shipped("client-node", version)
+    if profile is None:
+        return Client(user_agent, "client-node", library="client-node")
+    return Client(user_agent, f"client-node/{version}", profile, profile.kubernetes_minor, profile.library)
+
+
+def _shipped(library: str, version: str) -> Profile | None:
+    if f"{library}-{version}" in archive_of(library).releases:
+        return shipped_profile(f"{library}-{version}")
+    return None
 
 
 def _python_client(user_agent: str, version: str, released_user_agent: str) -> Client:

@@ -6,6 +6,10 @@ from enum import StrEnum
 class Trait(StrEnum):
     # Its models write a time otherwise than the server does, which shows that a body went through them.
     RESPELLS_TIMES = "respells-times"
+    # Its models hold a time to the millisecond, as JavaScript's Date does.
+    DROPS_MICROSECONDS = "drops-microseconds"
+    # Its models are Go structs, which write protobuf, or JSON in the order of their fields.
+    WRITES_GO_STRUCTS = "writes-go-structs"
     # It decodes each chunk of a followed log by itself.
     DECODES_LOG_CHUNKS = "decodes-log-chunks"
     # It parses a watch's bookmark into the model of the watched kind.

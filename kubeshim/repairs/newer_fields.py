@@ -1,6 +1,6 @@
 """Fields newer than the client, which its models drop between a read and a write of the whole object.
 
-This applies only to a body that went through those models. They respell creationTimestamp, as +00:00 or with a
+This applies only to a body that went through those models. Most respell creationTimestamp, as +00:00 or with a
 fraction, where raw JSON keeps the server's spelling. A raw or newly built body means what it says.
 """
 
@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable
 
 from kubeshim.api.documents import FieldPath, Object, clone, dig, encode, spell
-from kubeshim.api.http import Response
+from kubeshim.api.http import MERGE_PATCH, PROTOBUF, Request, Response
 from kubeshim.call import Call, Lens, Need, Note, Send, Write
 from kubeshim.clients.profile import Profile
 from kubeshim.clients.traits import Trait
@@ -17,12 +17,13 @@ from kubeshim.record import Repair, Stage
 from kubeshim.schema.builtin import newest_minor, shape_of
 from kubeshim.schema.shapes import ANY, Shape
 from kubeshim.view.patterns import pattern_of, written
-from kubeshim.view.shapes import lacks_fields, objects_in, project
+from kubeshim.view.shapes import lacks_fields, objects_in, project, walk
 
 NAME = "newer-fields"
 
 # The end of a time that has an offset or a fraction. The server writes creationTimestamp with neither.
 _RESPELT_TIME = re.compile(rb":[0-9]{2}(\.[0-9]+Z|(\.[0-9]+)?[+-][0-9]{2}:[0-9]{2})\"")
+_MICROSECONDS = re.compile(r"(?<=\.[0-9]{3})[0-9]{3}Z$")
 _VERSION_MAX_AGE = 600
 
 
@@ -30,16 +31,16 @@ async def repair(call: Call, send: Send) -> Response:
     asked, target, profile = call.asked, call.target, call.client.profile
     if asked and target and profile and asked.verb in ("update", "patch"):
         model = profile.object_shape(asked)
-        if (
-            model
-            and _went_through_models(call, profile)
-            and await _may_have_newer_fields(call, model, shape_of(target))
-        ):
-            call = call.with_lens(NewerFields(model))
+        if not model or not _went_through_models(call, profile, model):
+            return await send(call)
+        if await _may_have_newer_fields(call, model, shape_of(target)):
+            call = call.with_lens(NewerFields(model, Trait.DROPS_MICROSECONDS in profile.traits))
     return await send(call)
 
 
-def _went_through_models(call: Call, profile: Profile) -> bool:
+def _went_through_models(call: Call, profile: Profile, model: Shape) -> bool:
+    if Trait.WRITES_GO_STRUCTS in profile.traits:
+        return _came_from_go_structs(call.request, model)
     if Trait.RESPELLS_TIMES not in profile.traits or not _RESPELT_TIME.search(call.request.body):
         return False
     body = call.request.json()
@@ -48,6 +49,20 @@ def _went_through_models(call: Call, profile: Profile) -> bool:
     else:
         write = Write("replace", body)
     return any(_RESPELT_TIME.search(encode(created)) for created in written(write, ("metadata", "creationTimestamp")))
+
+
+def _came_from_go_structs(request: Request, model: Shape) -> bool:
+    """A dynamic client writes its keys in sorted order, apiVersion first. A struct starts with its kind."""
+    is_patch = request.media_type == MERGE_PATCH
+    if not (is_patch or request.media_type == PROTOBUF or request.body.startswith(b'{"kind":')):
+        return False
+    body = request.document()
+    if not isinstance(body, dict) or project(clone(body), model):
+        return False
+    if is_patch:
+        # The difference between two structs, as controller-runtime's MergeFrom sends it, has each changed list whole.
+        return any(int in map(type, path) for path, _ in objects_in(body))
+    return bool(dig(body, "metadata", "creationTimestamp"))
 
 
 async def _may_have_newer_fields(call: Call, model: Shape, served: Shape) -> bool:
@@ -61,8 +76,9 @@ class NewerFields(Lens):
     repair = NAME
     rules = frozenset()
 
-    def __init__(self, model: Shape) -> None:
+    def __init__(self, model: Shape, drops_microseconds: bool = False) -> None:
         self._model = model
+        self._drops_microseconds = drops_microseconds
         self._unseen: set[str | int] = set()
         self._mangles_managers = False
 
@@ -76,6 +92,10 @@ class NewerFields(Lens):
         dropped = project(view, self._model, keep=nulls)
         self._unseen = {path[-1] for path in dropped if "managedFields" not in path}
         self._mangles_managers = any("managedFields" in path for path in dropped)
+        if self._drops_microseconds:
+            for value, shape, path in walk(view, self._model):
+                if shape.form in ("time", "microtime") and isinstance(value, str):
+                    dig(view, *path[:-1])[path[-1]] = _MICROSECONDS.sub("000Z", value)
 
     def restore(self, body: Object, write: Write, live: Object | None) -> None:
         """Without a resourceVersion, managedFields that differ from the live ones are just old, and not an edit."""

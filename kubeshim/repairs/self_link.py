@@ -4,7 +4,7 @@ from collections.abc import Callable
 from urllib.parse import quote
 
 from kubeshim.api.documents import Object
-from kubeshim.api.http import Response
+from kubeshim.api.http import PROTOBUF, Response
 from kubeshim.api.paths import Target, api_root
 from kubeshim.call import Call, Lens, Note, Send
 from kubeshim.clients.profile import Profile
@@ -22,7 +22,9 @@ def affects(profile: Profile) -> bool:
 
 
 async def repair(call: Call, send: Send) -> Response:
-    if call.asked and call.client.profile and affects(call.client.profile):
+    # client-go itself has not read selfLink since 1.16, so an answer in protobuf is left as it is.
+    wants_protobuf = call.request.headers.get("Accept", "").startswith(PROTOBUF)
+    if call.asked and call.client.profile and affects(call.client.profile) and not wants_protobuf:
         call = call.with_lens(SelfLink(call.asked))
     return await send(call)
 

@@ -36,7 +36,9 @@ async def apply_lenses(call: Call, send: Send) -> Response:
             return answer.through(WatchFilter())
         return answer
 
-    call = replace(call, request=call.request.accepting_only_json() or call.request)
+    # A lens without rules leaves the answer to a write as it is, so that may stay protobuf.
+    if verb not in ("update", "patch") or any(lens.rules != frozenset() for lens in call.lenses):
+        call = replace(call, request=call.request.accepting_only_json() or call.request)
     streams = verb in ("list", "watch", "deletecollection")
     is_table = verb == "list" and "as=Table" in call.request.headers.get("Accept", "").partition(",")[0]
     # A Table's rows hold whole objects only on request.

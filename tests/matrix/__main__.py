@@ -10,13 +10,16 @@ from contextlib import ExitStack
 from dataclasses import astuple
 from fnmatch import fnmatchcase
 
-from kubeshim.clients.shipped import ARCHIVE
+from kubeshim.clients.shipped import ARCHIVE, shipped_profiles
 from kubeshim.lab.cache import cache_folder
 from tests.matrix.cells import SERVERS, Cell, bench, measure, worker
 from tests.matrix.excuses import unexplained
 from tests.matrix.page import PAGE, write_page
 
 RESULTS = cache_folder() / "matrix"
+# Of Node's releases, the last for each Kubernetes release is run. The Go worker is built with one client-go.
+_NODE = {profile.kubernetes_minor: profile.name for profile in shipped_profiles("client-node")}
+RELEASES = [*ARCHIVE.releases, "client-go-1.20", *_NODE.values()]
 
 
 def main():
@@ -26,16 +29,16 @@ def main():
         "--resume", action="store_true", help="keep each earlier result that has no unexplained failure"
     )
     arguments = parser.parse_args()
-    chosen = [name for name in ARCHIVE.releases if any(fnmatchcase(name, p) for p in arguments.releases or ["*"])]
+    chosen = [name for name in RELEASES if any(fnmatchcase(name, p) for p in arguments.releases or ["*"])]
     if not chosen:
-        parser.error("no shipped release has such a name; see `kubeshim profile list`")
+        parser.error("the matrix has no release of such a name")
     if not arguments.resume:
         for release in chosen:
             result_file(release).unlink(missing_ok=True)
     if pending := [release for release in chosen if failures(saved(release)) or not saved(release)]:
         run(pending)
 
-    results = {release: saved(release) for release in ARCHIVE.releases}
+    results = {release: saved(release) for release in RELEASES}
     if found := [(release, failure) for release in chosen for failure in failures(results[release])]:
         report(found)
         return 1

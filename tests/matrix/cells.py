@@ -6,13 +6,19 @@ import threading
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
+from kubeshim.api.http import PROTOBUF
+from kubeshim.clients.shipped import shipped_profile
 from kubeshim.lab.api import Api
 from kubeshim.lab.control_plane import ControlPlane
 from kubeshim.lab.processes import clean_environment, tethered
 from kubeshim.lab.releases import client_python
 from tests.matrix.stock import LABEL, Stock
+from tests.support import go
+from tests.support.node import node_project
 from tests.support.served import serving
+from tests.support.tools import node
 
 SERVERS = ("1.23", "1.34")
 CHANGED = "changed "
@@ -40,6 +46,7 @@ class Cell:
 class Bench:
     version: str
     stock: Stock
+    kubeconfig: Path
     direct: Api
     shimmed: Api
     # A replace can damage the stock for a moment, so releases take turns.
@@ -53,11 +60,12 @@ def bench(version):
         cluster = stack.enter_context(ControlPlane(version))
         stock = stack.enter_context(closing(Stock(cluster)))
         shim = stack.enter_context(serving(cluster.kubeconfig, cluster.folder))
-        yield Bench(version, stock, cluster.api, shim, threading.Lock())
+        yield Bench(version, stock, cluster.kubeconfig, cluster.api, shim, threading.Lock())
 
 
 class Worker:
-    def __init__(self, process):
+    def __init__(self, process, profile):
+        self.profile = profile
         self._process = process
 
     def attempt(self, *job):
@@ -81,17 +89,33 @@ class Worker:
 
 
 @contextmanager
-def worker(release):
-    package, _, version = release.partition("-")
-    command = [client_python(version, package), "-I", Path(__file__).with_name("worker.py"), package]
+def worker(release, content_type=PROTOBUF):
+    """Only client-go takes `content_type`."""
+    package, _, version = release.rpartition("-")
+    here, folder = Path(__file__).parent, None
+    if package == "client-go":
+        command = [go.program("worker"), content_type]
+    elif package == "client-node":
+        command = [node(), "--no-warnings", "--input-type=module", "-e", (here / "worker.mjs").read_text()]
+        folder = node_project(version)
+    else:
+        command = [client_python(version, package), "-I", here / "worker.py", package]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with tethered(command, env=clean_environment(), **pipes) as child:
-        yield Worker(child)
+    with tethered(command, cwd=folder, env=clean_environment(), **pipes) as child:
+        yield Worker(child, shipped_profile(release))
 
 
 def measure(client, bench):
-    """Return the cells of one release on one server."""
-    client.connect(bench.shimmed)
+    """Return the cells of one release on one server. One that has no User-Agent of its own is named with --profile."""
+    if client.profile.user_agent:
+        return _measure(client, bench, bench.shimmed)
+    flags = ["--profile", client.profile.name]
+    with TemporaryDirectory() as folder, serving(bench.kubeconfig, Path(folder), flags) as shim:
+        return _measure(client, bench, shim)
+
+
+def _measure(client, bench, shim):
+    client.connect(shim)
     verbs = {resource: client.require("verbs", asdict(resource)) for resource in bench.stock.resources}
     resources = [resource for resource in verbs if verbs[resource]]
     with bench.turn:

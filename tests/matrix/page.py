@@ -34,7 +34,7 @@ def _server(results, server):
         direct, shimmed = _tally([cell.direct for cell in cells]), _tally([cell.shimmed for cell in cells])
         return [len(cells), sum(cell.translated for cell in cells), *direct[1:], *shimmed[1:]]
 
-    runs = groupby(results, lambda release: (release.partition("-")[0], figures(release)))
+    runs = groupby(results, lambda release: (release.rpartition("-")[0], figures(release)))
     rows = [[_spans(list(releases), results), *numbers] for (_, numbers), releases in runs]
     head = ["Releases", "Calls", "To removed versions", "Fail directly", "Change directly"]
     return f"### Kubernetes {server}\n\n{_table([*head, 'Fail through kubeshim', 'Change through kubeshim'], rows)}"
@@ -75,8 +75,8 @@ def _spans(chosen, releases):
     if len(chosen) == len(releases) > 1:
         return "all"
     spans = defaultdict(list)
-    for (package, held), run in groupby(releases, lambda release: (release.partition("-")[0], release in chosen)):
-        versions = [release.partition("-")[2] for release in run]
+    for (package, held), run in groupby(releases, lambda release: (release.rpartition("-")[0], release in chosen)):
+        versions = [release.rpartition("-")[2] for release in run]
         if held:
             spans[package].append(" to ".join(dict.fromkeys((versions[0], versions[-1]))))
     return "; ".join(f"{package} {', '.join(runs)}" for package, runs in spans.items())

@@ -1,17 +1,24 @@
-"""Five releases of the matrix. `make matrix` runs them all."""
+"""Seven releases of the matrix. `make matrix` runs them all."""
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
 
+from kubeshim.lab.api import JSON
 from tests.matrix.cells import CHANGED, SERVERS, bench, measure, worker
 from tests.matrix.excuses import unexplained
 from tests.matrix.page import MARK, write_page
 
 SLICE = {
     "1.23": ("kubernetes-8.0.0", "kubernetes-37.0.3"),
-    "1.34": ("kubernetes-11.0.0", "kubernetes-23.3.0", "kubernetes_asyncio-32.3.2"),
+    "1.34": (
+        "kubernetes-11.0.0",
+        "kubernetes-23.3.0",
+        "kubernetes_asyncio-32.3.2",
+        "client-go-1.20",
+        "client-node-0.12.3",
+    ),
 }
 
 
@@ -40,12 +47,24 @@ def test_every_call_works_through_kubeshim_or_has_a_reason(results, release):
         ("kubernetes-11.0.0", "v1 Pod watch", "ValueError"),
         ("kubernetes-11.0.0", "v1 Endpoints replace full", "subsets[0].ports[0].appProtocol"),
         ("kubernetes-23.3.0", "v1 Node get full", "must be one of"),
+        ("client-go-1.20", "batch/v1beta1 CronJob list", "could not find the requested resource"),
+        ("client-go-1.20", "apps/v1 Deployment replace full", "changed "),
+        ("client-node-0.12.3", "apps/v1 Deployment replace full", "changed "),
     ],
 )
 def test_the_matrix_sees_what_goes_wrong_directly(results, release, title, fault):
     (cell,) = (cell for cell in results[release] if cell.title == title)
     assert cell.shimmed == ""
     assert fault in cell.direct
+
+
+@pytest.mark.slow
+@pytest.mark.programs
+def test_client_go_in_json():
+    with bench("1.34") as stocked, worker("client-go-1.20", JSON) as client:
+        cells = measure(client, stocked)
+    assert len(cells) > 300
+    assert [f"{cell.title}: {cell.shimmed}" for cell in unexplained(cells)] == []
 
 
 def test_a_reason_covers_only_its_own_fault(results):

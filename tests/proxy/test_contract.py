@@ -17,9 +17,11 @@ PUBLISHED = {f"mitmproxy{name}" for name in ("", ".addonmanager", ".connection",
 
 # Functions and classes that are called or overridden, with the parameters that kubeshim relies on.
 SIGNATURES = {
+    "mitmproxy.addonmanager:AddonManager.trigger_event": "self event",
     "mitmproxy.addons.proxyserver:Proxyserver.listen_addrs": "self",
     "mitmproxy.addons.tlsconfig:TlsConfig.get_cert": "self conn_context",
     "mitmproxy.addons.tlsconfig:TlsConfig.running": "self",
+    "mitmproxy.hooks:UpdateHook": "flows",
     "mitmproxy.http:MessageData.__post_init__": "self",
     "mitmproxy.proxy.commands:CloseConnection": "connection",
     "mitmproxy.proxy.commands:CloseTcpConnection": "connection half_close",
@@ -47,7 +49,6 @@ SIGNATURES = {
     "mitmproxy.proxy.layers.http:SendHttp": "event connection",
     "mitmproxy.proxy.layers.modes:TransparentProxy": "context",
     "mitmproxy.proxy.layers:ClientTLSLayer": "context",
-    "mitmproxy.proxy.mode_servers:ProxyConnectionHandler.handle_hook": "self hook",
     "mitmproxy.proxy.mode_servers:ProxyConnectionHandler.server_event": "self event",
     "mitmproxy.proxy.mode_specs:ProxyMode.parse": "spec",
     "h11._readers:ChunkedReader.__call__": "self buf",

@@ -7,6 +7,7 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from copy import copy
 from typing import Any, Protocol
 
 import h11
@@ -52,7 +53,7 @@ class Host(Protocol):
 
     async def drain(self) -> None: ...
 
-    async def run_hook(self, hook: commands.StartHook) -> None: ...
+    async def run_hook(self, hook: commands.StartHook, flow: HTTPFlow) -> None: ...
 
 
 # Each host puts itself here, under its client's id, for as long as the connection lasts.
@@ -159,7 +160,7 @@ class Downstream:
         self.inbox.take()
         if self.flow.live:
             self.flow.live, self.flow.error = False, self.flow.error or Error("The answer was cut short.")
-            await self.host.run_hook(http.HttpErrorHook(self.flow))
+            await self.host.run_hook(http.HttpErrorHook(self.flow), self.flow)
 
     async def _show_head(self, response: Response) -> None:
         if not self._was_request_shown:
@@ -170,7 +171,7 @@ class Downstream:
 
     async def _show(self, hook: Callable[[HTTPFlow], commands.StartHook]) -> None:
         if self.host.shows_flows:
-            await self.host.run_hook(hook(self.flow))
+            await self.host.run_hook(hook(self.flow), self.flow)
             if self.flow.error:
                 # The user, or another addon, has killed the flow.
                 raise asyncio.CancelledError
@@ -215,7 +216,12 @@ class _Stream(http.HttpStream):
 
     def state_wait_for_request_headers(self, event: http.RequestHeaders) -> CommandGenerator[None]:
         self._has_body = not event.end_stream
-        yield from super().state_wait_for_request_headers(event)
+        host = HOSTS.get(self.context.client.id)
+        steps = super().state_wait_for_request_headers(event)
+        if host and not host.shows_flows:
+            # Nobody listens to this hook there, and pausing for it slows a small request.
+            steps = (command for command in steps if not isinstance(command, http.HttpRequestHeadersHook))
+        yield from steps
         if self.client_state == self.state_consume_request_body:
             self._hand_over()
 
@@ -254,7 +260,10 @@ class ApiLayer(http.HttpLayer):
         self.parser = self.connections[context.client] = _Parser(context.fork())
 
     def make_stream(self, stream_id: int) -> CommandGenerator[None]:
-        stream = self.streams[stream_id] = _Stream(self.context.fork(), stream_id, self._handler_for)
+        # `Context.fork` does the same, but first builds a server connection that it then throws away.
+        context = copy(self.context)
+        context.layers = list(context.layers)
+        stream = self.streams[stream_id] = _Stream(context, stream_id, self._handler_for)
         yield from self.event_to_child(stream, events.Start())
 
     def _handle_event(self, event: events.Event) -> CommandGenerator[None]:

@@ -14,7 +14,7 @@ from types import SimpleNamespace
 from typing import Any, Protocol, cast
 
 from mitmproxy.connection import Client, ConnectionState
-from mitmproxy.http import MessageData
+from mitmproxy.http import HTTPFlow, MessageData
 from mitmproxy.options import Options
 from mitmproxy.proxy import commands, events
 from mitmproxy.proxy.context import Context
@@ -115,7 +115,7 @@ class Session(Socket):
         if self.is_open:
             self._feed(event)
 
-    async def run_hook(self, hook: commands.StartHook) -> None:
+    async def run_hook(self, hook: commands.StartHook, flow: HTTPFlow) -> None:
         self._call_addons(hook)
 
     def _finished(self, task: asyncio.Task[None]) -> None:

@@ -8,6 +8,8 @@ from typing import Any
 from cryptography import x509
 from mitmproxy import ctx
 from mitmproxy.connection import Client
+from mitmproxy.hooks import UpdateHook
+from mitmproxy.http import HTTPFlow
 from mitmproxy.proxy import commands, events
 from mitmproxy.proxy.layer import NextLayer
 from mitmproxy.proxy.layers import ClientTLSLayer, modes
@@ -54,8 +56,12 @@ class StockHost:
     async def drain(self) -> None:
         await self._writer.drain()
 
-    async def run_hook(self, hook: commands.StartHook) -> None:
-        await self._handler.handle_hook(hook)
+    async def run_hook(self, hook: commands.StartHook, flow: HTTPFlow) -> None:
+        """mitmproxy would follow every hook with an update, which costs as much again. Most have nothing to show."""
+        await ctx.master.addons.trigger_event(hook)
+        if flow.intercepted or hook.name in ("response", "error"):
+            await ctx.master.addons.trigger_event(UpdateHook([flow]))
+            await flow.wait_for_resume()
 
     def cancel(self) -> None:
         for task in self._tasks:

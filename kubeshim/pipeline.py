@@ -41,6 +41,9 @@ class Observer:
     def closed(self, exchange: "Exchange") -> None:
         """The answer is complete, or `exchange.error` says why it never will be."""
 
+    def hooked(self, note: Note) -> None:
+        """A job of the import hook has done something in a script's process, or has stepped aside."""
+
     def command_ended(self, status: int) -> None:
         """The command of `kubeshim run` has ended with this exit status, or minus the signal that ended it."""
 
@@ -52,6 +55,10 @@ class Pipeline:
         self.settings = settings
         self.observers = observers
         self.reads_streams = any(observer.reads_streams for observer in observers)
+
+    def hooked(self, note: Note) -> None:
+        for observer in self.observers:
+            observer.hooked(note)
 
 
 class Exchange:

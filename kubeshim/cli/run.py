@@ -14,6 +14,7 @@ from kubeshim.observe.summary import Summary
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s [OPTIONS] -- COMMAND..."
     options.add_proxy_options(parser)
+    options.add_switch(parser, "--no-hook", "keep the import hook out of Python programs")
     parser.add_argument("command", nargs=argparse.REMAINDER, metavar="COMMAND", help="the command, with its arguments")
 
 
@@ -31,7 +32,7 @@ def execute(arguments: argparse.Namespace) -> int:
     from kubeshim.launch.run import run
 
     with options.pipeline(arguments, settings, summary) as pipeline:
-        status = asyncio.run(run(pipeline, config, words))
+        status = asyncio.run(run(pipeline, config, words, with_hook=not options.switch(arguments, "no_hook")))
         for observer in pipeline.observers:
             observer.command_ended(status)
     summary.tell(failed=status > 0)

@@ -1,9 +1,14 @@
 """An apiserver, and how to reach it."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 from urllib.parse import urlsplit
 
 from kubeshim.kubeconfig.keyring import Keyring
+
+# A server's name must be among its certificate's alternative names, as for kubectl. Some clients also take the
+# subject's common name, and a script can switch the check off.
+NameCheck = Literal["strict", "common-name", "none"]
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 
@@ -20,6 +25,12 @@ class Cluster:
     # From proxy-url or the proxy variables, and empty for a direct connection. It may hold a password.
     proxy_url: str = field(default="", repr=False)
     keyring: Keyring = field(default_factory=Keyring, repr=False)
+    disable_compression: bool = False
+    # A kubeconfig cannot set the rest. They are for a script that has settings of its own.
+    name_check: NameCheck = "strict"
+    proxy_headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    # What a caller's path must begin with, so that nobody else can use those settings.
+    secret_prefix: str = field(default="", repr=False)
 
     @property
     def scheme(self) -> str:

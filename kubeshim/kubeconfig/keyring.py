@@ -4,6 +4,7 @@ A TLS identity cannot be relayed, so kubeshim needs the key of the certificate t
 own. A keyring answers that one question, and has no default certificate to lend.
 """
 
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -32,12 +33,18 @@ class KeyPair(NamedTuple):
 class Keyring:
     # The certificate and the key of each user in the kubeconfig.
     sources: tuple[tuple[Pem, Pem], ...] = ()
-    # Where credential plugins and the import hook leave theirs, as NAME.crt and NAME.key.
+    # Where credential plugins leave theirs, as NAME.crt and NAME.key.
     folder: Path | None = None
 
     def __post_init__(self) -> None:
+        self._added: deque[tuple[Pem, Pem]] = deque(maxlen=_MOST_REMEMBERED)
         # A client may go on using a certificate after its file has been replaced. A miss raises, and so is not kept.
         self._remembered = lru_cache(_MOST_REMEMBERED)(lambda certificate: next(self._pairs_of(certificate)))
+
+    def add(self, certificate: bytes, key: bytes) -> None:
+        """Keep a pair that a script has handed over, in memory."""
+        if (certificate, key) not in self._added:
+            self._added.appendleft((certificate, key))
 
     def find(self, certificate: bytes) -> KeyPair | None:
         """Return the pair of exactly this certificate, given as DER."""
@@ -47,7 +54,7 @@ class Keyring:
             return None
 
     def _pairs_of(self, certificate: bytes) -> Iterator[KeyPair]:
-        sources = list(self.sources)
+        sources = [*self._added, *self.sources]
         if self.folder:
             sources += [(file, file.with_suffix(".key")) for file in self.folder.glob("*.crt")]
         for chain_source, key_source in sources:

@@ -128,6 +128,7 @@ class Kubeconfig:
                 insecure=fields.get("insecure-skip-tls-verify") is True,
                 tls_server_name=str(fields.get("tls-server-name") or ""),
                 keyring=self.keyring,
+                disable_compression=fields.get("disable-compression") is True,
             )
             if cluster.tls and not cluster.insecure:
                 cluster = replace(cluster, ca=read_pem(fields, "certificate-authority"))

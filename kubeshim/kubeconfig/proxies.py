@@ -11,8 +11,7 @@ VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy")
 def proxy_for(scheme: str, host: str, port: int, environ: Mapping[str, str]) -> str:
     """Return the proxy's URL, or "" for a direct connection."""
     proxy = _variable(f"{scheme}_proxy", environ)
-    exemptions = _variable("no_proxy", environ).lower().replace(",", " ").split()
-    if not proxy or any(_exempts(entry, host.lower(), port) for entry in exemptions):
+    if not proxy or is_exempt(host, port, _variable("no_proxy", environ)):
         return ""
     if "://" not in proxy:
         proxy = f"http://{proxy}"
@@ -28,6 +27,10 @@ def proxy_for_cluster(scheme: str, host: str, port: int, environ: Mapping[str, s
     if is_loopback(host):
         return ""
     return proxy_for(scheme, host, port, environ)
+
+
+def is_exempt(host: str, port: int, no_proxy: str) -> bool:
+    return any(_exempts(entry, host.lower(), port) for entry in no_proxy.lower().replace(",", " ").split())
 
 
 def is_loopback(host: str) -> bool:

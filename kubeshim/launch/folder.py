@@ -3,8 +3,9 @@
 kubeconfig, kubeconfig-2, ...   one generated file for each of the user's
 trust.crt                       kubeshim's CA
 state.json                      see State
-keys/                           client keys that kubeshim is handed while it runs
-plugin.py, hook/                copies from kubeshim.launch.bootstrap
+keys/                           client keys from credential plugins
+plugin.py                       a copy of plugin_wrapper.py
+hook/, hook.sock                a copy of kubeshim.hook, and the socket on which it asks
 """
 
 import fcntl
@@ -24,12 +25,12 @@ from kubeshim import files
 from kubeshim.api.documents import Object, encode
 from kubeshim.errors import UserError
 
-_BOOTSTRAP = Path(__file__).with_name("bootstrap")
+_PLUGIN_WRAPPER = Path(__file__).with_name("plugin_wrapper.py")
 _RUN_PREFIX = "kubeshim-run-"
 
 
 class State(msgspec.Struct):
-    """What the bootstrap programs, and a later `serve`, need to know."""
+    """What the plugin wrapper, the hook and a later `serve` need to know."""
 
     # The real cluster behind each of kubeshim's URLs, in the words of a kubeconfig.
     routes: dict[str, Object] = {}
@@ -118,10 +119,8 @@ def name_for(purpose: str) -> str:
 
 def _furnished(folder: Path) -> Path:
     with _explained(f"the folder {folder}"):
-        for name in ("keys", "hook"):
-            (folder / name).mkdir(0o700, exist_ok=True)
-    for copy in (folder / "plugin.py", folder / "hook" / "sitecustomize.py"):
-        files.write(copy, (_BOOTSTRAP / copy.name).read_bytes())
+        (folder / "keys").mkdir(0o700, exist_ok=True)
+    files.write(folder / "plugin.py", _PLUGIN_WRAPPER.read_bytes())
     return folder
 
 

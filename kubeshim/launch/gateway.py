@@ -16,10 +16,12 @@ from kubeshim.errors import UserError
 from kubeshim.kubeconfig.authority import CertificateAuthority
 from kubeshim.kubeconfig.cluster import Cluster
 from kubeshim.kubeconfig.loader import Kubeconfig
+from kubeshim.launch import hook
 from kubeshim.launch.folder import State
 from kubeshim.launch.generated import GeneratedKubeconfig, cluster_info
 from kubeshim.launch.impersonation import IgnoredImpersonation
 from kubeshim.launch.listen_address import ListenAddress
+from kubeshim.launch.script_routes import ScriptRoutes
 from kubeshim.pipeline import Pipeline
 from kubeshim.proxy.server import Server
 
@@ -43,12 +45,18 @@ class Gateway:
         self._is_usable = False
         self._folder = folder
         self._generated = GeneratedKubeconfig(config.files, folder, authority.pem)
-        exported = {"KUBECONFIG": os.pathsep.join(str(file.path) for file in self._generated.files)}
-        self._state = State(exported=exported, sources=sources, ports=State.read(folder).ports)
+        self._state = State(sources=sources, ports=State.read(folder).ports)
+        # Some scripts tell by this variable whether they run in a pod.
+        if config.documents or sources:
+            self.export("KUBECONFIG", os.pathsep.join(str(file.path) for file in self._generated.files))
         self._keyring = config.keyring
         self._keyring.folder = folder / "keys"
         self._endpoints: dict[str, tuple[Cluster, str]] = {}
         self._follower: asyncio.Task[None] | None = None
+        self._pipeline = pipeline
+        self._script_routes = ScriptRoutes(self.server, pipeline, authority.pem, self._keyring, config.environ)
+        self._script_routes.exported = self._state.exported
+        self._hook_socket: asyncio.Server | None = None
 
     async def __aenter__(self) -> Self:
         return self
@@ -56,6 +64,8 @@ class Gateway:
     async def __aexit__(self, *_: object) -> None:
         if self._follower:
             self._follower.cancel()
+        if self._hook_socket:
+            self._hook_socket.close()
         self._save_refreshed_tokens()
         await self.server.stop()
 
@@ -69,6 +79,15 @@ class Gateway:
         """Call this before `open`, with the names of the variables that are to point at the HTTP proxy."""
         address = await self._bind("proxy", partial(self.server.listen_as_proxy, tunnel_real=tunnel_real), wanted)
         self._state.exported |= dict.fromkeys(variables, address.url("http"))
+
+    async def open_hook(self) -> str:
+        """Call this before `open`. Return the entry for PYTHONPATH, or "" if there can be no hook."""
+        try:
+            self._hook_socket = await hook.listen(self._folder, self._pipeline, self._script_routes)
+        except OSError as error:
+            logger.warning("there is no import hook, since %s takes no socket: %s", self._folder, error)
+            return ""
+        return str(hook.install(self._folder, self._pipeline.settings))
 
     def export(self, name: str, value: str) -> None:
         """Call this before `open`, to give clients a variable that their credential plugins must not see."""
@@ -136,6 +155,7 @@ class Gateway:
         with suppress(UserError):
             if current := config.current_cluster():
                 self.server.prefer(current)
+        self._script_routes.generated = {url: cluster for cluster, url in self._endpoints.values()}
         self._state.routes = routes
         self._state.write(self._folder)
         self._config, self._is_usable = config, not config.problem()

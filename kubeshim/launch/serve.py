@@ -44,6 +44,7 @@ class Service:
     env_file: Path | None
     drain_seconds: float
     share_dir: Path | None
+    with_hook: bool = True
 
     async def run(self) -> None:
         stop = asyncio.Event()
@@ -69,6 +70,10 @@ class Service:
             # Where a lower-case variable is set, most programs would prefer it to ours.
             names = [name for name in proxies.VARIABLES if name.isupper() or config.environ.get(name)]
             await gateway.open_proxy(names, self.proxy_listen)
+            hook_entry = ""
+            # The other containers of a pod cannot reach a sidecar's folder.
+            if self.with_hook and not self.share_dir:
+                hook_entry = await gateway.open_hook()
             exported = await gateway.open(self.listen)
             if self.share_dir:
                 await stack.enter_async_context(_sharing(self.share_dir, authority.pem))
@@ -79,7 +84,7 @@ class Service:
                 listening = admin.listening(*address, metrics, lambda: gateway.server.accepting)
                 port = await stack.enter_async_context(listening)
                 logger.info("health and metrics at %s", ListenAddress(address.host, port).url("http"))
-            self._announce(exported)
+            self._announce(exported, hook_entry)
             yield gateway
 
     def _purpose(self) -> str:
@@ -95,8 +100,11 @@ class Service:
         with folder.locked(self.state_dir / f"authority-{name}") as private:
             return CertificateAuthority.kept_in(private)
 
-    def _announce(self, exported: Mapping[str, str]) -> None:
+    def _announce(self, exported: Mapping[str, str], hook_entry: str) -> None:
         lines = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in exported.items())
+        if hook_entry:
+            # The shell's own path stays. If it has none, a dummy follows: an empty entry would mean the current folder.
+            lines += f'export PYTHONPATH={shlex.quote(hook_entry)}:"${{PYTHONPATH:-/dev/null}}"\n'
         if self.env_file:
             files.write(self.env_file, lines.encode(errors="surrogateescape"))
         print(lines, end="", flush=True)

@@ -45,6 +45,14 @@ class RequestLog(Observer):
         elif has_new_detail:
             _tell(logging.WARNING, exchange, note)
 
+    def hooked(self, note: Note) -> None:
+        level = logging.INFO
+        if note.outcome == "reported":
+            level = logging.WARNING
+        if self._is_new(note.repair, note.detail):
+            fields = {"event": "hook", "repair": note.repair}
+            logger.log(level, "%s: %s", note.repair, note.detail, extra={"fields": fields})
+
     def closed(self, exchange: Exchange) -> None:
         level = logging.DEBUG
         if exchange.counts or exchange.error:

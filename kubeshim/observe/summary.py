@@ -16,9 +16,8 @@ _MOST_CAUTIONS = 20
 # The last Kubernetes release to stop serving an API version that kubeshim translates.
 _LAST_REMOVAL = 32
 _NO_REQUEST = (
-    "no request came through. Perhaps the command made none, or did not take its cluster from the kubeconfig: it may "
-    "set the host itself, use the in-cluster config, name a cluster that this kubeconfig lacks, or drop KUBECONFIG and "
-    "PYTHONPATH (as sudo, containers and python -I do)"
+    "no request came through. Perhaps the command made none, dropped KUBECONFIG and PYTHONPATH (as sudo, containers "
+    "and python -I do), or names its own server or kubeconfig and does not have the import hook"
 )
 _OLD_DISCOVERY = (
     "the command failed after an old client read discovery. If it was looking for a removed API version, "
@@ -36,6 +35,7 @@ class Summary(Observer):
         self._cautions: dict[str, None] = {}
         self._old_client_walked_discovery = False
         self._advice: dict[str, None] = {}
+        self._hooked: dict[tuple[str, str], None] = {}
 
     def opened(self, exchange: Exchange) -> None:
         self._requests += 1
@@ -54,6 +54,9 @@ class Summary(Observer):
         if note.caution and len(self._cautions) < _MOST_CAUTIONS:
             self._cautions[note.caution] = None
 
+    def hooked(self, note: Note) -> None:
+        self._hooked[note.repair, note.outcome] = None
+
     def tell(self, failed: bool) -> None:
         for line in self.lines(failed):
             logger.info("%s", line, extra={"fields": {"event": "summary"}})
@@ -69,6 +72,11 @@ class Summary(Observer):
             if repair in REPAIRS and any((repair, done) in self._calls for done in ("repaired", "reported")):
                 line += f" - {REPAIRS[repair].summary}"
             yield line
+        for job, outcome in self._hooked:
+            if outcome == "repaired":
+                yield f"{job}: applied by the import hook - {REPAIRS[job].summary}"
+            else:
+                yield f"{job}: the import hook gave a warning, above"
         for caution in self._cautions:
             yield f"caution: {caution}"
         yield from self._advice

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from functools import partial
+from hmac import compare_digest
 
 from mitmproxy import http
 from mitmproxy.tls import TlsData
 
 from kubeshim.api.status import failure
-from kubeshim.errors import Refusal
+from kubeshim.errors import IDENTITY, Refusal
 from kubeshim.kubeconfig.keyring import KeyPair
 from kubeshim.pipeline import Pipeline
 from kubeshim.proxy import delivery
@@ -76,10 +77,18 @@ class Kubeshim:
             self.relays.remove(relay)
 
     def _proxy_for(self, apiserver: Apiserver, client: Downstream) -> CompanyProxy | None:
-        return client.host.upstream_proxy or as_lent_to(client.flow.client_conn, apiserver.proxy)
+        """Return the proxy before the apiserver, or raise a Refusal if this caller may not take that route."""
+        secret = apiserver.cluster.secret_prefix
+        if not secret:
+            return client.host.upstream_proxy or as_lent_to(client.flow.client_conn, apiserver.proxy)
+        if not compare_digest(client.flow.request.data.path[: len(secret) + 1], f"{secret}/".encode()):
+            raise Refusal(IDENTITY, "this port is for one script, which the import hook has sent here", 403)
+        return apiserver.proxy
 
     def _prefix_in(self, request: http.Request, apiserver: Apiserver) -> str:
         """kubeshim's endpoint has the API at its root, but `kubectl get --raw` may still spell the prefix out."""
+        if apiserver.cluster.secret_prefix:
+            return apiserver.cluster.secret_prefix
         if not apiserver.prefix or not apiserver.holds(request.path):
             return ""
         if request.path.startswith(("/api/v1", "/apis/")) and self.routes.is_own((request.host, request.port)):

@@ -13,8 +13,7 @@ from functools import partial
 
 from mitmproxy.tls import TlsData
 
-from kubeshim.api.http import Headers, Request
-from kubeshim.errors import Refusal, UserError
+from kubeshim.errors import UserError
 from kubeshim.kubeconfig.authority import CertificateAuthority
 from kubeshim.kubeconfig.cluster import Cluster
 from kubeshim.kubeconfig.keyring import KeyPair
@@ -25,9 +24,6 @@ from kubeshim.proxy.connections import Connections
 from kubeshim.proxy.internals.layers import HandlerFor
 from kubeshim.proxy.internals.session import Session
 from kubeshim.proxy.other_hosts import ProxyListener
-from kubeshim.upstream.client import ApiserverClient
-from kubeshim.upstream.connection import CONNECT_SECONDS
-from kubeshim.upstream.identity import Identity
 from kubeshim.upstream.routes import Apiserver, Routes
 from kubeshim.upstream.sockets import host_and_port, reason
 
@@ -59,7 +55,9 @@ class Server:
         port = self._listen(host, port, apiserver=apiserver)
         if self._routes.is_own(cluster.address):
             raise UserError(f"the server of cluster {cluster.name!r}, {apiserver.authority}, is kubeshim itself")
-        self._routes.add(apiserver)
+        # A script's own route must not become the way to that address for others.
+        if not cluster.secret_prefix:
+            self._routes.add(apiserver)
         return port
 
     def update(self, old: Cluster, new: Cluster) -> None:
@@ -76,18 +74,6 @@ class Server:
         """
         listener = ProxyListener(self._addon, serves_other_hosts=is_loopback(host), tunnels_real=tunnel_real)
         return self._listen(host, port, as_proxy=listener.handler_for)
-
-    async def probe(self, cluster: Cluster) -> None:
-        """Raise a UserError unless the apiserver answers. The request is anonymous, and no observer sees it."""
-        apiserver = Apiserver(cluster, self._routes)
-        request = Request(method="GET", path="/version", headers=Headers({"User-Agent": "kubeshim"}))
-        try:
-            async with asyncio.timeout(CONNECT_SECONDS + 1):
-                await ApiserverClient(self._addon.pool, Identity(apiserver), apiserver.proxy).send(request)
-        except TimeoutError:
-            raise UserError(f"the apiserver at {apiserver.authority} does not answer") from None
-        except Refusal as refusal:
-            raise UserError(str(refusal)) from None
 
     async def stop(self, grace: float = 0.0) -> None:
         """Stop accepting, and give the requests in flight `grace` seconds to finish."""

@@ -17,6 +17,8 @@ class CompanyProxy(NamedTuple):
     address: HostPort
     user: str | None = None
     password: str = ""
+    # A script's own, which may hold a login of any kind.
+    headers: tuple[tuple[str, str], ...] = ()
 
     def __repr__(self) -> str:
         return f"{self.scheme}://{host_and_port(self.address)}"
@@ -39,10 +41,10 @@ class CompanyProxy(NamedTuple):
 
     @property
     def login_headers(self) -> dict[str, str]:
-        if self.user is None:
-            return {}
+        if self.user is None or any(name.lower() == "proxy-authorization" for name, _ in self.headers):
+            return dict(self.headers)
         secret = base64.b64encode(f"{self.user}:{self.password}".encode()).decode()
-        return {"Proxy-Authorization": f"Basic {secret}"}
+        return {"Proxy-Authorization": f"Basic {secret}", **dict(self.headers)}
 
     async def socks_to(self, address: HostPort) -> socket.socket:
         from python_socks import ProxyError, ProxyType

@@ -71,6 +71,9 @@ def _context_for(identity: Identity) -> ssl.SSLContext | None:
     if not cluster.tls:
         return None
     context = client_context(cluster.ca, cluster.insecure, pem_of(identity.pair) if identity.pair else b"")
+    context.hostname_checks_common_name = cluster.name_check == "common-name"
+    if cluster.name_check == "none":
+        context.check_hostname = False
     if identity.is_stranger:
         keep_certificate_requests(context)
     return context

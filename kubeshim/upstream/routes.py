@@ -35,14 +35,16 @@ class Apiserver:
     @property
     def is_distant(self) -> bool:
         """Load slows some round trips to a near server. Distance slows even the quickest."""
-        return _DISTANT_SECONDS < self._quickest_round_trip < math.inf
+        return not self.cluster.disable_compression and _DISTANT_SECONDS < self._quickest_round_trip < math.inf
 
     def saw_round_trip(self, seconds: float) -> None:
         self._quickest_round_trip = min(self._quickest_round_trip, seconds)
 
     @cached_property
     def proxy(self) -> CompanyProxy | None:
-        return self._routes.proxy_at(self.cluster.proxy_url)
+        if proxy := self._routes.proxy_at(self.cluster.proxy_url):
+            return proxy._replace(headers=self.cluster.proxy_headers)
+        return None
 
     @cached_property
     def root(self) -> "Apiserver":

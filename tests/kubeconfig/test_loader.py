@@ -8,7 +8,6 @@ from kubeshim.kubeconfig.document import KINDS
 from kubeshim.kubeconfig.loader import Kubeconfig
 from kubeshim.kubeconfig.proxies import proxy_for
 from kubeshim.lab.processes import clean_environment
-from kubeshim.launch.bootstrap.sitecustomize import route_to
 from tests.support.commands import output, write_kubeconfig
 from tests.support.tools import kubectl
 
@@ -106,30 +105,3 @@ def test_the_variables_never_apply_to_a_cluster_on_loopback(tmp_path, host):
     config = Kubeconfig.load(str(write_kubeconfig(tmp_path / "config", clusters, {})), {"HTTPS_PROXY": "127.0.0.1:2"})
     proxies = [cluster.proxy_url for cluster in config.clusters().values()]
     assert proxies == ["", "http://127.0.0.1:1", "http://127.0.0.1:2"]
-
-
-ROUTES = {
-    "plain": {"server": "https://one.test"},
-    "prefixed": {"server": "https://one.test/k8s/c-1"},
-    "named-a": {"server": "https://shared.test", "tls-server-name": "a"},
-    "named-b": {"server": "https://shared.test", "tls-server-name": "b"},
-    "proxied": {"server": "https://far.test", "proxy-url": "http://near.test"},
-}
-
-
-@pytest.mark.parametrize(
-    ("server", "fields", "route"),
-    [
-        ("https://ONE.test:443/", {}, "plain"),
-        ("https://one.test/k8s/c-1/", {}, "prefixed"),
-        ("https://one.test/k8s/c-2", {}, None),
-        ("https://one.test:6443", {}, None),
-        ("https://shared.test", {"tls-server-name": "b"}, "named-b"),
-        ("https://shared.test", {"tls-server-name": "c"}, None),
-        ("https://shared.test", {}, None),
-        ("https://far.test", {}, "proxied"),
-        ("https://far.test", {"proxy-url": "http://other.test"}, None),
-    ],
-)
-def test_the_hook_redirects_only_to_the_same_cluster(server, fields, route):
-    assert route_to(server, fields, ROUTES) == route

@@ -16,6 +16,7 @@ import pytest
 from kubeshim import __version__
 from kubeshim.lab.processes import KUBESHIM, clean_environment, tethered
 from kubeshim.lab.waiting import free_port
+from tests.support import tools
 from tests.support.commands import OLD, entry_of, kubeshim, python, run, script, write_kubeconfig
 
 # Prints the name of each signal that it gets. The wake-up pipe has a byte for each, where handlers would merge two.
@@ -184,6 +185,16 @@ def test_a_script_without_an_interpreter_line_runs_as_in_a_shell(cluster, tmp_pa
     assert run(cluster.kubeconfig, tmp_path / "old", "a b").stdout == "a b\n"
 
 
+@pytest.mark.parametrize(("context", "cause"), [("down", "refused"), ("untrusted", "certificate")])
+def test_the_command_starts_without_its_cluster_and_learns_the_cause_when_it_calls(cluster, tmp_path, context, cause):
+    down = entry_of(cluster, server=f"https://127.0.0.1:{free_port()}")
+    clusters = {"down": down, "untrusted": {"server": cluster.url}}
+    path = write_kubeconfig(tmp_path / "config", clusters, {context: {"token": "any"}}, current=context)
+    result = kubeshim("run", "--kubeconfig", path, "--", tools.kubectl(), "get", "--raw=/version")
+    [from_kubectl] = [line for line in result.stderr.splitlines() if line.startswith("Error from server")]
+    assert (result.returncode, cause in from_kubectl) == (1, True)
+
+
 def test_version():
     assert kubeshim("run", "--version").stdout == f"kubeshim {__version__}\n"
 
@@ -194,8 +205,6 @@ def test_version():
         (["--kubeconfig", "absent", "--", "touch", "ran"], 2, "absent: No such file"),
         (["--kubeconfig", "broken", "--", "touch", "ran"], 2, "broken:2: not valid YAML"),
         (["--context", "typo", "--", "touch", "ran"], 2, "no context 'typo' (it has 'up', 'down', 'untrusted')"),
-        (["--context", "down", "--", "touch", "ran"], 2, "refused"),
-        (["--context", "untrusted", "--", "touch", "ran"], 2, "certificate"),
         (["--disable", "patch-typo", "--", "touch", "ran"], 2, "patch-type"),
         (["--"], 2, "no command"),
         (["--", "no-such-program"], 127, "'no-such-program': command not found"),

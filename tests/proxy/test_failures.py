@@ -10,8 +10,6 @@ from contextlib import closing
 import pytest
 from msgspec.structs import replace
 
-from kubeshim.errors import UserError
-from kubeshim.kubeconfig.cluster import Cluster
 from kubeshim.lab.waiting import free_port, wait_for
 from kubeshim.proxy import messages
 from kubeshim.upstream import pool
@@ -202,18 +200,3 @@ def test_endless_headers_are_cut_off(wire):
         connection.send(b"GET / HTTP/1.1\r\nX: ")
         for _ in range(64):
             connection.send(b"x" * MIB)
-
-
-def test_a_probe_names_the_cause_and_is_not_observed(wire, stub, pki, loop):
-    def probe(port, **fields):
-        loop.run(wire.server.probe(Cluster("c", f"https://127.0.0.1:{port}", **fields)))
-
-    probe(stub.port, ca=pki.cert.read_bytes())
-    with pytest.raises(UserError, match="Connection refused"):
-        probe(free_port())
-    with pytest.raises(UserError, match="certificate verify failed"):
-        probe(stub.port)
-    with pytest.raises(UserError, match="certificate-authority"):
-        probe(stub.port, ca=b"-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n")
-    assert [seen.path for seen in stub.seen] == ["/version"]
-    assert wire.witness.exchanges == []

@@ -57,7 +57,9 @@ def serving(
         def exported() -> dict[str, str] | None:
             if process.poll() is not None:
                 raise RuntimeError(f"kubeshim serve ended with status {process.returncode}:\n{log_path.read_text()}")
-            words = shlex.split(env_file.read_text(), comments=True) if env_file.exists() else []
+            if not env_file.exists():
+                return None
+            words = shlex.split(env_file.read_text().replace('"${PYTHONPATH:-/dev/null}"', "/dev/null"), comments=True)
             exports = dict(word.split("=", 1) for word in words if "=" in word)
             return exports if exports.keys() >= {"KUBECONFIG", "HTTP_PROXY", "HTTPS_PROXY"} else None
 

@@ -1,4 +1,4 @@
-"""Runs a credential plugin as it would have run without kubeshim.
+"""Runs a credential plugin as it would have run without kubeshim. It is copied, and uses the standard library alone.
 
 The generated kubeconfig calls `plugin.py DESCRIPTION ARGUMENT...`, where the description holds the command, the
 folder of its kubeconfig and its install hint. The plugin gets its real cluster and the user's own variables. If it

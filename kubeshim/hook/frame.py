@@ -1,0 +1,90 @@
+"""Applies each job's patches to a client's modules as they load.
+
+A job is a module in `jobs`, named after its repair. Its table PATCHES maps the last two parts of a module's name, such
+as "client.rest", to a function that patches that module. One entry thus serves `kubernetes`, `kubernetes_asyncio` and
+`kubernetes.aio`. A patch that raises has stepped aside, so it looks up all that it needs before it changes anything.
+"""
+
+import functools
+import importlib
+import os
+import sys
+from contextlib import contextmanager
+
+from . import channel
+
+_patches = {}
+
+
+def wants(name):
+    if not _patches:
+        _load_jobs()
+    return _ending(name) in _patches
+
+
+def patch(module):
+    for job, apply_patch in _patches[_ending(module.__name__)]:
+        with stepping_aside(job, module.__name__):
+            apply_patch(module)
+
+
+class Unsupported(Exception):
+    """What a job raises for something that it cannot do exactly. The message is shown, so it holds no secret."""
+
+
+@contextmanager
+def stepping_aside(job, where):
+    """If the block raises, say so and go on: the client then behaves as it does without the job."""
+    try:
+        yield
+    except Unsupported as error:
+        channel.report(job, "stepped aside in %s: %s" % (where, error))
+    except channel.Gone:
+        raise
+    except Exception as error:
+        channel.report(job, "stepped aside in %s, which it does not understand (%s)" % (where, type(error).__name__))
+
+
+def wrap(owner, name):
+    """Decorate `replacement(original, ...)`, to put it in place of a class's method or a module's function."""
+    original = getattr(owner, name)
+
+    def install(replacement):
+        @functools.wraps(original)
+        def wrapper(*args, **kwargs):
+            return replacement(original, *args, **kwargs)
+
+        if sys.version_info >= (3, 5):
+            from .asynchronous import like
+
+            setattr(owner, name, like(original, wrapper))
+        else:
+            setattr(owner, name, wrapper)
+
+    return install
+
+
+def package_of(module):
+    """Return the client's package, for one of its modules that PATCHES names."""
+    return sys.modules[module.__name__.rsplit(".", 2)[0]]
+
+
+def is_asynchronous(module):
+    return package_of(module).__name__.endswith(("_asyncio", ".aio"))
+
+
+def _ending(name):
+    return ".".join(name.split(".")[-2:])
+
+
+def _load_jobs():
+    # With no job at all, the folder is still read only once.
+    _patches[None] = []
+    jobs = importlib.import_module(__name__.rpartition(".")[0] + ".jobs")
+    for name, extension in sorted(map(os.path.splitext, os.listdir(jobs.__path__[0]))):
+        if extension != ".py" or name == "__init__":
+            continue
+        job = name.replace("_", "-")
+        with stepping_aside(job, "Python %d.%d" % sys.version_info[:2]):
+            for ending, apply_patch in importlib.import_module(jobs.__name__ + "." + name).PATCHES.items():
+                _patches.setdefault(ending, []).append((job, apply_patch))

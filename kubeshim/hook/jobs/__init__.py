@@ -1,0 +1,1 @@
+"""One module a job. Each has a record of the same name in `kubeshim.repairs`."""

@@ -1,0 +1,109 @@
+"""Asks kubeshim for an endpoint that reaches a server just as the script would have reached it."""
+
+import os
+import ssl
+from collections import namedtuple
+
+from . import channel
+from .frame import Unsupported
+
+JOB = "own-server"
+TRUST = os.path.join(channel.FOLDER, "trust.crt")
+# The attribute in which a Configuration remembers the server that its kubeconfig gave it.
+LOADED_SERVER = "_kubeshim_loaded_server"
+READ_HEADER = "Kubeshim-Read"
+
+_STATE = os.path.join(channel.FOLDER, "state.json")
+
+# `kubeshim.launch.script_routes` explains the fields.
+Tls = namedtuple("Tls", "verify ca server_name name_check certificate key")
+Proxy = namedtuple("Proxy", "url headers no_proxy is_bypassed")
+
+NO_PROXY = Proxy("", (), "", False)
+
+_endpoints = {}
+_files = {}
+
+
+def redirected(url, server, loaded_server, tls, proxy):
+    """Return the URL at kubeshim, or None for a request that is not for the client's apiserver."""
+    server = (server or "").rstrip("/")
+    if not server or not url.startswith(server + "/"):
+        return None
+    # kubeshim writes its state again when it restarts or its kubeconfig changes.
+    key = server, loaded_server, tls, proxy, _stamp(_STATE)
+    if key not in _endpoints:
+        question = {"type": "route", "server": server, "loaded_server": loaded_server or ""}
+        _endpoints[key] = channel.ask(dict(question, tls=tls._asdict(), proxy=proxy._asdict()))
+    answer = _endpoints[key]
+    if "error" in answer:
+        raise Unsupported(answer["error"])
+    return str(answer["url"]) + url[len(server) :]
+
+
+def tls_of(verify, ca_file, ca_data, server_name, name_check, cert_file, key_file):
+    ca = ""
+    if verify:
+        ca = _authorities(ca_file, ca_data)
+    certificate = key = ""
+    if cert_file:
+        certificate, key = _text_of(cert_file), _text_of(key_file or cert_file)
+    if "ENCRYPTED" in key:
+        raise Unsupported("the client's key is encrypted")
+    return Tls(bool(verify), ca, server_name or "", name_check, certificate, key)
+
+
+def proxy_of(url, headers, no_proxy, is_bypassed):
+    if not url:
+        return NO_PROXY
+    return Proxy(str(url), tuple(sorted(dict(headers or {}).items())), no_proxy or "", is_bypassed)
+
+
+def variable(name):
+    return os.environ.get(name) or os.environ.get(name.upper())
+
+
+def is_redirected(url):
+    return any(url.startswith(answer["url"] + "/") for answer in list(_endpoints.values()) if "url" in answer)
+
+
+def unmarked(headers):
+    """Return the headers of a request that goes to its server directly."""
+    if not headers or READ_HEADER not in headers:
+        return headers
+    return {name: value for name, value in headers.items() if name != READ_HEADER}
+
+
+def _authorities(ca_file, ca_data):
+    if isinstance(ca_data, bytes) and not ca_data.lstrip().startswith(b"-----"):
+        ca_data = ssl.DER_cert_to_PEM_cert(ca_data)
+    if not ca_file and not ca_data:
+        ca_file = ssl.get_default_verify_paths().cafile
+    if not ca_file:
+        return ca_data or ""
+    if not ca_data:
+        return _text_of(ca_file)
+    return _text_of(ca_file) + "\n" + ca_data
+
+
+def _text_of(path):
+    """A file that has gone keeps its last text, since the client may well have loaded it in time."""
+    stamp = _stamp(path)
+    if path not in _files or stamp not in (None, _files[path][0]):
+        try:
+            with open(path, "rb") as file:
+                _files[path] = stamp, file.read().decode("ascii", "ignore")
+        except EnvironmentError as error:
+            raise Unsupported("cannot read %s: %s" % (path, error.strerror))
+    text = _files[path][1]
+    if "-----BEGIN " not in text:
+        raise Unsupported("%s is not in PEM form" % path)
+    return text
+
+
+def _stamp(path):
+    try:
+        status = os.stat(path)
+    except EnvironmentError:
+        return None
+    return status.st_ino, status.st_mtime, status.st_size

@@ -1,0 +1,105 @@
+"""The REST calls of `kubernetes`. The settings are read from its pool, since scripts tune or replace that too."""
+
+import copy
+import ssl
+
+from .. import routes
+from ..frame import Unsupported, stepping_aside, wrap
+
+# Settings of a pool that kubeshim takes over, and those that stay with the connection to kubeshim.
+_TAKEN_OVER = frozenset(
+    [
+        "cert_reqs",
+        "ca_certs",
+        "ca_cert_data",
+        "assert_hostname",
+        "server_hostname",
+        "_proxy",
+        "_proxy_headers",
+        "_proxy_config",
+        "_socks_options",
+    ]
+)
+_KEPT = frozenset(
+    ["cert_file", "key_file", "maxsize", "block", "retries", "timeout", "socket_options", "strict", "blocksize"]
+)
+
+
+def patch(module):
+    urllib3 = module.urllib3
+
+    @wrap(module.RESTClientObject, "request")
+    def request(original, client, method, url, *args, **kwargs):
+        target = None
+        with stepping_aside(routes.JOB, module.__name__):
+            target = _redirected(client, url, urllib3)
+            if target:
+                client = _with_pool_for_kubeshim(client, urllib3)
+        if not target and "headers" in kwargs:
+            kwargs["headers"] = routes.unmarked(kwargs["headers"])
+        return original(client, method, target or url, *args, **kwargs)
+
+    @wrap(module.RESTClientObject, "__init__")
+    def initialise(original, client, configuration, *args, **kwargs):
+        original(client, configuration, *args, **kwargs)
+        client._kubeshim_configuration = configuration
+        client._kubeshim_proxy = routes.NO_PROXY
+        with stepping_aside(routes.JOB, module.__name__):
+            client._kubeshim_proxy = routes.proxy_of(
+                configuration.proxy,
+                getattr(configuration, "proxy_headers", None),
+                getattr(configuration, "no_proxy", None),
+                is_bypassed=True,
+            )
+
+
+def name_check_of(urllib3):
+    if urllib3.__version__.startswith("1."):
+        return "common-name"
+    return "strict"
+
+
+def _redirected(client, url, urllib3):
+    pool, configuration = client.pool_manager, client._kubeshim_configuration
+    settings = pool.connection_pool_kw
+    unknown = [name for name in set(settings) - _TAKEN_OVER - _KEPT if settings[name] is not None]
+    if unknown:
+        raise Unsupported("kubeshim cannot take over the pool's %s" % min(unknown))
+    name, name_check = settings.get("server_hostname"), name_check_of(urllib3)
+    asserted = settings.get("assert_hostname")
+    if asserted is False:
+        name_check = "none"
+    elif asserted and asserted is not True:
+        name = asserted
+    verify = settings.get("cert_reqs") not in (ssl.CERT_NONE, "CERT_NONE", "NONE")
+    tls = routes.tls_of(
+        verify,
+        settings.get("ca_certs"),
+        settings.get("ca_cert_data"),
+        name,
+        name_check,
+        settings.get("cert_file"),
+        settings.get("key_file"),
+    )
+    loaded_server = getattr(configuration, routes.LOADED_SERVER, None)
+    return routes.redirected(url, configuration.host, loaded_server, tls, _proxy_of(pool, client._kubeshim_proxy))
+
+
+def _proxy_of(pool, configured):
+    if hasattr(pool, "proxy_url"):
+        return routes.proxy_of(pool.proxy_url, None, configured.no_proxy, is_bypassed=False)
+    if getattr(pool, "proxy", None):
+        return routes.proxy_of(pool.proxy.url, pool.proxy_headers, configured.no_proxy, is_bypassed=False)
+    return configured
+
+
+def _with_pool_for_kubeshim(client, urllib3):
+    pool = client.pool_manager
+    if not hasattr(pool, "_kubeshim_pool"):
+        kept = {name: value for name, value in pool.connection_pool_kw.items() if name in _KEPT}
+        pool._kubeshim_pool = urllib3.PoolManager(cert_reqs=ssl.CERT_REQUIRED, ca_certs=routes.TRUST, **kept)
+        # Sharing the container lets the client's `close` reach these connections too.
+        pool._kubeshim_pool.pools = pool.pools
+    twin = copy.copy(client)
+    twin.pool_manager = pool._kubeshim_pool
+    return twin

@@ -1,7 +1,9 @@
 PYTHON ?= $(shell command -v python3.11 || command -v python3)
 VENV ?= .venv
 BIN = $(VENV)/bin
+IMAGE ?= kubeshim:$(shell sed -n 's/^__version__ = "\(.*\)"/\1/p' kubeshim/__init__.py)
 
+.PHONY: image image-test
 .PHONY: demo quick test slow lint format differential matrix bench endurance chromium constraints profiles schema protobuf
 
 demo: $(VENV)/.demo
@@ -49,6 +51,13 @@ schema: $(VENV)/.dev
 
 protobuf: $(VENV)/.dev
 	$(BIN)/python -m tools.protobuf_messages
+
+image:
+	tools/build-image $(IMAGE) $(ARGS)
+
+image-test: $(VENV)/.dev
+	@command -v buildah >/dev/null && command -v debootstrap >/dev/null || tools/apt-install buildah debootstrap
+	$(BIN)/pytest --capture=no tests/image/check_image.py $(ARGS)
 
 chromium:
 	@tools/install-chromium

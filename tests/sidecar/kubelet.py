@@ -47,10 +47,13 @@ class Pod:
         (volume / "..next").symlink_to(generation.name)
         os.replace(volume / "..next", volume / "..data")
 
-    def environment(self, name):
+    def variables(self, name):
         own = {variable["name"]: variable["value"] for variable in self.containers[name].get("env", ())}
         service = {"KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": str(self._port)}
-        return clean_environment(**service | own)
+        return service | own
+
+    def environment(self, name):
+        return clean_environment(**self.variables(name))
 
     def command(self, name, *program):
         """Return the command that runs a container, with `program` in place of its image's executable."""

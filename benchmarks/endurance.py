@@ -12,7 +12,9 @@ from typing import NamedTuple
 
 import psutil
 
+from benchmarks import faults
 from benchmarks import traffic as clients
+from benchmarks.contenders import Contender
 from benchmarks.measure import print_head, print_row, verdict
 from kubeshim.lab.api import at
 from kubeshim.lab.control_plane import ControlPlane
@@ -22,6 +24,7 @@ from tests.support.served import serving
 # Shares of the run. kubeshim restarts early, so that one process lives through all that follows.
 KUBESHIM_RESTART, EARLY_WINDOW, APISERVER_RESTART, LATE_WINDOW = 0.1, (0.3, 0.5), 0.5, (0.8, 1.0)
 MEMORY_GROWTH = 1.1
+MOST_MEGABYTES = 250
 # Clients come and go, and upstream connections are pooled.
 SPARE_FILES = 40
 
@@ -35,10 +38,11 @@ class Run:
     def __init__(self, cluster, seconds):
         self.cluster, self.seconds = cluster, seconds
         self.kubeshim = ExitStack()
+        self.capture = cluster.folder / "capture.jsonl"
         self.samples, self.faults = {}, []
 
     def start_kubeshim(self):
-        flags = ["--capture", self.cluster.folder / "capture.jsonl", "--capture-size", "4"]
+        flags = ["--capture", self.capture, "--capture-size", "4"]
         self.served = self.kubeshim.enter_context(serving(self.cluster.kubeconfig, self.cluster.folder, flags))
 
     def restart_kubeshim(self):
@@ -93,10 +97,10 @@ class Run:
         """Each is a description, what was seen, and whether it holds."""
         self.start_kubeshim()
         unused = self.sample()
-        traffic = clients.Traffic(self.cluster, self.served)
+        traffic = clients.Traffic(self.cluster, self.served, self.capture)
         status, write_back = clients.StatusContest(traffic), clients.WriteBackContest(traffic)
         churn, scripts = clients.Churn(traffic), [clients.Script(traffic, release) for release in clients.RELEASES]
-        others = [clients.read, clients.stall, clients.never_read] * 2 + [clients.drop]
+        others = [clients.read, clients.stall, clients.never_read] * 2 + [clients.drop, *faults.LOOPS]
         loops = [*status.loops(), *write_back.loops(), *[write_back.watch] * 3, churn.write]
         loops += [*(script.run for script in scripts), *(partial(loop, traffic) for loop in others)]
         with self.running(traffic, loops):
@@ -114,6 +118,8 @@ class Run:
         yield "Scripts' replaces kept what their clients cannot see", "", all(script.intact() for script in scripts)
         memory = f"{early.megabytes:.0f} MB early, {late.megabytes:.0f} MB late"
         yield "Memory is flat", memory, late.megabytes <= early.megabytes * MEMORY_GROWTH
+        peak = Contender(self.served, self.served.pid).peak_megabytes()
+        yield f"Memory never passed {MOST_MEGABYTES} MB", f"{peak:.0f} MB", peak <= MOST_MEGABYTES
         files = f"{early.files:.0f} early, {late.files:.0f} late"
         yield "Open files are flat", files, late.files <= early.files + SPARE_FILES
         files = f"{unused.files} before, {idle.files} after"

@@ -10,6 +10,7 @@ import threading
 import time
 from collections import Counter
 from contextlib import closing, suppress
+from dataclasses import replace
 
 from benchmarks.objects import GATE, GATES, deployment, many_pods, new_namespace, widget
 from kubeshim.lab.api import MERGE, STRATEGIC, at
@@ -40,8 +41,9 @@ RELEASES = ["11.0.0", "23.3.0", "32.0.1"]
 class Traffic:
     """What the clients share. `outage` is set while a server restarts, and only then may a call fail."""
 
-    def __init__(self, cluster, served):
-        self.direct, self.api, self.kubeconfig = cluster.api, served.as_client("23.3.0"), served.kubeconfig
+    def __init__(self, cluster, served, capture):
+        self.direct, self.api, self.capture = cluster.api, served.as_client("23.3.0"), capture
+        self.exports, self.proxy_url = served.exports, served.proxy_url
         self.pods = many_pods(cluster, PODS, needs_repair=True)
         self.namespace = self.pods.split("/")[-2]
         self.finished, self.outage = threading.Event(), threading.Event()
@@ -66,12 +68,13 @@ class Traffic:
         during, outages = self.outage.is_set(), self.outages
         return lambda: during or self.outages != outages
 
-    def call(self, *request, expected=()):
+    def call(self, *request, expected=(), user_agent=None):
         """Send until there is an answer. A write may have landed more than once, so each must be idempotent."""
+        api = replace(self.api, user_agent=user_agent or self.api.user_agent)
         while True:
             excused = self.excuse()
             try:
-                answer = self.api.request(*request)
+                answer = api.request(*request)
                 if answer.code < 300 or answer.code in expected:
                     return answer
                 assert excused() or answer.code == 429, f"{request[:2]} got {answer.code}: {answer.body[:300]}"
@@ -221,7 +224,7 @@ class Script:
         self.name = self.original["metadata"]["name"]
 
     def run(self):
-        environment = clean_environment(KUBECONFIG=str(self.traffic.kubeconfig))
+        environment = clean_environment(**self.traffic.exports)
         for _ in self.traffic.turns(5):
             excused = self.traffic.excuse()
             result = finish([self.python, "-c", SCRIPT, self.traffic.namespace, self.name], env=environment)

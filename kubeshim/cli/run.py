@@ -5,6 +5,7 @@ import asyncio
 import logging
 
 from kubeshim.cli import options
+from kubeshim.clients.programs import client_of
 from kubeshim.errors import UserError
 from kubeshim.launch import command
 from kubeshim.launch.sources import read_kubeconfig
@@ -26,6 +27,8 @@ def execute(arguments: argparse.Namespace) -> int:
         raise UserError("no command to run; give one after --, as in: kubeshim run -- python script.py")
     options.start_log(arguments, logging.WARNING, as_service=False)
     settings = options.settings(arguments)
+    if program := client_of(words):
+        settings.assume(program)
     config = read_kubeconfig(arguments.kubeconfig, arguments.context)
     summary = Summary(settings)
     # Imported late, so that --help and mistakes do not wait for mitmproxy.

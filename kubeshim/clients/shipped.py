@@ -29,6 +29,13 @@ def shipped_profile(name: str) -> Profile:
     return Profile(name, archive_of(shipped_names()[name]).release(name))
 
 
+def shipped_release(library: str, version: str) -> Profile | None:
+    name = f"{library}-{version}"
+    if name in archive_of(library).releases:
+        return shipped_profile(name)
+    return None
+
+
 def shipped_profiles(package: str | None = None) -> list[Profile]:
     """Return one profile a release, package by package, oldest first."""
     return [profile for profile in map(shipped_profile, shipped_names()) if package in (None, profile.package)]

@@ -12,6 +12,7 @@ from typing import Generic, TypeVar
 
 from kubeshim.api.paths import WHOLE_OBJECT_SUBRESOURCES, Target
 from kubeshim.clients.profile import Profile
+from kubeshim.clients.programs import ProgramClient
 from kubeshim.clients.recognise import Client, recognise
 from kubeshim.config.rules import Rule
 
@@ -64,6 +65,10 @@ class Settings:
         self._decided = lru_cache(_CACHED)(self._decide)
         # Equal tuples of rules are kept once, since compiled rules are cached by the tuple's identity.
         self._rule_sets: dict[tuple[Rule, ...], tuple[Rule, ...]] = {}
+
+    def assume(self, program: ProgramClient) -> None:
+        """Give a program the profile that its files show, unless the user has chosen one. Call this before any use."""
+        self._profiles = [Scoped(program.profile, program.user_agents), *self._profiles]
 
     def client(self, user_agent: str) -> Client:
         return self._recognised(user_agent[:_LONGEST_KEY])

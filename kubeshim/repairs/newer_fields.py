@@ -1,68 +1,58 @@
 """Fields newer than the client, which its models drop between a read and a write of the whole object.
 
-This applies only to a body that went through those models. Most respell creationTimestamp, as +00:00 or with a
-fraction, where raw JSON keeps the server's spelling. A raw or newly built body means what it says.
+This applies only to a body that went through those models. A raw or newly built body means what it says.
 """
 
 import re
 from collections.abc import Callable
 
-from kubeshim.api.documents import FieldPath, Object, clone, dig, encode, spell
-from kubeshim.api.http import MERGE_PATCH, PROTOBUF, Request, Response
+from kubeshim.api.documents import FieldPath, Object, clone, dig, spell
+from kubeshim.api.http import Response
+from kubeshim.api.paths import Target
 from kubeshim.call import Call, Lens, Need, Note, Send, Write
-from kubeshim.clients.profile import Profile
 from kubeshim.clients.traits import Trait
 from kubeshim.patch.preconditions import names_a_version
 from kubeshim.record import Repair, Stage
 from kubeshim.schema.builtin import newest_minor, shape_of
 from kubeshim.schema.shapes import ANY, Shape
-from kubeshim.view.patterns import pattern_of, written
+from kubeshim.view.model_bodies import is_go_struct, is_node_model, went_through_models
+from kubeshim.view.patterns import pattern_of
 from kubeshim.view.shapes import lacks_fields, objects_in, project, walk
 
 NAME = "newer-fields"
 
-# The end of a time that has an offset or a fraction. The server writes creationTimestamp with neither.
-_RESPELT_TIME = re.compile(rb":[0-9]{2}(\.[0-9]+Z|(\.[0-9]+)?[+-][0-9]{2}:[0-9]{2})\"")
 _MICROSECONDS = re.compile(r"(?<=\.[0-9]{3})[0-9]{3}Z$")
 _VERSION_MAX_AGE = 600
 
 
 async def repair(call: Call, send: Send) -> Response:
     asked, target, profile = call.asked, call.target, call.client.profile
-    if asked and target and profile and asked.verb in ("update", "patch"):
-        model = profile.object_shape(asked)
-        if not model or not _went_through_models(call, profile, model):
-            return await send(call)
-        if await _may_have_newer_fields(call, model, shape_of(target)):
-            call = call.with_lens(NewerFields(model, Trait.DROPS_MICROSECONDS in profile.traits))
+    if not asked or not target or asked.verb not in ("update", "patch"):
+        return await send(call)
+    if profile is None:
+        _ask_for_a_profile(call, asked)
+        return await send(call)
+    model = profile.object_shape(asked)
+    if not model or not went_through_models(call.request, profile, model):
+        return await send(call)
+    if await _may_have_newer_fields(call, model, shape_of(target)):
+        call = call.with_lens(NewerFields(model, Trait.DROPS_MICROSECONDS in profile.traits))
     return await send(call)
 
 
-def _went_through_models(call: Call, profile: Profile, model: Shape) -> bool:
-    if Trait.WRITES_GO_STRUCTS in profile.traits:
-        return _came_from_go_structs(call.request, model)
-    if Trait.RESPELLS_TIMES not in profile.traits or not _RESPELT_TIME.search(call.request.body):
-        return False
-    body = call.request.json()
-    if isinstance(body, list):
-        write = Write("json", [operation for operation in body if dig(operation, "op") != "test"])
+def _ask_for_a_profile(call: Call, asked: Target) -> None:
+    if asked.verb != "update" or call.client.library not in ("", "client-go") or shape_of(asked) is ANY:
+        return
+    if is_node_model(call.request):
+        example = "client-node-0.12.3"
+    elif call.target != asked and call.client.library and is_go_struct(call.request):
+        # Most Go programs are current. One that writes a removed version is not.
+        example = "client-go-1.20"
     else:
-        write = Write("replace", body)
-    return any(_RESPELT_TIME.search(encode(created)) for created in written(write, ("metadata", "creationTimestamp")))
-
-
-def _came_from_go_structs(request: Request, model: Shape) -> bool:
-    """A dynamic client writes its keys in sorted order, apiVersion first. A struct starts with its kind."""
-    is_patch = request.media_type == MERGE_PATCH
-    if not (is_patch or request.media_type == PROTOBUF or request.body.startswith(b'{"kind":')):
-        return False
-    body = request.document()
-    if not isinstance(body, dict) or project(clone(body), model):
-        return False
-    if is_patch:
-        # The difference between two structs, as controller-runtime's MergeFrom sends it, has each changed list whole.
-        return any(int in map(type, path) for path, _ in objects_in(body))
-    return bool(dig(body, "metadata", "creationTimestamp"))
+        return
+    fix = f"Name the client's release, as in --profile {example}."
+    detail = f"this client's release is not known, so its replace drops any field that is newer than it. {fix}"
+    call.note(Note(NAME, detail, "reported", fix=fix, caution=detail))
 
 
 async def _may_have_newer_fields(call: Call, model: Shape, served: Shape) -> bool:

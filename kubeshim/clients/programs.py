@@ -55,7 +55,8 @@ def _go_client(program: Path, content: mmap.mmap) -> ProgramClient | None:
     start = place + len(_GO_API)
     version = _GO_VERSION.match(content[start : start + 500])
     if version and (profile := shipped_release("client-go", f"1.{version[1].decode()}")):
-        return ProgramClient(profile, (f"{program.name}/*", program.name))
+        # Helm and its like have a User-Agent of their own, and send what their user wrote.
+        return ProgramClient(profile, (f"{program.name}/* kubernetes/*",))
     return None
 
 

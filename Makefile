@@ -45,6 +45,7 @@ profiles: $(VENV)/.dev
 	$(BIN)/python -m tools.profiles
 	$(BIN)/python -m tools.go_profiles
 	$(BIN)/python -m tools.node_profiles
+	$(BIN)/python -m tools.java_profiles
 
 schema: $(VENV)/.dev
 	$(BIN)/python -m tools.schema

@@ -25,6 +25,7 @@ from kubeshim.clients.recognise import Client
 from kubeshim.config.rules import Rule
 from kubeshim.config.settings import Settings
 from kubeshim.errors import UNREACHABLE, Refusal
+from kubeshim.schema.shapes import Shape
 
 # A busy apiserver keeps a request in its queue for up to 15 seconds.
 LOOK_UP_SECONDS = 20
@@ -98,6 +99,8 @@ class Lens:
     # An object that meets all of these rules is not decoded, and may never reach `show`. A lens that changes every
     # object has None here.
     rules: frozenset[Rule] | None = None
+    # A lens that only drops what this model rejects says so here, and most of its work is then done in C.
+    strict_model: Shape | None = None
 
     def show(self, live: Object, note: Callable[[Note], None]) -> None:
         """Turn a live object into the view. Items of a list have no kind and apiVersion, and must gain none."""

@@ -7,6 +7,7 @@ from pathlib import Path
 from kubeshim.clients import describe
 from kubeshim.clients.derive import derive
 from kubeshim.clients.files import as_text
+from kubeshim.clients.java import derive_java
 from kubeshim.clients.load import load_profile
 from kubeshim.clients.profile import Profile
 from kubeshim.errors import UserError
@@ -23,8 +24,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     show.add_argument("--format", choices=("text", "json"), default="text", help="json prints the profile file")
     show.set_defaults(action=_show)
 
-    read = actions.add_parser("derive", help="read a fork or a patched client from its own interpreter")
-    read.add_argument("--python", metavar="PATH", required=True, help="the interpreter that has the client")
+    read = actions.add_parser("derive", help="read a fork or a patched client from its own interpreter or jars")
+    source = read.add_mutually_exclusive_group(required=True)
+    source.add_argument("--python", metavar="PATH", help="the interpreter that has the client")
+    source.add_argument("--classpath", metavar="JARS", help="the jars of a Java client; this needs a JDK on PATH")
     read.add_argument("--package", metavar="NAME", help="what to import (default: kubernetes, else kubernetes_asyncio)")
     read.add_argument("-o", "--output", metavar="FILE", type=Path, help="write here, not to standard output")
     read.set_defaults(action=_derive)
@@ -51,7 +54,10 @@ def _show(arguments: argparse.Namespace) -> str:
 
 
 def _derive(arguments: argparse.Namespace) -> str:
-    profile = Profile("derived", derive(arguments.python, arguments.package))
+    if arguments.classpath is not None:
+        profile = Profile("derived", derive_java(arguments.classpath))
+    else:
+        profile = Profile("derived", derive(arguments.python, arguments.package))
     if not arguments.output:
         return as_text(profile)
     write(arguments.output, as_text(profile).encode(), 0o644)

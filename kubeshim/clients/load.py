@@ -5,6 +5,7 @@ import re
 from difflib import get_close_matches
 from pathlib import Path
 
+from kubeshim.clients.java_releases import fabric8_series
 from kubeshim.clients.profile import Profile
 from kubeshim.clients.shipped import shipped_names, shipped_profile
 from kubeshim.errors import UserError
@@ -15,6 +16,8 @@ def load_profile(name_or_file: str, folder: Path = Path()) -> Profile:
     name = re.sub(r"^(?=\d)", "kubernetes-", name_or_file).replace("==", "-").replace("-asyncio", "_asyncio")
     if name in shipped_names():
         return shipped_profile(name)
+    if (fabric8 := re.fullmatch(r"fabric8-([\d.]+)", name)) and (series := fabric8_series(fabric8[1])):
+        return series
     path = folder / os.path.expanduser(name_or_file)
     if name_or_file and os.path.exists(path):
         # jsonschema is slow to import, and most runs read no profile file.

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 
 from kubeshim.clients.common import common_profile
+from kubeshim.clients.java_releases import FABRIC8, OFFICIAL, fabric8_series, must_be_named, senders_of, version_only
 from kubeshim.clients.profile import PYTHON, Profile
 from kubeshim.clients.shipped import ARCHIVE, archive_of, shipped_profile
 
@@ -19,6 +20,8 @@ _CLIENT_GO = re.compile(r"(?P<program>[^/\s]+)/(?:v1\.(?P<minor>[1-9]?[0-9])\.)?
 _KUBERNETES_PROGRAMS = ("kube-controller-manager", "kube-scheduler", "kube-proxy", "kubelet")
 # Releases before 2.0 do not name themselves.
 _CLIENT_NODE = re.compile(r"kubernetes-client-javascript/(?P<version>\S+)")
+_CLIENT_JAVA = re.compile(r"Kubernetes Java Client(/\S+)?|OpenAPI-Generator/1\.0-SNAPSHOT/java")
+_FABRIC8 = re.compile(r"fabric8-kubernetes-client/(?P<version>\S+)")
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,12 @@ def recognise(user_agent: str) -> Client:
         return _go_client(user_agent, go["program"], go["minor"])
     elif node := _CLIENT_NODE.fullmatch(user_agent):
         return _node_client(user_agent, node["version"])
+    elif _CLIENT_JAVA.fullmatch(user_agent):
+        return _official_java_client(user_agent)
+    elif fabric8 := _FABRIC8.match(user_agent):
+        return _fabric8_client(user_agent, fabric8["version"])
+    elif user_agent.startswith("okhttp/") and (senders := senders_of(user_agent, FABRIC8)):
+        return Client(user_agent, user_agent, version_only(senders), candidates=_names(senders))
     return Client(user_agent)
 
 
@@ -82,6 +91,29 @@ def _node_client(user_agent: str, version: str) -> Client:
     return Client(user_agent, f"client-node/{version}", profile, profile.kubernetes_minor, profile.library)
 
 
+def _official_java_client(user_agent: str) -> Client:
+    senders = senders_of(user_agent, OFFICIAL)
+    if not senders:
+        return Client(user_agent, OFFICIAL, library=OFFICIAL)
+    profile = _common(tuple(senders))
+    candidates: tuple[str, ...] = ()
+    if any(must_be_named(release, senders) for release in senders):
+        candidates = _names(senders)
+    return Client(user_agent, f"{OFFICIAL}/{profile.version}", profile, profile.kubernetes_minor, OFFICIAL, candidates)
+
+
+def _fabric8_client(user_agent: str, version: str) -> Client:
+    profile = fabric8_series(version)
+    if profile is None:
+        return Client(user_agent, FABRIC8, library=FABRIC8)
+    label = f"{FABRIC8}/{profile.version.rpartition('.')[0]}"
+    return Client(user_agent, label, profile, profile.kubernetes_minor, FABRIC8)
+
+
+def _names(profiles: list[Profile]) -> tuple[str, ...]:
+    return tuple(profile.name for profile in profiles)
+
+
 def _shipped(library: str, version: str) -> Profile | None:
     if f"{library}-{version}" in archive_of(library).releases:
         return shipped_profile(f"{library}-{version}")
@@ -89,13 +121,11 @@ def _shipped(library: str, version: str) -> Profile | None:
 
 
 def _python_client(user_agent: str, version: str, released_user_agent: str) -> Client:
-    profile = _profile_for(released_user_agent)
+    profile = _common(tuple(map(shipped_profile, _releases_by_user_agent()[released_user_agent])))
     return Client(user_agent, f"python/{version}", profile, profile.kubernetes_minor, PYTHON)
 
 
-@cache
-def _profile_for(user_agent: str) -> Profile:
-    return common_profile([shipped_profile(name) for name in _releases_by_user_agent()[user_agent]])
+_common = cache(common_profile)
 
 
 @cache

@@ -64,7 +64,8 @@ def rule_for(constraint: Constraint) -> EnumRule | None:
     if path[-3:] == GATES and GATE_STAND_IN in allowed:
         return EnumRule(path, allowed, "stand-in", GATE_STAND_IN)
     in_status_entry = "status" in path[:-2] and path[-2] == EACH
-    if in_status_entry and constraint.required:
+    # Java's models require nothing, not even the type of a condition.
+    if in_status_entry and (constraint.required or path[-1] == "type"):
         return EnumRule(path, allowed, "hide")
     return EnumRule(path, allowed, "report")
 

@@ -7,6 +7,8 @@ import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
+from msgspec.json import Decoder
+
 from kubeshim.api.documents import Json, Object, clone, dig, encode, same
 from kubeshim.api.paths import Target
 from kubeshim.call import Call, Lens, Note, Write
@@ -50,7 +52,8 @@ def carry_over(call: Call, target: Target, write: Write, live: Object) -> tuple[
     ignored = ignored_section(target)
     if target.subresource == "status" and "status" in seen and edited.get("status") is None:
         edited["status"] = {}
-    result = carry(live, _without(seen, ignored), _without(edited, ignored), server_shape)
+    seen, edited = (_with_whole_numbers(encode(_without(side, ignored))) for side in (seen, edited))
+    result = carry(live, seen, edited, server_shape)
 
     notes: list[Note] = []
     direct = _stored_directly(write, live, server_shape)
@@ -147,6 +150,17 @@ def _in_server_spelling(body: Object, shape: Shape) -> Object:
         elif its_shape.form == "number" and isinstance(value, float) and value.is_integer():
             dig(body, *path[:-1])[path[-1]] = int(value)
     return body
+
+
+def _number(text: str) -> int | float:
+    """Java's models read every number in free-form JSON as a double, and so write 1 back as 1.0."""
+    number = float(text)
+    if number.is_integer() and abs(number) < 2**53:
+        return int(number)
+    return number
+
+
+_with_whole_numbers = Decoder(float_hook=_number).decode
 
 
 def _in_utc(text: str, form: str) -> str:

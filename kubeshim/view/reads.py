@@ -43,7 +43,7 @@ class Viewer:
         return self._object(body) or body
 
     def envelope(self, part: Object) -> None:
-        if _is_other_kind(part):
+        if is_other_kind(part):
             self._is_table = part["kind"] == "Table"
             return
         for lens in self._lenses:
@@ -108,7 +108,7 @@ class Viewer:
         self._last_was_repaired = False
         if not isinstance(document, dict):
             return
-        if _is_other_kind(document):
+        if is_other_kind(document):
             for row in document.get("rows") or ():
                 self._show(dig(row, "object"), self._lenses)
             return
@@ -149,5 +149,5 @@ def _passes(check: Decoder[Any], data: bytes | Raw) -> bool:
     return True
 
 
-def _is_other_kind(document: Object) -> bool:
+def is_other_kind(document: Object) -> bool:
     return document.get("kind") in _OTHER_KINDS and document.get("apiVersion") in _OTHER_VERSIONS

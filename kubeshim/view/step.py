@@ -12,6 +12,7 @@ from kubeshim.call import Call, Note, Send, Write
 from kubeshim.errors import Refusal
 from kubeshim.view.lists import ListFilter
 from kubeshim.view.reads import Viewer
+from kubeshim.view.strict import StrictViewer
 from kubeshim.view.watches import WatchFilter
 from kubeshim.view.writes import WriteBack
 
@@ -53,12 +54,18 @@ async def apply_lenses(call: Call, send: Send) -> Response:
         answer = await send(call)
     if not answer.is_json_success:
         return answer
-    viewer = Viewer(call.lenses, call.note)
+    viewer = _viewer_for(call)
     if not streams:
         return replace(answer, body=viewer.object(answer.body))
     if verb == "watch":
         return answer.through(WatchFilter(viewer.events))
     return answer.through(ListFilter(viewer.envelope, viewer.items))
+
+
+def _viewer_for(call: Call) -> Viewer | StrictViewer:
+    if any(lens.strict_model for lens in call.lenses):
+        return StrictViewer(call.lenses, call.note)
+    return Viewer(call.lenses, call.note)
 
 
 def _read_write(call: Call, target: Target) -> Write | None:

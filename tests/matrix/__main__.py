@@ -19,7 +19,13 @@ from tests.matrix.page import PAGE, write_page
 RESULTS = cache_folder() / "matrix"
 # Of Node's releases, the last for each Kubernetes release is run. The Go worker is built with one client-go.
 _NODE = {profile.kubernetes_minor: profile.name for profile in shipped_profiles("client-node")}
-RELEASES = [*ARCHIVE.releases, "client-go-1.20", *_NODE.values()]
+# So it is with Java's, where strict and lenient builds count apart. fabric8 has few traits, and many releases.
+_JAVA = {(profile.kubernetes_minor, profile.traits): profile.name for profile in shipped_profiles("client-java")}
+_FABRIC8 = [
+    f"fabric8-{version}"
+    for version in ("4.0.7", "4.9.2", "4.13.3", "5.4.1", "5.12.4", "6.7.2", "6.13.5", "7.1.0", "7.9.1")
+]
+RELEASES = [*ARCHIVE.releases, "client-go-1.20", *_NODE.values(), *_JAVA.values(), *_FABRIC8]
 
 
 def main():

@@ -9,13 +9,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from kubeshim.api.http import PROTOBUF
+from kubeshim.clients.java_releases import must_be_named, senders_of
 from kubeshim.clients.shipped import shipped_profile
 from kubeshim.lab.api import Api
 from kubeshim.lab.control_plane import ControlPlane
 from kubeshim.lab.processes import clean_environment, tethered
 from kubeshim.lab.releases import client_python
 from tests.matrix.stock import LABEL, Stock
-from tests.support import go
+from tests.support import go, java
 from tests.support.node import node_project
 from tests.support.served import serving
 from tests.support.tools import node
@@ -91,27 +92,34 @@ class Worker:
 @contextmanager
 def worker(release, content_type=PROTOBUF):
     """Only client-go takes `content_type`."""
-    package, _, version = release.rpartition("-")
+    profile = shipped_profile(release)
+    package, version = profile.package, release.removeprefix(f"{profile.package}-")
     here, folder = Path(__file__).parent, None
     if package == "client-go":
         command = [go.program("worker"), content_type]
     elif package == "client-node":
         command = [node(), "--no-warnings", "--input-type=module", "-e", (here / "worker.mjs").read_text()]
         folder = node_project(version)
+    elif package in java.ARTIFACTS:
+        command = java.worker_command(release)
     else:
         command = [client_python(version, package), "-I", here / "worker.py", package]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with tethered(command, cwd=folder, env=clean_environment(), **pipes) as child:
-        yield Worker(child, shipped_profile(release))
+        yield Worker(child, profile)
 
 
 def measure(client, bench):
-    """Return the cells of one release on one server. One that has no User-Agent of its own is named with --profile."""
-    if client.profile.user_agent:
+    """Return the cells of one release on one server. One that its User-Agent does not tell is named with --profile."""
+    if client.profile.user_agent and not _must_be_named(client.profile):
         return _measure(client, bench, bench.shimmed)
     flags = ["--profile", client.profile.name]
     with TemporaryDirectory() as folder, serving(bench.kubeconfig, Path(folder), flags) as shim:
         return _measure(client, bench, shim)
+
+
+def _must_be_named(profile):
+    return profile.package in java.ARTIFACTS and must_be_named(profile, senders_of(profile.user_agent, profile.library))
 
 
 def _measure(client, bench, shim):

@@ -23,7 +23,7 @@ EXCUSES = (
     ),
     Excuse(
         r"LimitRange get custom-type|ResourceQuota get new-scope",
-        r"must be one of",
+        r"must be one of|Unexpected value",
         "The client rejects a limit type or quota scope. No value is a neutral stand-in, and a copy would lose a "
         "hidden entry. A [config rule](configuration.md#rules) can hide it.",
     ),
@@ -38,6 +38,11 @@ EXCUSES = (
         r"^changed (spec.metrics\[[01]\].(pods|resource|type)(, |$)){6}$",
         "The server moves the CPU metric to the end of the list when it converts from autoscaling/v1, even with "
         "the very bytes that it sent.",
+    ),
+    Excuse(
+        r"ControllerRevision replace full",
+        r"^422 .*data: Invalid value",
+        "Java's models drop a null from free-form JSON, on any server, and `data` is immutable. Nothing is stored.",
     ),
     Excuse(
         r"DeviceClass replace full",

@@ -4,6 +4,7 @@ from collections import defaultdict
 from itertools import groupby
 from pathlib import Path
 
+from kubeshim.clients.shipped import shipped_profile
 from tests.matrix.cells import CHANGED, SERVERS
 from tests.matrix.excuses import EXCUSES, excuse_for
 
@@ -34,7 +35,7 @@ def _server(results, server):
         direct, shimmed = _tally([cell.direct for cell in cells]), _tally([cell.shimmed for cell in cells])
         return [len(cells), sum(cell.translated for cell in cells), *direct[1:], *shimmed[1:]]
 
-    runs = groupby(results, lambda release: (release.rpartition("-")[0], figures(release)))
+    runs = groupby(results, lambda release: (shipped_profile(release).package, figures(release)))
     rows = [[_spans(list(releases), results), *numbers] for (_, numbers), releases in runs]
     head = ["Releases", "Calls", "To removed versions", "Fail directly", "Change directly"]
     return f"### Kubernetes {server}\n\n{_table([*head, 'Fail through kubeshim', 'Change through kubeshim'], rows)}"
@@ -75,8 +76,10 @@ def _spans(chosen, releases):
     if len(chosen) == len(releases) > 1:
         return "all"
     spans = defaultdict(list)
-    for (package, held), run in groupby(releases, lambda release: (release.rpartition("-")[0], release in chosen)):
-        versions = [release.rpartition("-")[2] for release in run]
+    for (package, held), run in groupby(
+        releases, lambda release: (shipped_profile(release).package, release in chosen)
+    ):
+        versions = [release.removeprefix(f"{package}-") for release in run]
         if held:
             spans[package].append(" to ".join(dict.fromkeys((versions[0], versions[-1]))))
     return "; ".join(f"{package} {', '.join(runs)}" for package, runs in spans.items())

@@ -6,7 +6,7 @@ for each of those requests and each way to fail. A new repair adds a row.
 
 import json
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import pytest
 
@@ -30,6 +30,7 @@ class Row:
     content_type: str = JSON
     # By path, the objects that exist beforehand, and None for one that the call creates. All are compared afterwards.
     objects: dict = field(default_factory=dict)
+    # A release of the Python client, or a whole User-Agent.
     client: str = ""
     code: int = 200
     # False where the repair changes only a stream, which these calls do not read as one.
@@ -53,6 +54,12 @@ def as_client_11_sends(live):
     """Its models respell the time, and have no hostUsers."""
     live["metadata"]["creationTimestamp"] = live["metadata"]["creationTimestamp"].replace("Z", "+00:00")
     del live["spec"]["template"]["spec"]["hostUsers"]
+    live["spec"]["replicas"] = 3
+    return live
+
+
+def as_strict_java_sends(live):
+    del live["spec"]["template"]["spec"]["resources"]
     live["spec"]["replicas"] = 3
     return live
 
@@ -105,6 +112,10 @@ ROWS = [
         JSON_PATCH, {SLICE: {"addressType": "IPv4"}}, "32.0.1", is_noted=False),
     Row("unknown-enums", f"PUT {DEPLOYMENT}",
         NAMED | workload(readinessGates=[{"conditionType": "PodScheduled"}], hostname="a"), JSON, A_GATE, "23.3.0"),
+    Row("unknown-fields", f"PUT {DEPLOYMENT}", as_strict_java_sends, JSON,
+        {DEPLOYMENT: workload(resources={"limits": {"cpu": "1"}})}, "Kubernetes Java Client/20.0.0-SNAPSHOT"),
+    Row("delete-answers", f"DELETE {x('pods')}", objects={x("pods"): template()},
+        client="OpenAPI-Generator/1.0-SNAPSHOT/java"),
     Row("newer-fields", f"PUT {DEPLOYMENT}", as_client_11_sends, JSON, {DEPLOYMENT: workload(hostUsers=False)},
         "11.0.0"),
     Row("removed-versions", f"GET {x('cronjobs', 'batch/v1beta1')}", objects=A_CRON_JOB),
@@ -166,7 +177,9 @@ class Trial:
 
     def run(self, number=None, failure=None):
         row, api = self._row, self._direct
-        if row.client:
+        if "/" in row.client:
+            api = replace(api, user_agent=row.client)
+        elif row.client:
             api = api.as_client(row.client)
         body = row.body
         if callable(body):

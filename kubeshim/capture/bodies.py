@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Callable
+from typing import NamedTuple
 
 from msgspec import Raw
+from msgspec.structs import replace
 
 from kubeshim.api.documents import Json, Object, decode, encode
 from kubeshim.api.http import Request
@@ -20,12 +22,19 @@ YAML_BYTES = 256 << 10
 
 _CONTENTS = "contents that are not API objects"
 _UNREADABLE = "could not be parsed, and so not redacted"
-_TOO_LARGE = "too large to redact"
 _COLLECTIONS = ("items", "rows")
 
 
+class Redacted(NamedTuple):
+    body: Body | None
+    # What `body` was made from, before it was cut to size.
+    document: Json = None
+    # Whether `document` has everything that was sent, with all the items of a list.
+    is_whole: bool = False
+
+
 class BodyPrefix:
-    """The beginning of an answer that may be of any length."""
+    """The beginning of an answer that may be of any length. As a Filter, it passes everything on."""
 
     def __init__(self, wanted: bool, is_list: bool) -> None:
         self.wanted = wanted
@@ -34,71 +43,82 @@ class BodyPrefix:
         self._most = LIST_BYTES if is_list else OBJECT_BYTES
         self._start = bytearray()
 
-    def feed(self, chunk: bytes) -> None:
+    def feed(self, chunk: bytes) -> bytes:
         self.size += len(chunk)
         if self.wanted:
             self._start += chunk[: self._most - len(self._start)]
+        return chunk
 
-    def body(self, redactor: DocumentRedactor) -> Body | None:
+    def finish(self) -> bytes:
+        return b""
+
+    def redacted(self, redactor: DocumentRedactor) -> Redacted:
         if not self.size:
-            return None
+            return Redacted(None)
         if not self.wanted:
-            return Body(self.size, omitted=_CONTENTS)
+            return Redacted(Body(self.size, omitted=_CONTENTS))
         start = bytes(self._start)
-        if self.size > len(start):
-            if not self._is_list:
-                return Body(self.size, cut=True, omitted=_TOO_LARGE)
-            body = _body(self.size, lambda: _beginning(start), redactor.document, failure=_TOO_LARGE)
-            body.cut = True
-            return body
-        return _body(self.size, lambda: parse_limited(start), redactor.document)
+        if self.size == len(start):
+            return _redacted(self.size, lambda: parse_limited(start), redactor.document)
+        if not self._is_list:
+            return _too_large(self.size)
+        body = _redacted(self.size, lambda: _beginning(start), redactor.document).body
+        if body is None or body.omitted:
+            return _too_large(self.size)
+        return Redacted(replace(body, cut=True))
 
 
-def request(sent: Request, redactor: DocumentRedactor, wanted: bool) -> Body | None:
+def request(sent: Request, redactor: DocumentRedactor, wanted: bool) -> Redacted:
     size = len(sent.body)
     if not size:
         # A body that no repair reads streams past.
         length = re.fullmatch("[1-9][0-9]{0,17}", sent.headers.get("Content-Length", ""))
         if not length:
-            return None
-        return Body(int(length[0]), omitted=_CONTENTS)
+            return Redacted(None)
+        return Redacted(Body(int(length[0]), omitted=_CONTENTS))
     if not wanted:
-        return Body(size, omitted=_CONTENTS)
+        return Redacted(Body(size, omitted=_CONTENTS))
     if size > OBJECT_BYTES:
-        return Body(size, cut=True, omitted=_TOO_LARGE)
+        return _too_large(size)
 
     def redact(document: Json) -> Json:
         if isinstance(document, str) and isinstance(inner := parse_limited(document), dict | list):
             return encode(redactor.document(inner)).decode()
         return redactor.document(document)
 
-    return _body(size, lambda: _json_or_yaml(sent), redact)
+    return _redacted(size, lambda: _json_or_yaml(sent), redact)
 
 
-def event(line: bytes, redactor: DocumentRedactor) -> Body:
+def event(line: bytes, redactor: DocumentRedactor) -> Redacted:
     if len(line) > OBJECT_BYTES:
-        return Body(len(line), cut=True, omitted=_TOO_LARGE)
+        return _too_large(len(line))
 
     def redact(fields: Object) -> Object:
         return {key: value if key == "type" else redactor.document(value) for key, value in fields.items()}
 
-    return _body(len(line), lambda: parse_limited(line), redact)
+    return _redacted(len(line), lambda: parse_limited(line), redact)
 
 
-def _body(size: int, read: Callable[[], Json], redact: Callable[[Json], Json], failure: str = _UNREADABLE) -> Body:
+def _redacted(size: int, read: Callable[[], Json], redact: Callable[[Json], Json]) -> Redacted:
     try:
         document = read()
         if document is None:
-            return Body(size, omitted=failure)
+            return Redacted(Body(size, omitted=_UNREADABLE))
         shortened = size > KEPT_BYTES and _drop_later_items(document)
-        text = encode(redact(document))
+        document = redact(document)
+        text = encode(document)
     except OverLimit:
-        return Body(size, cut=True, omitted=_TOO_LARGE)
+        return _too_large(size)
     except (RecursionError, UnicodeError):
-        return Body(size, omitted=_UNREADABLE)
+        return Redacted(Body(size, omitted=_UNREADABLE))
+    body = Body(size, json=Raw(text), cut=shortened)
     if len(text) > KEPT_BYTES:
-        return Body(size, text=text[:KEPT_BYTES].decode(errors="ignore"), cut=True)
-    return Body(size, json=Raw(text), cut=shortened)
+        body = Body(size, text=text[:KEPT_BYTES].decode(errors="ignore"), cut=True)
+    return Redacted(body, document, is_whole=not shortened)
+
+
+def _too_large(size: int) -> Redacted:
+    return Redacted(Body(size, cut=True, omitted="too large to redact"))
 
 
 def _drop_later_items(document: Json) -> bool:

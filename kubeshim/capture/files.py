@@ -4,7 +4,6 @@ import errno
 import fcntl
 import io
 import os
-from collections.abc import Iterator
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
@@ -13,7 +12,7 @@ import msgspec
 
 from kubeshim import __version__
 from kubeshim.api.documents import encode
-from kubeshim.capture.records import FORMAT, VERSION, Closed, Event, Record, RequestRecord, Start
+from kubeshim.capture.records import FORMAT, VERSION, Closed, Event, Hooked, Record, Start
 from kubeshim.errors import UserError
 
 PARTS = 5
@@ -21,8 +20,8 @@ MAX_LINE_BYTES = 16 << 20
 
 _PRIVATE = 0o600
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-_UNREADABLE = (msgspec.DecodeError, UnicodeError, RecursionError)
-_decode = msgspec.json.Decoder(Record).decode
+UNREADABLE = (msgspec.DecodeError, UnicodeError, RecursionError)
+decode_record = msgspec.json.Decoder(Record).decode
 
 
 class Writer:
@@ -33,8 +32,8 @@ class Writer:
         try:
             # A pipe or a device is written as it is, and never rotated.
             self._rotates = path.is_file() or not path.exists()
-            self._path = _real(path) if self._rotates else path
-            existing = [part for part in _parts(self._path) if part.is_file()]
+            self._path = real_path(path) if self._rotates else path
+            existing = [part for part in parts_of(self._path) if part.is_file()]
             # Rotation would overwrite whatever has these names, so each must be ours.
             self._part = max([_start_of(part).part for part in existing], default=1)
             self._needed = _needed_up_to_end_of(existing[-1]) if existing else set()
@@ -46,7 +45,7 @@ class Writer:
                 raise
             raise UserError(f"cannot write the capture {path}: {error.strerror}") from error
 
-    def write(self, record: RequestRecord) -> None:
+    def write(self, record: Record) -> None:
         line = encode(record) + b"\n"
         if self._rotates and self._size + len(line) > self._part_bytes:
             self._rotate()
@@ -84,7 +83,7 @@ class Writer:
             line = line[os.write(self._file.fileno(), line) :]
 
     def _rotate(self) -> None:
-        parts = _parts(self._path)
+        parts = parts_of(self._path)
         for older, newer in pairwise(parts):
             if newer.exists():
                 newer.replace(older)
@@ -93,86 +92,32 @@ class Writer:
         self._open()
 
 
-class Reader:
-    """Yields the records of every part, oldest first. Afterwards `gaps` says what was missing."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._numbers: list[int] = []
-        self._damaged: list[str] = []
-        # The repairs that were needed before the oldest part that is left.
-        self.needed_before: list[str] = []
-
-    def __iter__(self) -> Iterator[RequestRecord]:
-        try:
-            older = [part for part in _parts(_real(self._path))[:-1] if part.is_file()]
-            for part in (*older, self._path):
-                yield from self._read(part)
-        except OSError as error:
-            raise UserError(f"cannot read the capture {error.filename or self._path}: {error.strerror}") from error
-        if not self._numbers:
-            raise UserError(f"{self._path} is empty; record a capture with `kubeshim run --capture FILE -- COMMAND`")
-
-    def reads(self, path: Path) -> bool:
-        return _real(path) in _parts(_real(self._path))
-
-    @property
-    def gaps(self) -> list[str]:
-        gaps = []
-        if (lost := max(self._numbers) - len(self._numbers)) > 0:
-            gaps.append(f"The capture was rotated, and {lost} of its {max(self._numbers)} parts are not here.")
-        if self.needed_before:
-            gaps.append(f"Repairs needed in the earlier parts: {', '.join(self.needed_before)}.")
-        if self._damaged:
-            lines = "1 line" if len(self._damaged) == 1 else f"{len(self._damaged):,} lines"
-            gaps.append(f"Skipped as cut off or damaged: {lines}, first at {self._damaged[0]}.")
-        return gaps
-
-    def _read(self, part: Path) -> Iterator[RequestRecord]:
-        with part.open("rb") as file:
-            for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES), b""), 1):
-                record = _start_in(line, part) if number == 1 else self._record_in(line, f"{part.name}:{number}")
-                if isinstance(record, Start):
-                    if not self._numbers:
-                        self.needed_before = record.needed_before
-                    self._numbers.append(_supported(record, part).part)
-                elif record:
-                    yield record
-
-    def _record_in(self, line: bytes, place: str) -> Record | None:
-        try:
-            record: Record = _decode(line)
-            return record
-        except _UNREADABLE as error:
-            from_later_release = str(error).endswith("`$.type`")
-            if line.strip() and not from_later_release:
-                self._damaged.append(place)
-            return None
-
-
-def _real(path: Path) -> Path:
+def real_path(path: Path) -> Path:
     """Path.resolve raises RuntimeError on a loop of links. This leaves that for `open` to report."""
     return Path(os.path.realpath(path))
 
 
-def _parts(path: Path) -> list[Path]:
+def parts_of(path: Path) -> list[Path]:
     """Return the names of all parts, oldest first."""
     return [*(Path(f"{path}.{age}") for age in range(PARTS - 1, 0, -1)), path]
 
 
-def _needed_in(record: Record | RequestRecord) -> list[str]:
-    if not isinstance(record, Event | Closed):
-        return []
-    return [change.repair for change in record.changes if change.is_needed]
+def _needed_in(record: Record) -> list[str]:
+    changes = []
+    if isinstance(record, Event | Closed):
+        changes = record.changes
+    elif isinstance(record, Hooked):
+        changes = [record.change]
+    return [change.repair for change in changes if change.is_needed]
 
 
 def _needed_up_to_end_of(part: Path) -> set[str]:
     needed = set(_start_of(part).needed_before)
     with part.open("rb") as file:
         for line in file:
-            if b'"changes":' in line:
-                with suppress(*_UNREADABLE):
-                    needed.update(_needed_in(_decode(line)))
+            if b'"change' in line:
+                with suppress(*UNREADABLE):
+                    needed.update(_needed_in(decode_record(line)))
     return needed
 
 
@@ -181,17 +126,17 @@ def _start_of(part: Path) -> Start:
         line = file.readline(MAX_LINE_BYTES)
     if not line:
         return Start(FORMAT, VERSION)
-    return _start_in(line, part)
+    return start_in(line, part)
 
 
-def _start_in(line: bytes, part: Path) -> Start:
+def start_in(line: bytes, part: Path | str) -> Start:
     try:
-        return _supported(msgspec.json.decode(line.decode("utf-8-sig"), type=Start), part)
-    except _UNREADABLE:
+        return supported(msgspec.json.decode(line.decode("utf-8-sig"), type=Start), part)
+    except UNREADABLE:
         raise _foreign(part) from None
 
 
-def _supported(start: Start, part: Path) -> Start:
+def supported(start: Start, part: Path | str) -> Start:
     if start.format != FORMAT:
         raise _foreign(part)
     if start.version > VERSION:
@@ -201,5 +146,5 @@ def _supported(start: Start, part: Path) -> Start:
     return start
 
 
-def _foreign(part: Path) -> UserError:
+def _foreign(part: Path | str) -> UserError:
     return UserError(f"{part} is not a kubeshim capture: its first line is not a capture's header")

@@ -7,8 +7,11 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from kubeshim.call import Note
+from kubeshim.api.http import Response
+from kubeshim.call import Call, Note
 from kubeshim.capture.files import Writer
+from kubeshim.capture.records import Change, Ended, Hooked, Record, storable
+from kubeshim.capture.redact.messages import MessageRedactor
 from kubeshim.capture.transcript import Transcript
 from kubeshim.errors import UserError
 from kubeshim.pipeline import Exchange, Observer
@@ -43,11 +46,23 @@ class Recorder(Observer):
     def noted(self, exchange: Exchange, note: Note) -> None:
         self._guarded(self._open.get(exchange), lambda transcript: transcript.note(note))
 
+    def received(self, exchange: Exchange, call: Call, answer: Response) -> Response:
+        if transcript := self._open.get(exchange):
+            return transcript.receive(call, answer)
+        return answer
+
     def relayed(self, exchange: Exchange, chunk: bytes) -> None:
         self._guarded(self._open.get(exchange), lambda transcript: transcript.relay(chunk))
 
     def closed(self, exchange: Exchange) -> None:
         self._guarded(self._open.pop(exchange, None), lambda transcript: transcript.end(exchange.error))
+
+    def hooked(self, note: Note) -> None:
+        detail = MessageRedactor(strict=False).message(storable(note.detail))
+        self._write(Hooked(Change(note.repair, note.outcome, detail, fix=note.fix)))
+
+    def command_ended(self, status: int) -> None:
+        self._write(Ended(status))
 
     def close(self) -> None:
         """Write down the requests that are still open, and close the file."""
@@ -57,6 +72,13 @@ class Recorder(Observer):
             with suppress(OSError):
                 self._writer.close()
             self._writer = None
+
+    def _write(self, record: Record) -> None:
+        try:
+            if self._writer:
+                self._writer.write(record)
+        except Exception as error:
+            self._stop(error)
 
     def _guarded(self, transcript: Transcript | None, act: Callable[[Transcript], None]) -> None:
         try:

@@ -14,6 +14,8 @@ HeaderLines = list[tuple[str, str]]
 # Bounded, so that whatever is read can be shown as a date.
 Seconds = Annotated[float, Meta(gt=-1e10, lt=1e10)]
 
+_MOST_CHARACTERS = 4096
+
 
 class Start(Struct, tag="capture"):
     """The first line of every file."""
@@ -47,11 +49,21 @@ class Message(Struct, omit_defaults=True):
     body: Body | None = None
 
 
+class Difference(Struct, omit_defaults=True):
+    """The values are JSON text, which may be cut. An empty one stands for a field that is absent."""
+
+    field: FieldPath
+    before: str = ""
+    after: str = ""
+
+
 class Sent(Message, kw_only=True):
     """The request as kubeshim changed it."""
 
     method: str
     url: str
+    # How the body differs from the client's. It is there only if one of them is cut.
+    differences: list[Difference] | None = None
 
 
 class Change(Struct, omit_defaults=True):
@@ -65,11 +77,17 @@ class Change(Struct, omit_defaults=True):
     before: Json = None
     after: Json = None
     fix: str = ""
+    # The name of the object in the answer.
+    object: str = ""
+    # They are there only if `before` or `after` is cut.
+    differences: list[Difference] | None = None
 
     @property
     def is_needed(self) -> bool:
         """Whether the client depends on kubeshim for this. A repair's refusal stops a write that would do harm."""
-        return self.outcome == "repaired" or (self.outcome == "refused" and self.repair in REPAIRS)
+        if self.outcome == "repaired":
+            return not look_for(self.repair)
+        return self.outcome == "refused" and self.repair in REPAIRS
 
 
 class RecordedClient(Struct, frozen=True, omit_defaults=True):
@@ -98,6 +116,9 @@ class Event(RequestRecord, tag="event"):
     seconds: Seconds
     body: Body
     changes: list[Change] = []
+    object: str = ""
+    # The server's own event, if it was translated from another API version.
+    received: Body | None = None
 
 
 class Closed(RequestRecord, tag="exchange"):
@@ -112,6 +133,36 @@ class Closed(RequestRecord, tag="exchange"):
     # The message of an error answer, and why an answer was not completed.
     message: str = ""
     error: str = ""
+    # The name of the object that was written or read.
+    object: str = ""
+    # The server's own answer, if it was translated from another API version.
+    received: Body | None = None
+    # The repairs that are on by default, and were off for this request. Release 0.1.0 did not say.
+    switched_off: list[str] | None = None
 
 
-Record = Start | Opened | Event | Closed
+class Ended(Struct, tag="end"):
+    """The command of `kubeshim run` has ended with this exit status, or minus the signal that ended it."""
+
+    status: int
+
+
+class Hooked(Struct, tag="hook"):
+    """A job of the import hook has done something in a script's process, or has stepped aside."""
+
+    change: Change
+
+
+Record = Start | Opened | Event | Closed | Ended | Hooked
+
+
+def look_for(repair: str) -> str:
+    """Return what to look for in a script, if the repair is made just in case. Otherwise return nothing."""
+    if repair not in REPAIRS:
+        return ""
+    return REPAIRS[repair].look_for
+
+
+def storable(text: str) -> str:
+    """Bytes of a request's head that are not UTF-8 arrive as surrogates, which JSON cannot hold."""
+    return text[:_MOST_CHARACTERS].encode(errors="replace").decode()

@@ -3,35 +3,53 @@
 import re
 import time
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
-from kubeshim.api.documents import Json, dig, encode, parse
+from msgspec import DecodeError, Struct
+from msgspec.json import Decoder
+
+from kubeshim.api.documents import clone, dig, encode
 from kubeshim.api.http import Headers, Request, Response
-from kubeshim.api.limits import OverLimit
-from kubeshim.call import Note
+from kubeshim.call import Call, Note
 from kubeshim.capture import bodies
-from kubeshim.capture.records import Body, Change, Closed, Event, Message, Opened, RecordedClient, RequestRecord, Sent
+from kubeshim.capture.changes import ChangeList
+from kubeshim.capture.differences import differences
+from kubeshim.capture.records import Body, Closed, Event, Message, Opened, Record, RecordedClient, Sent, storable
 from kubeshim.capture.redact import http
 from kubeshim.capture.redact.documents import DocumentRedactor
 from kubeshim.capture.redact.http import Endpoint
 from kubeshim.capture.redact.messages import MessageRedactor
 from kubeshim.capture.redact.placeholders import location_of
+from kubeshim.catalog import REPAIRS
 from kubeshim.pipeline import Exchange
+from kubeshim.view.watches import WatchFilter
 
-# A record keeps its first notes one by one. After those it keeps the first of each kind, and counts the rest.
-SINGLE_CHANGES = 20
-KINDS_OF_CHANGE = 80
-
-_MOST_VALUE_BYTES = 4096
-_MOST_HEAD_CHARACTERS = 4096
 _WARNING = re.compile(r'(\d{3} \S+ )"(.*)"')
-# A repair of a header or of the URL has no field, and gives its before and after as short phrases like these.
-_OWN_WORDS = re.compile(r"[\w ./=+-]{1,100}")
+# A later step may drop an event, so what waits for one is bounded.
+_MOST_WAITING = 1000
+
+
+class _Revision(Struct, frozen=True, rename="camel"):
+    """One state of one object. The lenses see many events before any is relayed, and this says which was which."""
+
+    namespace: str = ""
+    name: str = ""
+    resource_version: str = ""
+
+
+class _Object(Struct):
+    metadata: _Revision = _Revision()
+
+
+class _WatchEvent(Struct):
+    object: _Object
+
+
+_decode_event = Decoder(_WatchEvent).decode
 
 
 class Transcript:
-    def __init__(self, exchange: Exchange, name: str, write: Callable[[RequestRecord], None]) -> None:
+    def __init__(self, exchange: Exchange, name: str, write: Callable[[Record], None]) -> None:
         self._exchange = exchange
         self._write = write
         self._endpoint = http.endpoint_of(exchange.request)
@@ -39,35 +57,43 @@ class Transcript:
         self._messages = MessageRedactor(_may_quote_secrets(exchange, self._endpoint), creates)
         self._location = location_of(exchange.request, exchange.target)
         self._documents = DocumentRedactor(self._endpoint, self._location, self._messages)
-        self._changes: list[Change] = []
-        self._kinds: dict[object, Change] = {}
-        is_list = bool(exchange.target and not exchange.target.name and exchange.target.verb != "create")
-        self._answer = bodies.BodyPrefix(self._endpoint not in (Endpoint.STREAM, Endpoint.PROXIED), is_list)
+        self._changes = ChangeList(self._documents, self._messages)
+        self._event_changes: dict[_Revision, ChangeList] = {}
+        self._answer = self._new_prefix()
+        # The server's own answer and events, where they were translated from another API version.
+        self._received: bodies.BodyPrefix | None = None
+        self._received_events: dict[_Revision, bytes] = {}
+        self._switched_off: list[str] = []
         client = exchange.client
+        profile = client.profile.name if client.profile else ""
         self._head: dict[str, Any] = {
             "id": name,
             "started": round(exchange.started, 6),
-            "client": RecordedClient(
-                _storable(client.user_agent), client.label, client.profile.name if client.profile else ""
-            ),
-            "method": _storable(exchange.request.method),
-            "url": _storable(http.url(exchange.request, self._endpoint)),
+            "client": RecordedClient(storable(client.user_agent), client.label, profile),
+            "method": storable(exchange.request.method),
+            "url": self._url(exchange.request),
         }
         write(Opened(**self._head))
 
     def note(self, note: Note) -> None:
-        repair = (note.repair, note.outcome)
-        kind = (repair, *[step for step in note.field if type(step) is str])
-        if len(self._changes) >= SINGLE_CHANGES + KINDS_OF_CHANGE and kind not in self._kinds:
-            kind = (repair,)
-        if len(self._changes) >= SINGLE_CHANGES and (first := self._kinds.get(kind)):
-            first.count += 1
-            return
-        # The values are copied now, since the repair goes on changing them.
-        before, after = self._value(note, note.before), self._value(note, note.after)
-        change = Change(*repair, note.detail, 1, note.field, before, after, note.fix)
-        self._changes.append(change)
-        self._kinds.setdefault(kind, change)
+        changes = self._changes
+        if isinstance(note.metadata, dict) and self._has_events and len(self._event_changes) < _MOST_WAITING:
+            # The view may have left the values undecoded.
+            values = clone([note.metadata.get(key, "") for key in ("namespace", "name", "resourceVersion")])
+            revision = _Revision(*map(str, values))
+            if revision not in self._event_changes:
+                self._event_changes[revision] = ChangeList(*self._new_redactors())
+            changes = self._event_changes[revision]
+        changes.add(note)
+
+    def receive(self, call: Call, answer: Response) -> Response:
+        self._switched_off = [name for name, each in REPAIRS.items() if each.on_by_default and name not in call.enabled]
+        if not (call.target and call.asked and call.target.api_version != call.asked.api_version):
+            return answer
+        if call.target.verb == "watch" and answer.is_json_success:
+            return answer.through(WatchFilter(self._receive_events))
+        self._received = self._new_prefix()
+        return answer.through(self._received)
 
     def relay(self, chunk: bytes) -> None:
         if not self._has_events:
@@ -76,83 +102,116 @@ class Transcript:
         self._answer.size += len(chunk)
         for line in chunk.split(b"\n"):
             if line.startswith(b"{"):
-                # Each event has its own redactors, or a long watch would collect hidden values without end.
-                messages = MessageRedactor(self._messages.strict)
-                body = bodies.event(line, DocumentRedactor(self._endpoint, self._location, messages))
-                self._write(Event(**self._head, seconds=self._seconds(), body=body, changes=self._take_changes()))
+                self._write(self._event(line))
 
     def end(self, error: str) -> None:
         request, sent, response = self._exchange.request, self._exchange.sent, self._exchange.response
         # Bodies come first: the values hidden in them are then sought in every message.
         if token := request.headers.get("Authorization", "").partition(" ")[2]:
             self._messages.seek(token)
-        record = Closed(**self._head, seconds=self._seconds(), request=self._request(request))
+        asked = self._request_body(request)
+        record = Closed(
+            **self._head, seconds=self._seconds(), request=Message(self._headers(request.headers), asked.body)
+        )
+        record.object = self._documents.name_in(dig(asked.document, "metadata"))
         if sent and sent != request:
-            message = self._request(sent)
-            record.sent = Sent(
-                message.headers, message.body, method=sent.method, url=_storable(http.url(sent, self._endpoint))
-            )
+            record.sent = self._sent(sent, asked)
+        if self._received:
+            record.received = self._received.redacted(self._documents).body
         if response:
-            body = self._response_body(response)
+            answer = self._response_body(response)
             record.status = response.code
-            record.response = Message(self._headers(response.headers), body)
-            if not response.ok and body:
-                record.message = str(dig(parse(body.content), "message") or "")
-        record.changes = self._take_changes()
-        record.error = self._messages.own(_storable(error))
+            record.response = Message(self._headers(response.headers), answer.body)
+            record.object = self._documents.name_in(dig(answer.document, "metadata")) or record.object
+            if not response.ok:
+                record.message = storable(str(dig(answer.document, "message") or ""))
+        record.changes = [change for each in (self._changes, *self._event_changes.values()) for change in each.take()]
+        record.error = self._messages.own(storable(error))
+        record.switched_off = self._switched_off
         self._write(record)
 
-    @cached_property
+    @property
     def _has_events(self) -> bool:
         target, response = self._exchange.target, self._exchange.response
         watch = target and target.verb == "watch" and self._answer.wanted
         return bool(watch and response and response.is_json_success)
 
+    def _new_prefix(self) -> bodies.BodyPrefix:
+        target = self._exchange.target
+        is_list = bool(target and not target.name and target.verb != "create")
+        return bodies.BodyPrefix(self._endpoint not in (Endpoint.STREAM, Endpoint.PROXIED), is_list)
+
+    def _new_redactors(self) -> tuple[DocumentRedactor, MessageRedactor]:
+        """Each event has its own, or a long watch would collect hidden values without end."""
+        messages = MessageRedactor(self._messages.strict)
+        return DocumentRedactor(self._endpoint, self._location, messages), messages
+
+    def _receive_events(self, lines: bytes) -> bytes:
+        for line in lines.split(b"\n"):
+            if len(self._received_events) >= _MOST_WAITING:
+                self._received_events.clear()
+            if (revision := _revision_in(line)) and revision.name:
+                self._received_events[revision] = line
+        return lines
+
+    def _event(self, line: bytes) -> Event:
+        documents, _ = self._new_redactors()
+        shown = bodies.event(line, documents)
+        event = Event(**self._head, seconds=self._seconds(), body=shown.body or Body(0), changes=self._changes.take())
+        event.object = documents.name_in(dig(shown.document, "object", "metadata"))
+        if (self._event_changes or self._received_events) and (revision := _revision_in(line)):
+            if changes := self._event_changes.pop(revision, None):
+                event.changes += changes.take()
+            if received := self._received_events.pop(revision, None):
+                event.received = bodies.event(received, documents).body
+        return event
+
     def _seconds(self) -> float:
         return round(time.time() - self._exchange.started, 6)
 
-    def _request(self, request: Request) -> Message:
-        body = bodies.request(request, self._documents, self._answer.wanted)
-        if body and body.omitted:
+    def _url(self, request: Request) -> str:
+        return storable(http.url(request, self._endpoint))
+
+    def _sent(self, request: Request, asked: bodies.Redacted) -> Sent:
+        changed = asked
+        if request.body != self._exchange.request.body:
+            changed = self._request_body(request)
+        sent = Sent(self._headers(request.headers), changed.body, method=request.method, url=self._url(request))
+        is_cut = any(each.body and each.body.cut for each in (asked, changed))
+        if is_cut and asked.is_whole and changed.is_whole:
+            sent.differences = differences(asked.document, changed.document)
+        return sent
+
+    def _request_body(self, request: Request) -> bodies.Redacted:
+        redacted = bodies.request(request, self._documents, self._answer.wanted)
+        if redacted.body and not redacted.is_whole:
             # Nobody knows which values the server may now quote.
             self._messages.strict = True
-        return Message(self._headers(request.headers), body)
+        return redacted
 
-    def _response_body(self, response: Response) -> Body | None:
+    def _response_body(self, response: Response) -> bodies.Redacted:
         if self._has_events and response.streaming:
-            return Body(self._answer.size, omitted="recorded as events")
+            return bodies.Redacted(Body(self._answer.size, omitted="recorded as events"))
         if self._endpoint is Endpoint.STREAM and not response.ok and dig(response.json(), "kind") == "Status":
             self._answer.wanted = True
         self._answer.feed(response.body)
-        return self._answer.body(self._documents)
+        return self._answer.redacted(self._documents)
 
     def _headers(self, headers: Headers) -> list[tuple[str, str]]:
-        return [(_storable(name), _storable(self._header(name, value))) for name, value in headers.items()]
+        return [(storable(name), storable(self._header(name, value))) for name, value in headers.items()]
 
     def _header(self, name: str, value: str) -> str:
         if name.lower() == "warning" and (warning := _WARNING.fullmatch(value)):
             text = self._messages.message(re.sub(r"\\(.)", r"\1", warning[2]))
-            return warning[1] + encode(_storable(text)).decode()
+            return warning[1] + encode(storable(text)).decode()
         return http.header(name, value)
 
-    def _value(self, note: Note, value: Json) -> Json:
-        if not note.field and isinstance(value, str) and _OWN_WORDS.fullmatch(value):
-            return value
-        try:
-            shown = self._documents.at(note.field, value)
-        except (RecursionError, OverLimit):
-            self._messages.strict = True
-            return "[left out]"
-        text = encode(shown)
-        if len(text) > _MOST_VALUE_BYTES:
-            return f"{text[:_MOST_VALUE_BYTES].decode(errors='ignore')}[cut]"
-        return shown
 
-    def _take_changes(self) -> list[Change]:
-        changes, self._changes, self._kinds = self._changes, [], {}
-        for change in changes:
-            change.detail = self._messages.own(_storable(change.detail))
-        return changes
+def _revision_in(line: bytes) -> _Revision | None:
+    try:
+        return _decode_event(line).object.metadata
+    except (DecodeError, UnicodeError, RecursionError):
+        return None
 
 
 def _may_quote_secrets(exchange: Exchange, endpoint: Endpoint) -> bool:
@@ -161,8 +220,3 @@ def _may_quote_secrets(exchange: Exchange, endpoint: Endpoint) -> bool:
     if exchange.request.method == "GET" and (endpoint in (Endpoint.SECRETS, Endpoint.CONFIG_MAPS) or is_log):
         return False
     return endpoint is not Endpoint.OBJECTS
-
-
-def _storable(text: str) -> str:
-    """Bytes of a request's head that are not UTF-8 arrive as surrogates, which JSON cannot hold."""
-    return text[:_MOST_HEAD_CHARACTERS].encode(errors="replace").decode()

@@ -9,9 +9,11 @@ import sys
 from msgspec import to_builtins
 
 from kubeshim.cli import options
+from kubeshim.cli.target import add_target
 from kubeshim.config.settings import Settings
 from kubeshim.doctor.examine import Examination
 from kubeshim.doctor.findings import Finding, as_text
+from kubeshim.doctor.upgrade import will_break
 from kubeshim.errors import UserError
 
 
@@ -22,17 +24,23 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add(parser, "--config", "FILE", "kubeshim's own config file")
     parser.add_argument("--python", metavar="PATH", help="check the client installed in this interpreter")
     parser.add_argument("--package", metavar="NAME", help="that client (default: kubernetes, else kubernetes_asyncio)")
+    add_target(parser)
+    parser.add_argument("--check", action="store_true", help="also exit with status 1 if --target removes a version")
     parser.add_argument("--format", choices=("text", "json"), default="text", help="default: text")
     parser.set_defaults(enable=[], disable=[])
 
 
 def execute(arguments: argparse.Namespace) -> int:
+    if arguments.check and not arguments.target:
+        raise UserError("--check needs --target, the release to check against")
     settings, about_config = _settings(arguments)
-    examination = Examination(settings, os.environ, [about_config])
+    examination = Examination(settings, os.environ, [about_config], arguments.target)
     findings = asyncio.run(
         examination.run(arguments.kubeconfig, arguments.context, arguments.python, arguments.package)
     )
     is_healthy = all(finding.status != "problem" for finding in findings)
+    if arguments.check and any(map(will_break, findings)):
+        is_healthy = False
     if arguments.format == "json":
         print(json.dumps({"ok": is_healthy, "findings": to_builtins(findings)}, indent=2))
     else:

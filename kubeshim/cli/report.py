@@ -1,39 +1,49 @@
-"""kubeshim report: explain a capture."""
+"""kubeshim report: explain a capture or an audit log."""
 
 import argparse
 import json
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryFile
 
 from msgspec import to_builtins
 
-from kubeshim.capture.files import Reader
-from kubeshim.capture.report import har, page, text
+from kubeshim.capture.files import parts_of, real_path
+from kubeshim.capture.report import from_audit, from_capture, har, page, text
 from kubeshim.capture.report.exchanges import exchanges_in
-from kubeshim.capture.report.findings import Findings, findings_of
+from kubeshim.capture.report.findings import Findings
+from kubeshim.capture.report.inputs import InputFile
+from kubeshim.capture.report.reader import Reader
 from kubeshim.capture.report.spool import Spool
+from kubeshim.cli.target import add_target
 from kubeshim.errors import UserError
 from kubeshim.observe.log import printable
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("capture", metavar="CAPTURE", type=Path, help="a file written by --capture")
+    about = "a file written by --capture, or the apiserver's audit log; plain or gzipped, or - for standard input"
+    parser.add_argument("files", metavar="FILE", nargs="+", type=Path, help=about)
+    add_target(parser)
     parser.add_argument("--format", choices=("text", "json", "html", "har"), default="text", help="default: text")
     parser.add_argument("-o", "--output", metavar="FILE", type=Path, help="write here, not to standard output")
-    parser.add_argument("--check", action="store_true", help="exit with status 1 if any repair was needed")
+    parser.add_argument(
+        "--check", action="store_true", help="exit with status 1 if a repair is needed, or a call will break"
+    )
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    reader = Reader(arguments.capture)
-    if arguments.output and reader.reads(arguments.output):
-        raise UserError(f"--output {arguments.output} would overwrite the capture")
+    paths = {real_path(path): path for path in arguments.files}
+    if arguments.output and any(real_path(arguments.output) in parts_of(path) for path in paths):
+        raise UserError(f"--output {arguments.output} would overwrite the report's input")
+    files = [InputFile(path) for path in paths.values()]
     try:
         with TemporaryFile() as scratch:
-            findings, pieces = _render(reader, arguments.format, Spool(scratch))
-            _write(pieces, arguments.output)
+            spool = Spool(scratch)
+            findings = _read(files, arguments.format, arguments.target, spool)
+            _write(_render(findings, arguments.format, spool), arguments.output)
     except BrokenPipeError:
         raise
     except OSError as error:
@@ -41,17 +51,37 @@ def execute(arguments: argparse.Namespace) -> int:
     if arguments.output or arguments.format != "text":
         for gap in findings.gaps:
             print(f"kubeshim: {printable(gap)}", file=sys.stderr)
-    return int(arguments.check and findings.needs_kubeshim)
+    return int(arguments.check and not findings.ok)
 
 
-def _render(reader: Reader, form: str, spool: Spool) -> tuple[Findings, Iterable[str]]:
+def _read(files: Sequence[InputFile], form: str, target: int | None, spool: Spool) -> Findings:
+    """The formats that show every request find them in the spool afterwards."""
+    # An audit log is empty just after its rotation.
+    first = next((file for file in files if file.first_line or file.is_truncated), files[0])
+    if from_audit.is_audit_log(first):
+        if form == "har":
+            raise UserError("an audit log holds no traffic for --format har; choose text, json or html")
+        return from_audit.findings_of(files, target)
+    if (first.first_line or first.is_truncated) and b"kubeshim-capture" not in first.first_line:
+        raise UserError(
+            f"{first.name} is not a kubeshim capture, nor an audit log of audit.k8s.io events in JSON Lines"
+        )
+    reader = Reader(files)
     if form == "html":
-        findings = findings_of(spool.keep(exchanges_in(reader, page.MOST_EVENTS)), reader)
-        return findings, page.render(findings, spool)
+        return from_capture.findings_of(spool.keep(exchanges_in(reader, page.MOST_EVENTS)), reader, target)
     if form == "har":
-        return findings_of(spool.keep(exchanges_in(reader, most_events=None)), reader), har.render(spool)
-    findings = findings_of(exchanges_in(reader, most_events=0), reader)
-    return findings, [json.dumps(to_builtins(findings), indent=2) + "\n" if form == "json" else text.render(findings)]
+        return from_capture.findings_of(spool.keep(exchanges_in(reader, most_events=None)), reader, target)
+    return from_capture.findings_of(exchanges_in(reader, most_events=0), reader, target)
+
+
+def _render(findings: Findings, form: str, spool: Spool) -> Iterable[str]:
+    if form == "html":
+        return page.render(findings, spool)
+    if form == "har":
+        return har.render(spool)
+    if form == "json":
+        return chain(json.JSONEncoder(indent=2).iterencode(to_builtins(findings)), "\n")
+    return text.render(findings)
 
 
 def _write(pieces: Iterable[str], path: Path | None) -> None:

@@ -65,7 +65,7 @@ class InstalledClient:
                 summary = f"{record.symptom}; kubeshim does not repair these objects"
                 yield Finding("client", "problem", summary, fix, unrepaired, repair)
             elif not repaired and record.affects(self.profile) and record.occurs_on(self.profile, server):
-                yield breakage("client", repair, self._is_on(repair, None), record.symptom)
+                yield breakage("client", repair, self.is_on(repair, None), record.symptom)
 
     def missing_versions(self, served: ServedApis) -> Iterator[Finding]:
         translated: dict[bool, list[str]] = {}
@@ -79,7 +79,7 @@ class InstalledClient:
                 successors = [each for each in row.successors if served.entry(in_version(target, each))]
             name = f"{target.api_version} {target.plural}"
             if successors:
-                translated.setdefault(self._is_on(translate.NAME, target), []).append(f"{name}: use {successors[0]}")
+                translated.setdefault(self.is_on(translate.NAME, target), []).append(f"{name}: use {successors[0]}")
             elif replacement := dead_end(target):
                 dead_ends.setdefault(replacement, []).append(name)
             else:
@@ -94,7 +94,7 @@ class InstalledClient:
             names = _by_version(absent)
             yield Finding("client", "warning", summary, "Call a version that `kubectl api-resources` lists.", names)
 
-    def _is_on(self, repair: str, target: Target | None) -> bool:
+    def is_on(self, repair: str, target: Target | None) -> bool:
         if REPAIRS[repair].needs_profile and self.seen_as.profile is None:
             return False
         return repair in enabled_repairs(self.settings, self.seen_as, target)

@@ -15,8 +15,10 @@ from kubeshim.doctor.client import InstalledClient, coverage
 from kubeshim.doctor.credentials import Credentials, credentials_of
 from kubeshim.doctor.findings import Check, Finding, Status
 from kubeshim.doctor.objects import ObjectScan
+from kubeshim.doctor.other_clients import other_clients
 from kubeshim.doctor.reader import ApiReader, why
 from kubeshim.doctor.served import ServedApis, api_groups, custom_resources, read_discovery
+from kubeshim.doctor.upgrade import look_ahead
 from kubeshim.errors import UserError
 from kubeshim.kubeconfig.cluster import Cluster
 from kubeshim.kubeconfig.loader import Kubeconfig
@@ -30,6 +32,8 @@ class Examination:
     settings: Settings
     environ: Mapping[str, str]
     findings: list[Finding] = field(default_factory=list)
+    # The minor release to look ahead to.
+    target: int | None = None
     server_minor: int | None = None
     served: ServedApis | None = None
     scan: ObjectScan | None = None
@@ -50,7 +54,9 @@ class Examination:
                     await self._read_cluster(reader, installed, config)
         if installed:
             self._diagnose(installed)
-        for check in set(_CHECKS) - {finding.check for finding in self.findings}:
+        if self.target:
+            self.findings += look_ahead(self.target, self.server_minor, self.served, installed, self.settings)
+        for check in set(_CHECKS) - {"upgrade", *(finding.check for finding in self.findings)}:
             self.findings.append(Finding(check, "not checked", "it needs the cluster", "Solve the problem above."))
         return sorted(self.findings, key=lambda each: (_CHECKS.index(each.check), _STATUSES.index(each.status)))
 
@@ -62,9 +68,17 @@ class Examination:
         try:
             return InstalledClient(Profile("installed", derive(python, package, self.environ)), self.settings)
         except UserError as error:
-            fix = "Give --python an interpreter in which the client can be imported."
-            self.findings.append(Finding("client", "problem", str(error), fix))
-            return None
+            finding = Finding(
+                "client", "problem", str(error), "Give --python an interpreter in which the client can be imported."
+            )
+        if others := other_clients(python, package, self.environ):
+            summary = f"the doctor cannot read the models of {' or '.join(others)}; kubeshim repairs its requests too"
+            fix = (
+                "To see what the script needs, run it with `kubeshim run --capture FILE`, then `kubeshim report FILE`."
+            )
+            finding = Finding("client", "not checked", summary, fix)
+        self.findings.append(finding)
+        return None
 
     async def _gain_access(self, reader: ApiReader, config: Kubeconfig, cluster: Cluster) -> bool:
         try:

@@ -10,7 +10,7 @@ from msgspec import Struct
 from kubeshim.catalog import REPAIRS
 from kubeshim.observe.log import printable
 
-Check = Literal["config", "connection", "credentials", "version", "discovery", "custom-resources", "client"]
+Check = Literal["config", "connection", "credentials", "version", "discovery", "custom-resources", "client", "upgrade"]
 # "repaired" breaks without kubeshim and works through it. A "warning" breaks a script that happens to use the thing.
 Status = Literal["ok", "repaired", "not checked", "warning", "problem"]
 

@@ -29,8 +29,16 @@ def chromium():
             yield browser
 
 
-def show_report(page, capture, html):
-    result = report(capture, "--format", "html", "--output", html)
+def show_report(page, capture, html, *flags):
+    result = report(capture, "--format", "html", "--output", html, *flags)
     assert result.returncode == 0, result.stderr
     page.goto(html.as_uri())
     return page
+
+
+def totals(page):
+    return {" ".join(text.split()[1:]): text.split()[0] for text in page.locator("#totals button").all_inner_texts()}
+
+
+def selected(page):
+    return page.locator('.row[aria-selected="true"]')

@@ -8,10 +8,11 @@ from multidict import CIMultiDict
 
 from kubeshim.api.documents import encode
 from kubeshim.api.http import JSON, Request, Response
-from kubeshim.capture.files import Reader
 from kubeshim.capture.recorder import Recorder
 from kubeshim.capture.report.exchanges import exchanges_in
-from kubeshim.capture.report.findings import findings_of
+from kubeshim.capture.report.from_capture import findings_of
+from kubeshim.capture.report.inputs import InputFile
+from kubeshim.capture.report.reader import Reader
 from kubeshim.config.settings import Settings
 from kubeshim.lab.processes import KUBESHIM
 from kubeshim.pipeline import Exchange, Pipeline
@@ -31,7 +32,7 @@ class Traffic:
         request = Request(method=method, path=path, query=query, headers=headers, body=as_bytes(body))
         return Exchange(self._pipeline, request, upstream=None)
 
-    def call(self, url, *, answer=b"", code=200, answer_headers=(), chunks=None, notes=(), **request):
+    def call(self, url, *, answer=b"", code=200, answer_headers=(), chunks=None, notes=(), error="", **request):
         exchange = self.open(url, **request)
         headers = CIMultiDict({"Content-Type": JSON, **dict(answer_headers)})
         exchange.response = Response(code=code, headers=headers, body=as_bytes(answer), stream=chunks)
@@ -39,7 +40,7 @@ class Traffic:
             exchange.note(note)
         for chunk in chunks or ():
             exchange.relayed(chunk)
-        exchange.close()
+        exchange.close(error)
 
 
 @contextmanager
@@ -57,10 +58,10 @@ def records(path, kind="exchange"):
     return [record for record in map(json.loads, whole_lines) if record["type"] == kind]
 
 
-def report(*arguments):
-    return subprocess.run([*KUBESHIM, "report", *arguments], capture_output=True, text=True)
+def report(*arguments, **options):
+    return subprocess.run([*KUBESHIM, "report", *arguments], capture_output=True, text=True, **options)
 
 
-def findings(path):
-    reader = Reader(path)
-    return json.loads(encode(findings_of(exchanges_in(reader, most_events=0), reader)))
+def findings(path, target=None):
+    reader = Reader([InputFile(path)])
+    return json.loads(encode(findings_of(exchanges_in(reader, most_events=0), reader, target)))

@@ -191,7 +191,7 @@ def test_memory_does_not_grow_with_the_bodies_in_a_capture(path, tmp_path, form)
             traffic.call(PODS, answer={"pad": "x" * 30_000})
     output = tmp_path / "report"
     tracemalloc.start()
-    execute(Namespace(capture=path, format=form, output=output, check=False))
+    execute(Namespace(files=[path], target=None, format=form, output=output, check=False))
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < 3 << 20 < 14 << 20 < output.stat().st_size

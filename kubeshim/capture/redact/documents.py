@@ -78,6 +78,15 @@ class DocumentRedactor:
         self._values_left = MOST_VALUES
         return self._at(path, value)
 
+    def name_in(self, metadata: Json) -> str:
+        """Return an object's name, with its namespace where the request named none."""
+        name, namespace = dig(metadata, "name"), dig(metadata, "namespace")
+        if not isinstance(name, str):
+            return ""
+        if isinstance(namespace, str) and namespace and not self._location.namespace:
+            name = f"{namespace}/{name}"
+        return _shown_key(name)
+
     def _document(self, value: Json) -> Json:
         if isinstance(value, list):
             self._count(len(value))

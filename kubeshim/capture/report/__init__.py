@@ -1,1 +1,5 @@
-"""A capture, explained: `exchanges` joins its records, `findings` sums them up, and each format has a module."""
+"""A capture or an audit log, explained.
+
+`from_capture` and `from_audit` sum their input up as `findings`, and `verdict` judges those. Each output format has a
+module, and takes every count from the findings.
+"""

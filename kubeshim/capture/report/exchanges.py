@@ -1,12 +1,28 @@
-"""The records of one request, put together."""
+"""The records of one request, put together, and how that request turned out."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from msgspec.structs import replace
+
+from kubeshim.api.documents import dig, parse
 from kubeshim.api.http import Headers, Request
 from kubeshim.api.paths import Target, target_of
 from kubeshim.capture.records import Change, Closed, Event, Message, RequestRecord
+from kubeshim.errors import UNREACHABLE
+
+# The gravest comes first. A request has all that apply to it, and has `passed` if none does.
+OUTCOMES = ("unknown", "refused", "failed", "reported", "repaired", "open", "passed")
+OUTCOME_WORDS = {outcome: outcome for outcome in OUTCOMES} | {"unknown": "outcome unknown", "open": "still open"}
+
+# A watch, a followed log or an exec has no other way to end than these.
+_ORDINARY_ENDS = ("the client ", "kubeshim stopped", "kubeshim is stopping")
+_EVENT_TYPE = re.compile(r'\{"type":"(\w+)"')
+_GATEWAY_TIMEOUT = 504
+# For each ordinary event of a watch that may be kept, so many may be kept of those that kubeshim had to change.
+_CHANGED_EVENTS_PER_OTHER = 4
 
 
 @dataclass
@@ -17,6 +33,8 @@ class RecordedExchange:
     changes: list[Change] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
     event_count: int = 0
+    # The code and the message of a watch's ERROR event.
+    watch_error: tuple[int, str] | None = None
 
     @cached_property
     def target(self) -> Target | None:
@@ -24,22 +42,68 @@ class RecordedExchange:
         return target_of(Request(method=self.record.method, path=path, query=query, headers=Headers()))
 
     @property
-    def failed(self) -> bool:
-        """A watch or a followed log has no other end than to be broken off."""
-        endless = self.target and (self.target.verb == "watch" or self.target.subresource == "log")
-        broken = self.record.error and not (self.record.status == 101 or (endless and self.record.status))
-        return self.record.status >= 400 or bool(broken)
+    def call(self) -> str:
+        """What was called, without names: `list cronjobs.batch`."""
+        record, target = self.record, self.target
+        if target is None:
+            return f"{record.method} {record.url.partition('?')[0]}"
+        subresource = target.subresource.partition("/")[0]
+        return f"{target.verb or record.method} {target.resource}/{subresource}".rstrip("/")
 
     @property
-    def outcome(self) -> str:
-        outcomes = {change.outcome for change in self.changes}
-        if "refused" in outcomes:
-            return "refused"
-        if self.failed:
-            return "failed"
-        if "repaired" in outcomes:
-            return "repaired"
-        return "passed" if self.finished else "open"
+    def status(self) -> int:
+        if self.watch_error:
+            return self.watch_error[0]
+        return self.record.status
+
+    @cached_property
+    def problems(self) -> list[Change]:
+        """Return one entry for each thing that was not repaired. Its outcome is a word of `findings.Failure`."""
+        problems = {}
+        for change in self.changes:
+            if change.outcome != "repaired":
+                problems[change.outcome, change.repair] = replace(change, outcome=self._word_for(change))
+        was_refused = any(outcome == "refused" for outcome, _ in problems)
+        if not was_refused and (failure := self._failure()):
+            return [*problems.values(), failure]
+        return list(problems.values())
+
+    @cached_property
+    def outcomes(self) -> list[str]:
+        found = {problem.outcome.replace("broken", "failed") for problem in self.problems}
+        if any(change.outcome == "repaired" for change in self.changes):
+            found.add("repaired")
+        if not self.finished:
+            found.add("open")
+        return [outcome for outcome in OUTCOMES if outcome in found] or ["passed"]
+
+    @property
+    def _writes(self) -> bool:
+        return self.record.method not in ("GET", "HEAD", "OPTIONS")
+
+    def _word_for(self, change: Change) -> str:
+        """The client gets a lost connection in the form of a refusal, but kubeshim has stopped nothing."""
+        if change.outcome == "refused" and self._writes and "may have carried" in change.detail:
+            return "unknown"
+        if change.repair == UNREACHABLE:
+            return "broken"
+        return change.outcome
+
+    def _failure(self) -> Change | None:
+        record, target = self.record, self.target
+        cause = record.message or record.error
+        if self._writes and (record.status == _GATEWAY_TIMEOUT or (record.error and not record.status)):
+            return Change("", "unknown", f"the server may have carried the request out: {cause}")
+        if record.status >= 400:
+            return Change("", "failed", cause)
+        if self.watch_error:
+            return Change("", "failed", f"the watch ended with an error: {self.watch_error[1]}")
+        is_endless = record.status == 101 or (target and (target.verb == "watch" or target.subresource == "log"))
+        if not record.error or (is_endless and record.status and record.error.startswith(_ORDINARY_ENDS)):
+            return None
+        if not record.status:
+            return Change("", "broken", f"no answer had come when {record.error}")
+        return Change("", "broken", record.error)
 
 
 def exchanges_in(records: Iterable[RequestRecord], most_events: int | None) -> Iterator[RecordedExchange]:
@@ -51,13 +115,30 @@ def exchanges_in(records: Iterable[RequestRecord], most_events: int | None) -> I
             waiting[record.id] = RecordedExchange(so_far)
         exchange = waiting[record.id]
         if isinstance(record, Event):
-            exchange.record.status, exchange.record.seconds = 200, record.seconds
-            exchange.changes += record.changes
-            exchange.event_count += 1
-            if most_events is None or len(exchange.events) < most_events:
-                exchange.events.append(record)
+            _add_event(exchange, record, most_events)
         elif isinstance(record, Closed):
             exchange.record, exchange.finished = record, True
             exchange.changes += record.changes
             yield waiting.pop(record.id)
     yield from waiting.values()
+
+
+def event_type(event: Event) -> str:
+    if found := _EVENT_TYPE.match(event.body.content):
+        return found[1]
+    return ""
+
+
+def _add_event(exchange: RecordedExchange, event: Event, most_events: int | None) -> None:
+    exchange.record.status, exchange.record.seconds = 200, event.seconds
+    exchange.changes += event.changes
+    exchange.event_count += 1
+    is_error = event_type(event) == "ERROR"
+    if is_error:
+        status = dig(parse(event.body.content), "object")
+        code = dig(status, "code")
+        exchange.watch_error = (code if isinstance(code, int) else 500, str(dig(status, "message") or ""))
+    if most_events is not None and (is_error or any(change.is_needed for change in event.changes)):
+        most_events *= 1 + _CHANGED_EVENTS_PER_OTHER
+    if most_events is None or len(exchange.events) < most_events:
+        exchange.events.append(event)

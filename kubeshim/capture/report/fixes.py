@@ -7,18 +7,29 @@ from msgspec.structs import replace
 
 from kubeshim.api.paths import Target
 from kubeshim.call import Note
-from kubeshim.capture.records import Change
+from kubeshim.capture.records import Change, RecordedClient
 from kubeshim.catalog import REPAIRS
 from kubeshim.clients.profile import Profile
-from kubeshim.clients.shipped import shipped_profiles
+from kubeshim.clients.recognise import recognise
+from kubeshim.clients.shipped import shipped_names, shipped_profile, shipped_profiles
 
 MOST_FIXES = 10
+
+
+def profile_of(client: RecordedClient) -> Profile | None:
+    """Return the profile that kubeshim used, if that is a shipped one."""
+    recognised = recognise(client.user_agent).profile
+    if recognised and recognised.name == client.profile:
+        return recognised
+    if client.profile in shipped_names():
+        return shipped_profile(client.profile)
+    return None
 
 
 class Remedy:
     """Collects the distinct cases of one repair for one client."""
 
-    def __init__(self, repair: str, profile: str) -> None:
+    def __init__(self, repair: str, profile: Profile | None) -> None:
         self._record = REPAIRS.get(repair)
         self._profile = profile
         self._exact: dict[str, None] = {}
@@ -38,11 +49,12 @@ class Remedy:
     @cached_property
     def first_releases(self) -> list[Profile]:
         """Return one for each package that the client may be: some releases of two packages share a User-Agent."""
-        agents = [profile.user_agent for profile in shipped_profiles() if profile.name == self._profile]
+        if self._profile is None:
+            return []
         firsts: dict[str, Profile] = {}
-        for own in shipped_profiles():
+        for own in self._profile.releases:
             # If the client's own release would do, the change came from a rule in the config file.
-            if own.user_agent in agents and self._is_needed_by(own):
+            if self._is_needed_by(own):
                 releases = shipped_profiles(own.package)
                 for later in islice(filterfalse(self._is_needed_by, releases[releases.index(own) :]), 1):
                     firsts[own.package] = later

@@ -1,12 +1,18 @@
 "use strict";
 
-const ROW_PIXELS = 30;
+const ROW_PIXELS = 48;
 const BARS = 120;
-const CONTEXT_LINES = 3;
-const OUTCOMES = ["passed", "repaired", "refused", "failed", "open"];
+const TICKS = [0, 0.25, 0.5, 0.75, 1];
+const STATE_TONES = {
+  "will break": "failed",
+  "needs kubeshim": "repaired",
+  "needs attention": "refused",
+  "check the script": "open",
+  "may break": "open",
+};
 
 const byId = (id) => document.getElementById(id);
-const { findings, verdict, requests } = JSON.parse(byId("data").textContent);
+const { findings, outcomeWords, requests } = JSON.parse(byId("data").textContent);
 const filters = byId("filters");
 const start = requests[0]?.started ?? 0;
 const span = Math.max((requests.at(-1)?.started ?? 0) - start, 0.001);
@@ -19,35 +25,45 @@ function element(name, children = [], properties = {}) {
   const [tag, ...classes] = name.split(".");
   const node = Object.assign(document.createElement(tag), properties);
   node.classList.add(...classes);
-  for (const child of [children].flat(2)) if (child) node.append(child);
+  for (const child of [children].flat(Infinity)) if (child) node.append(child);
   return node;
 }
 
 const number = (value) => value.toLocaleString("en");
 const counted = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
-const clock = (seconds) => new Date(seconds * 1000).toISOString().slice(11, 23);
-const duration = (seconds) => (seconds < 1 ? `${Math.round(seconds * 1000)} ms` : `${seconds.toFixed(1)} s`);
+const iso = (seconds) => new Date(seconds * 1000).toISOString().replace("T", " ");
+const spansDates = iso(start).slice(0, 10) !== iso(start + span).slice(0, 10);
+const clock = (seconds) => (spansDates ? iso(seconds).slice(0, 19) : iso(seconds).slice(11, 23));
 const tone = (outcome) => (/^[a-z]+$/.test(outcome) ? outcome : "passed");
 const badge = (outcome, text) => element(`span.badge.${tone(outcome)}`, text);
 const withoutOptions = (url) => url.split("?")[0] + (/[?&]watch=/.test(url) ? "?watch" : "");
 const barOf = (request) => Math.min(Math.floor(((request.started - start) / span) * BARS), BARS - 1);
+const wordFor = (outcome) => outcomeWords[outcome] ?? outcome;
+
+function duration(seconds) {
+  if (seconds < 1) return `${Math.round(seconds * 1000)} ms`;
+  if (seconds < 120) return `${seconds.toFixed(1)} s`;
+  if (seconds < 7200) return `${Math.round(seconds / 60)} min`;
+  return `${Math.round(seconds / 3600)} h`;
+}
 
 // Summary
 
 function showSummary() {
-  byId("verdict").textContent = verdict;
+  byId("verdict").textContent = findings.verdict;
   const when = (moment) => moment.slice(0, 19).replace("T", " ");
   if (findings.started) byId("period").textContent = `${when(findings.started)} to ${when(findings.ended)} UTC`;
   byId("gaps").append(element("div", findings.gaps.map((gap) => element("p", gap))));
+  byId("remarks").append(element("div", findings.remarks.map((remark) => element("p", remark))));
+  byId("remarks").hidden = !findings.remarks.length;
   const total = (outcome, count, label) =>
     element(`button.${outcome === "*" ? "all" : outcome}`, [element("b", number(count)), element("span.quiet", label)], {
+      disabled: !requests.length,
       onclick: () => narrowTo({ outcome }),
     });
-  byId("totals").append(total("*", requests.length, "requests"));
-  for (const outcome of OUTCOMES) {
-    const count = requests.filter((request) => request.outcome === outcome).length;
-    if (count) byId("totals").append(total(outcome, count, outcome === "open" ? "still open" : outcome));
-  }
+  byId("totals").append(total("*", findings.requests, "requests"));
+  for (const [outcome, count] of Object.entries(findings.outcomes))
+    byId("totals").append(total(outcome, count, wordFor(outcome)));
   byId("clients").append(element("div", findings.clients.map(clientCard)));
 }
 
@@ -58,33 +74,64 @@ function advice(fix) {
 }
 
 function clientCard(client) {
-  const titles = (first, last) => element("div.finding.titles", [first, "Example", last].map((text) => element("h3", text)));
-  const row = (name, count, about, example, fixes) =>
-    element("div.finding", [
-      element("div", [name, count, element("p.quiet", about)]),
-      element("div", [
-        element("button.link", `${example.method} ${example.url}`, { onclick: () => reveal(example.id) }),
-        element("p.quiet", example.detail),
-      ]),
-      element("div", fixes.map(advice)),
-    ]);
-  const need = ({ repair, count, requests, summary, example, fixes }) => {
-    const times = count === requests ? "" : `${number(count)}× in `;
-    return row(badge("repaired", repair), times + counted(requests, "request"), summary, example, fixes);
-  };
-  const failure = ({ outcome, repair, status, call, requests, example, fix }) => {
-    const about = `${call}: ${outcome}, status ${status || "none"}`;
-    return row(badge(outcome, repair || `${status || outcome}`), counted(requests, "request"), about, example, [fix]);
-  };
-  const state = client.repairs.length ? badge("repaired", "needs kubeshim") : badge("passed", "nothing repaired");
+  const group = (titles, rows) =>
+    rows.length && [element("div.finding.titles", titles.map((text) => element("h3", text))), rows];
+  const row = (...cells) => element("div.finding", cells.map((cell) => element("div", cell)));
+  const quiet = (text) => element("p.quiet", text);
+  // `like` holds the values of the filters that select the requests for which the example stands.
+  const example = ({ id, method, url, object, detail }, like) => [
+    id
+      ? element("button.link", `${method} ${url}`, { onclick: () => reveal(id, { agent: client.user_agent, ...like }) })
+      : element("code", `${method} ${url}`),
+    quiet([object, detail].filter(Boolean).join(": ")),
+  ];
+  const removed = (call) =>
+    row(
+      [
+        badge(call.repaired ? "repaired" : "failed", call.repaired ? "kubeshim repairs it" : "kubeshim cannot repair it"),
+        counted(call.requests, "request"),
+        quiet(`${call.api_version} ${call.resource} (${call.verbs.join(", ")}): removed by ${call.removed_by}`),
+      ],
+      example(call.example, { words: `/${call.api_version}/ /${call.resource.replace("/", " /")}` }),
+      advice(call.fix),
+    );
+  const need = ({ repair, count, requests, summary, look_for, fixes, ...rest }) =>
+    row(
+      [
+        badge(look_for ? "open" : "repaired", repair),
+        requests && [count !== requests && `${number(count)}× in `, counted(requests, "request")],
+        quiet(summary),
+      ],
+      example(rest.example, { repair }),
+      [look_for, ...fixes].filter(Boolean).map(advice),
+    );
+  const failure = ({ outcome, repair, status, call, requests, fix, ...rest }) =>
+    row(
+      [
+        badge(outcome, outcome === "unknown" ? wordFor(outcome) : repair || `${status >= 400 ? status : outcome}`),
+        requests && counted(requests, "request"),
+        quiet([`${call}: ${wordFor(outcome)}`, status && `, status ${status}`]),
+      ],
+      example(rest.example, { outcome: outcome.replace("broken", "failed"), repair: repair || "*", words: `${call} ${status || ""}` }),
+      advice(fix),
+    );
+  const known = ({ repair, symptom, fix }) => row(badge("open", repair), symptom, advice(fix));
+  const knownTitle = `${counted(client.known_failures.length, "known failure")} of ${client.label} on ${findings.target}`;
   return element("section.card", [
     element("div.heading", [
-      element("h2", client.label),
-      element("span.quiet", `${client.user_agent || "no User-Agent"} · ${counted(client.requests, "request")}`),
-      state,
+      element("h2", client.user || client.label),
+      client.requests && element("span.quiet", `${client.user_agent || "no User-Agent"} · ${counted(client.requests, "request")}`),
+      badge(STATE_TONES[client.state] ?? "passed", client.state),
     ]),
-    client.repairs.length && [titles("Repaired", "Lasting fix"), ...client.repairs.map(need)],
-    client.failures.length && [titles("Not repaired", "Way out"), ...client.failures.map(failure)],
+    group([`Will break on ${findings.target}`, "Example", "Lasting fix"], client.will_break.map(removed)),
+    group(["Repaired", "Example", "Lasting fix"], client.repairs.filter((one) => !one.look_for).map(need)),
+    group(["Not repaired", "Example", "Way out"], client.failures.map(failure)),
+    group(["Repaired just in case", "Example", "What to check"], client.repairs.filter((one) => one.look_for).map(need)),
+    client.known_failures.length &&
+      element("details.known", [
+        element("summary", `${knownTitle}, which the script may not meet and kubeshim repairs`),
+        client.known_failures.map(known),
+      ]),
   ]);
 }
 
@@ -92,10 +139,10 @@ function clientCard(client) {
 
 function showTimeline(matching) {
   const bars = Array.from({ length: BARS }, () => []);
-  for (const request of matching) bars[barOf(request)].push(request.outcome);
+  for (const request of matching) bars[barOf(request)].push(request.outcomes[0]);
   const tallest = Math.max(...bars.map((bar) => bar.length));
   const column = (outcomes, index) => {
-    const parts = OUTCOMES.map((outcome) => {
+    const parts = Object.keys(outcomeWords).map((outcome) => {
       const count = outcomes.filter((other) => other === outcome).length;
       return count && element(`i.${outcome}`, [], { style: `height: ${(100 * count) / tallest}%` });
     });
@@ -109,37 +156,46 @@ function showTimeline(matching) {
     });
   };
   byId("timeline").replaceChildren(...bars.map(column));
-  byId("axis").replaceChildren(...[0, 0.25, 0.5, 0.75, 1].map((part) => element("span", clock(start + part * span))));
+  byId("axis").replaceChildren(...TICKS.map((part) => element("span", clock(start + part * span))));
 }
 
+const filterValues = () => Object.fromEntries(new FormData(filters));
+
 function applyFilters() {
-  const { words, agent, repair, outcome } = Object.fromEntries(new FormData(filters));
+  const { words, agent, repair, outcome } = filterValues();
   const sought = words.toLowerCase().split(" ");
   const matching = requests.filter(
     (request) =>
       ["*", request.agent].includes(agent) &&
       ["*", ...request.repairs].includes(repair) &&
-      ["*", request.outcome].includes(outcome) &&
+      ["*", ...request.outcomes].includes(outcome) &&
       sought.every((word) => request.searched.includes(word)),
   );
   shown = matching.filter((request) => chosenBar === null || barOf(request) === chosenBar);
   byId("shown").textContent = `${number(shown.length)} of ${number(requests.length)}`;
+  if (chosenBar !== null) byId("shown").append(`, from ${clock(start + (chosenBar * span) / BARS)}`);
   byId("rows").style.height = `${shown.length * ROW_PIXELS}px`;
   byId("list").scrollTop = 0;
   showTimeline(matching);
-  choose(shown.includes(chosen) ? chosen : (shown.find((request) => request.changes.length) ?? shown[0]));
+  choose(shown.includes(chosen) ? chosen : (shown.find((request) => request.outcomes[0] !== "passed") ?? shown[0]));
+}
+
+function setFilters(values, bar = null) {
+  filters.reset();
+  for (const [name, value] of Object.entries(values)) filters.elements[name].value = value;
+  chosenBar = bar;
+  applyFilters();
 }
 
 function narrowTo(values) {
-  filters.reset();
-  for (const [name, value] of Object.entries(values)) filters.elements[name].value = value;
-  applyFilters();
+  setFilters(values);
   byId("requests").scrollIntoView({ block: "nearest" });
 }
 
-function reveal(id) {
+function reveal(id, values) {
   chosen = requests.find((request) => request.id === id);
-  narrowTo({});
+  narrowTo(values);
+  byId("list").focus({ preventScroll: true });
 }
 
 // Only the rows in sight exist.
@@ -147,18 +203,26 @@ function showRows() {
   const { scrollTop, clientHeight } = byId("list");
   const first = Math.max(Math.floor(scrollTop / ROW_PIXELS) - 10, 0);
   const row = (request, index) => {
+    const [outcome] = request.outcomes;
+    const isPlain = outcome === "passed" || outcome === "repaired";
+    const named = request.method === "POST" && !request.url.includes(`/${request.object}`) && request.object;
     const cells = [
-      element("span.quiet", clock(request.started)),
-      element("span", request.method),
+      element("span.method", request.method),
       element("span.path", element("bdi", withoutOptions(request.url)), { title: request.url }),
-      request.repairs.length ? badge(request.outcome, request.repairs.join(", ")) : element("span"),
       element("span.status", `${request.status || "–"}`),
-      element("span.quiet", request.outcome === "open" ? "open" : duration(request.seconds)),
+      element("span.about", [
+        element("span.quiet", clock(request.started)),
+        !isPlain && badge(outcome, wordFor(outcome)),
+        request.repairs.length && badge(outcome, request.repairs.join(", ")),
+        named && element("span.quiet", named),
+      ]),
+      element("span.quiet", request.outcomes.includes("open") ? "open" : duration(request.seconds)),
     ];
-    return element(`div.row.${request.outcome}`, cells, {
+    return element(`div.row.${outcome}`, cells, {
+      id: `row-${first + index}`,
       role: "option",
       ariaSelected: `${request === chosen}`,
-      style: `top: ${(first + index) * ROW_PIXELS}px`,
+      style: `top: ${(first + index) * ROW_PIXELS}px; height: ${ROW_PIXELS}px`,
       onclick: () => choose(request),
     });
   };
@@ -168,125 +232,154 @@ function showRows() {
 function choose(request) {
   chosen = request;
   const list = byId("list");
-  const top = shown.indexOf(request) * ROW_PIXELS;
-  list.scrollTop = Math.min(Math.max(list.scrollTop, top + ROW_PIXELS - list.clientHeight), top);
+  const index = shown.indexOf(request);
+  list.scrollTop = Math.min(Math.max(list.scrollTop, (index + 1) * ROW_PIXELS - list.clientHeight), index * ROW_PIXELS);
+  list.setAttribute("aria-activedescendant", request ? `row-${index}` : "");
   showRows();
   byId("detail").replaceChildren(request ? detail(request) : element("p.quiet", "No request matches."));
   byId("detail").scrollTop = 0;
+  remember();
+}
+
+function moveSelection(event) {
+  const page = Math.max(Math.floor(byId("list").clientHeight / ROW_PIXELS) - 1, 1);
+  const step = { ArrowDown: 1, ArrowUp: -1, PageDown: page, PageUp: -page, End: Infinity, Home: -Infinity }[event.key];
+  if (!step) return;
+  event.preventDefault();
+  choose(shown[Math.min(Math.max(shown.indexOf(chosen) + step, 0), shown.length - 1)]);
+}
+
+// The history entry holds the filters and the selection, so that Back and a reload bring both.
+function remember() {
+  try {
+    history.replaceState({ values: filterValues(), bar: chosenBar, id: chosen?.id }, "");
+  } catch {
+    // Browsers limit how often the entry may change, and a key that is held down passes that limit.
+  }
+}
+
+function recall() {
+  const { values = {}, bar = null, id } = history.state ?? {};
+  chosen = requests.find((request) => request.id === id);
+  // The file may have been written anew since then.
+  setFilters(chosen || !id ? values : {}, chosen || !id ? bar : null);
 }
 
 // One request
 
-function detail({ method, url, status, seconds, agent, outcome, problem, ...parts }) {
-  const { changes, moreChanges, request, sent, response, events, eventCount } = parts;
-  const section = (title, children) => [element("h3", title), children];
-  const event = ([after, body]) => {
-    const name = /"name":"([^"]*)"/.exec(body.text)?.[1] ?? "";
-    const summary = `+${duration(after)} ${/"type":"(\w+)"/.exec(body.text)?.[1] ?? ""} ${name}`;
-    return element("details", [element("summary", summary), message("", { body })]);
-  };
+function detail({ method, url, status, seconds, agent, object, outcomes, problems, ...parts }) {
+  const { changes, moreChanges, request, sent, received, response, events, eventCount } = parts;
   const asked = `${method} ${url}`;
+  const facts = [outcomes.map(wordFor).join(", "), object, `status ${status || "none"}`, duration(seconds), agent];
   return element("div", [
     element("h2", asked),
-    element("p.quiet", `${outcome} · status ${status || "none"} · ${duration(seconds)} · ${agent}`),
-    problem && element(`p.problem.${outcome}`, problem),
-    changes.length && section("What kubeshim did", element("div", changes.map(change))),
+    element("p.quiet", facts.filter(Boolean).join(" · ")),
+    problems.map((problem) => element(`p.problem.${outcomes[0]}`, problem)),
+    changes.length && section("What kubeshim did", changes.map(change)),
     moreChanges && element("p.quiet", `${number(moreChanges)} more are in the capture.`),
-    sent && section("Request, as kubeshim changed it", diff(lines(asked, request, sorted), lines(sent.line, sent, sorted))),
+    sent && section("Request, as kubeshim changed it", changedRequest(sent)),
+    received && translation(received, response?.body),
+    eventCount && section(`Watch events: ${events.length} of ${number(eventCount)}`, events.map(watchEvent)),
     section("Request from the client", message(asked, request)),
-    response && section("Response to the client", message(`${status}`, response)),
-    eventCount && section(`Watch events: ${events.length} of ${number(eventCount)}`, element("div", events.map(event))),
+    response && section("Response to the client", message(`${status}`, received ? { headers: response.headers } : response)),
   ]);
 }
 
-function change({ repair, outcome, detail, count = 1, field, before, after }) {
-  const valueLines = (value) => (value === undefined ? [] : indented(JSON.stringify(value)));
+const section = (title, children) => [element("h3", title), children];
+
+function change({ repair, outcome, detail, count, object, diff }) {
   return element("div.change", [
-    element("p", [badge(outcome, repair), ` ${detail}`, count > 1 && element("b", ` (and ${number(count - 1)} like it)`)]),
-    (before !== undefined || after !== undefined) && diff(valueLines(before), valueLines(after), field),
+    element("p", [
+      badge(outcome, repair),
+      object && element("b", ` ${object}:`),
+      ` ${detail}`,
+      count > 1 && element("b", ` (and ${number(count - 1)} like it)`),
+    ]),
+    diffOf(diff),
   ]);
 }
 
-function message(firstLine, content) {
-  const text = lines(firstLine, content).join("\n").trim();
-  return element("div", [text && element("pre", element("span", text)), element("p.quiet", content.body?.remark)]);
+function changedRequest(sent) {
+  return [
+    diffOf(sent.diff, [signed("del", sent.removedLines), signed("ins", sent.addedLines)]) ||
+      element("p.quiet", "They differ only in encoding, or in a redacted header."),
+    element("details", [element("summary", "All of it"), message(sent.line, sent)]),
+  ];
 }
 
-function lines(firstLine, { headers = "", body }, arrange = String) {
-  return [firstLine, ...headers.split("\n"), "", ...indented(arrange(body?.text ?? ""))];
+function translation(received, translated) {
+  return element("div.beside", [
+    element("div", section("The server's answer", message("", { body: received }))),
+    element("div", section("Translated for the client", message("", { body: translated }))),
+  ]);
 }
 
-// A client and the server order keys differently, and that is no change.
-function sorted(json) {
-  const byKey = (_, value) =>
-    value && typeof value === "object" && !Array.isArray(value)
-      ? Object.fromEntries(Object.entries(value).sort(([one], [other]) => (one < other ? -1 : 1)))
-      : value;
-  try {
-    return JSON.stringify(JSON.parse(json), byKey);
-  } catch {
-    return json;
-  }
+// Its body is laid out only when it is opened, since a watch has hundreds.
+function watchEvent({ seconds, type, object, marks, changes, body, received }) {
+  const summary = element("summary", [
+    `+${duration(seconds)} `,
+    type === "ERROR" ? badge("failed", type) : type,
+    ` ${object} `,
+    marks.map(([repair, outcome]) => badge(outcome, repair)),
+  ]);
+  const details = element("details.event", [summary, changes.map(change)]);
+  const layOut = () => details.append(received ? translation(received, body) : message("", { body }));
+  details.addEventListener("toggle", layOut, { once: true });
+  return details;
+}
+
+function message(firstLine, { headers = "", body }) {
+  const text = [firstLine, headers, "", ...indented(body?.text ?? "")].join("\n").trim();
+  return element("div", [text && element("pre", element("span", text)), element("p.quiet", body?.remark)]);
 }
 
 // JSON.parse would fail on a cut body, and round large integers.
 function indented(json) {
   let depth = 0;
   const newLine = (step) => "\n" + "  ".repeat((depth = Math.max(depth + step, 0)));
-  const spaced = json.replace(/"(?:[^"\\]|\\.)*"?|\{\}|\[\]|[{}[\],:]/g, (token) => {
+  const spaced = json.replace(/"(?:[^"\\]|\\.)*"?|\{\}|\[\]|\[cut\]$|[{}[\],:]/g, (token) => {
     if (token === "{" || token === "[") return token + newLine(1);
     if (token === "}" || token === "]") return newLine(-1) + token;
-    return token === "," ? token + newLine(0) : token === ":" ? ": " : token;
+    if (token === ",") return token + newLine(0);
+    return token === ":" ? ": " : token;
   });
   return spaced.split("\n");
 }
 
-// Returns [sign, line] pairs, by the longest common subsequence.
-function edits(before, after) {
-  const common = Array.from({ length: before.length + 1 }, () => new Uint16Array(after.length + 1));
-  for (let i = before.length - 1; i >= 0; i--)
-    for (let j = after.length - 1; j >= 0; j--)
-      common[i][j] = before[i] === after[j] ? common[i + 1][j + 1] + 1 : Math.max(common[i + 1][j], common[i][j + 1]);
-  const result = [];
-  for (let i = 0, j = 0; i < before.length || j < after.length; ) {
-    if (before[i] === after[j]) result.push([" ", before[i++]]), j++;
-    else if (j === after.length || (i < before.length && common[i + 1][j] >= common[i][j + 1])) result.push(["-", before[i++]]);
-    else result.push(["+", after[j++]]);
-  }
-  return result;
-}
+const signed = (tag, lines) => lines.map((line) => element(tag, `${tag === "del" ? "-" : "+"} ${line}`));
 
-function diff(before, after, title) {
-  const all = edits(before, after);
-  const near = (index) => all.slice(Math.max(index - CONTEXT_LINES, 0), index + CONTEXT_LINES + 1).some(([sign]) => sign !== " ");
-  const rows = all.map(([sign, line], index) => {
-    if (near(index)) return element({ "-": "del", "+": "ins", " ": "span" }[sign], `${sign} ${line}`);
-    return index && near(index - 1) && element("span.quiet", "  …");
-  });
-  if (!rows.some(Boolean)) rows.push(element("span.quiet", "They differ only in encoding, or in what is redacted or cut."));
-  return element("pre.diff", [title && element("span.quiet", title), rows]);
+// Returns nothing if there is nothing to show.
+function diffOf({ fields, remark }, firstRows = []) {
+  const lines = (key, json) => (json ? indented(key === undefined ? json : `${JSON.stringify(key)}:${json}`) : []);
+  const field = ({ path, key, before, after }) => [
+    path && element("span.quiet", path),
+    signed("del", lines(key, before)),
+    signed("ins", lines(key, after)),
+  ];
+  const rows = [firstRows, fields.map(field), remark && element("span.quiet", remark)].flat(Infinity).filter(Boolean);
+  return rows.length && element("pre.diff", rows);
 }
 
 // Start
 
 for (const request of requests) {
-  const { method, url, status, problem, client, repairs, changes } = request;
-  request.searched = [method, url, status, problem, client, ...repairs, ...changes.map((one) => one.detail)].join(" ").toLowerCase();
+  const { method, url, call, object, status, client, outcomes, failures, problems, repairs, changes, events } = request;
+  const inside = [...changes, ...events].flatMap((one) => [one.object, one.detail]);
+  const words = [method, url, call, object, status, client, outcomes.map(wordFor), failures, problems, repairs, inside];
+  request.searched = [...new Set(words.flat())].join(" ").toLowerCase();
 }
-for (const { label, user_agent } of findings.clients)
-  filters.elements.agent.add(new Option(label === "other" ? user_agent : label, user_agent));
+const labels = new Map(requests.map(({ agent, client }) => [agent, client]));
+for (const [agent, label] of labels) {
+  const isAmbiguous = label === "other" || [...labels.values()].filter((other) => other === label).length > 1;
+  filters.elements.agent.add(new Option(isAmbiguous ? agent || "no User-Agent" : label, agent));
+}
 for (const repair of new Set(requests.flatMap((request) => request.repairs))) filters.elements.repair.add(new Option(repair));
-for (const outcome of OUTCOMES) filters.elements.outcome.add(new Option(outcome));
+for (const [outcome, word] of Object.entries(outcomeWords)) filters.elements.outcome.add(new Option(word, outcome));
 filters.oninput = applyFilters;
 filters.onsubmit = (event) => event.preventDefault();
-filters.onreset = () => (chosenBar = null);
-filters.querySelector("button").onclick = () => narrowTo({});
+byId("clear").onclick = () => narrowTo({});
 byId("list").onscroll = window.onresize = showRows;
-byId("list").onkeydown = (event) => {
-  const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-  if (!step) return;
-  event.preventDefault();
-  choose(shown[shown.indexOf(chosen) + step] ?? chosen);
-};
+byId("list").onkeydown = moveSelection;
+byId("traffic").hidden = !requests.length;
 showSummary();
-applyFilters();
+recall();

@@ -1,0 +1,229 @@
+"""The apiserver's audit log, summed up for each caller. Only the fields below are ever decoded, so no body is."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+from msgspec import Struct, field
+from msgspec.json import Decoder
+from msgspec.structs import astuple, replace
+
+from kubeshim import lookahead
+from kubeshim.api.paths import Target
+from kubeshim.capture.files import MAX_LINE_BYTES, UNREADABLE
+from kubeshim.capture.report.findings import ClientFindings, Example, Findings, KnownFailure, counted
+from kubeshim.capture.report.inputs import Damage, InputFile
+from kubeshim.capture.report.upgrade import RemovedCalls, as_known_failures
+from kubeshim.capture.report.verdict import judge
+from kubeshim.clients.profile import Profile
+from kubeshim.clients.recognise import recognise
+from kubeshim.errors import UserError
+from kubeshim.schema.builtin import newest_minor
+
+# Callers choose their User-Agents and paths, so what is kept of them is bounded. The rest is counted together.
+MOST_CALLERS = 5_000
+MOST_REMOVED_CALLS = 10_000
+_LONGEST_TEXT = 200
+_OTHERS = ("(other callers)", "")
+
+_API_VERSION = "audit.k8s.io/"
+_BODY = re.compile(rb',"(?:request|response)Object":')
+_RELEASE = re.compile(r"1\.(\d{1,3})")
+# These are upgraded with the cluster, and follow its API versions.
+_CLUSTER_USERS = re.compile(r"system:(apiserver|kube-(controller-manager|scheduler|proxy)|node:.*)")
+_CLUSTER_PROGRAMS = ("kube-controller-manager/", "kube-proxy/", "kube-scheduler/")
+_CLUSTER_ACCOUNTS = "system:serviceaccount:kube-system:"
+_LIMITS = (
+    "An audit log cannot tell of calls that its policy leaves out, or of jobs that did not run in this period. "
+    "It cannot tell whether a script meets a known failure of its client, since that happens in the client.",
+    "A caller that takes its versions from discovery may move to the new ones by itself. "
+    "Calls that kubeshim already translates appear under their new version.",
+    "Manifests and Helm releases at rest make no calls. Check them with pluto (github.com/FairwindsOps/pluto).",
+)
+
+
+class _User(Struct, gc=False):
+    username: str = ""
+
+
+class _Resource(Struct, frozen=True, rename="camel", gc=False):
+    api_group: str = ""
+    api_version: str = ""
+    resource: str = ""
+    subresource: str = ""
+
+
+class _Annotations(Struct, gc=False):
+    removed_release: str = field(default="", name="k8s.io/removed-release")
+
+
+class _Event(Struct, rename="camel", gc=False):
+    """One stage of one request, or an EventList of them as a webhook receives it."""
+
+    api_version: str = ""
+    stage: str = ""
+    verb: str = ""
+    user: _User | None = None
+    user_agent: str = ""
+    object_ref: _Resource | None = None
+    request_uri: str = field(default="", name="requestURI")
+    request_received_timestamp: str = ""
+    annotations: _Annotations | None = None
+    items: "list[_Event] | None" = None
+
+
+_decode = Decoder(_Event).decode
+
+_Caller = tuple[str, str]
+
+
+class _Stages(Counter[str]):
+    """A request is logged at each stage that the policy keeps, so the fullest stage has the number of requests."""
+
+    @property
+    def requests(self) -> int:
+        return max(self.values())
+
+    def add(self, stage: str) -> None:
+        self[stage if stage in ("RequestReceived", "ResponseStarted", "Panic") else "ResponseComplete"] += 1
+
+
+def is_audit_log(file: InputFile) -> bool:
+    """The first line may be the end of one that was cut, as `tail -c` leaves it."""
+    return any(sign in file.first_line for sign in (_API_VERSION.encode(), b'"stageTimestamp"', b'"auditID"'))
+
+
+def findings_of(files: Sequence[InputFile], target: int | None) -> Findings:
+    tally, damage = _Tally(target or newest_minor()), Damage()
+    for file in files:
+        for event in _events_in(file, damage):
+            tally.add(event)
+    findings = tally.result()
+    findings.gaps += damage.gaps()
+    judge(findings)
+    return findings
+
+
+def _events_in(file: InputFile, damage: Damage) -> Iterator[_Event]:
+    has_events = False
+    for number, line in enumerate(file, 1):
+        if len(line) == MAX_LINE_BYTES and (body := _BODY.search(line)):
+            # The caller and the resource come before the bodies.
+            line = line[: body.start()] + b"}"
+        try:
+            event = _decode(line)
+        except UNREADABLE:
+            event = _Event()
+        if event.api_version.startswith(_API_VERSION):
+            has_events = True
+            yield from (event,) if event.items is None else event.items
+        elif line.strip():
+            damage.skip_line(file, number)
+    damage.end_file(file)
+    if file.first_line and not has_events:
+        raise UserError(f"{file.name} is not an audit log: no line of it is an audit.k8s.io event in JSON")
+
+
+class _Tally:
+    def __init__(self, target: int) -> None:
+        self._target = target
+        self._callers: dict[_Caller, _Stages] = {}
+        self._calls: dict[tuple[_Caller, _Resource, str], tuple[_Stages, Example, int]] = {}
+        self._events = 0
+        self._first = self._last = ""
+        self._gone = lru_cache(maxsize=4096)(self._find_gone)
+
+    def add(self, event: _Event) -> None:
+        self._events += 1
+        if time := event.request_received_timestamp[:_LONGEST_TEXT]:
+            self._first, self._last = min(self._first or time, time), max(self._last, time)
+        user = event.user.username if event.user else ""
+        if user.startswith("system:node:"):
+            user = "system:node:*"
+        caller = (user[:_LONGEST_TEXT], event.user_agent[:_LONGEST_TEXT])
+        resource = event.object_ref
+        # No resource has so long a name, and the cache below must not hold one.
+        if resource and sum(map(len, astuple(resource))) <= _LONGEST_TEXT:
+            announced = event.annotations.removed_release if event.annotations else ""
+            if gone := self._gone(resource, announced[:8]):
+                caller = self._add_removed_call(caller, resource, event, gone)
+                self._callers.setdefault(caller, _Stages())
+        if caller not in self._callers:
+            if len(self._callers) >= MOST_CALLERS:
+                caller = _OTHERS
+            self._callers.setdefault(caller, _Stages())
+        self._callers[caller].add(event.stage)
+
+    def result(self) -> Findings:
+        findings = Findings(source="audit log", target=f"1.{self._target}", events=self._events)
+        findings.started, findings.ended = self._first or None, self._last or None
+        removed = self._removed_calls()
+        of_cluster = 0
+        for caller, stages in self._callers.items():
+            findings.requests += stages.requests
+            if _is_part_of_cluster(*caller):
+                of_cluster += stages.requests
+                continue
+            user, user_agent = caller
+            client = recognise(user_agent)
+            found = ClientFindings(client.label, user_agent, user, requests=stages.requests)
+            if caller in removed:
+                found.will_break = removed[caller].result()
+            if client.profile:
+                found.known_failures = _known_failures(client.profile, self._target)
+            findings.clients.append(found)
+        if _OTHERS in self._callers:
+            findings.gaps.append(f"There are too many callers to list. The rest are counted as {_OTHERS[0]}.")
+        findings.remarks += filter(None, [lookahead.beyond_knowledge(self._target)])
+        if of_cluster:
+            findings.remarks.append(
+                f"The control plane, kubelets and kube-proxy made {counted(of_cluster, 'request')}. "
+                "They are upgraded with the cluster, and so are not listed."
+            )
+        findings.remarks += _LIMITS
+        return findings
+
+    def _find_gone(self, resource: _Resource, announced: str) -> int:
+        """Return the release by which the resource is gone, or 0 if the target still has it."""
+        if removal := lookahead.removal(_target_of(resource, ""), self._target):
+            return removal.gone
+        # The server announces the removal of a deprecated version, also in releases that kubeshim does not know.
+        if (release := _RELEASE.fullmatch(announced)) and newest_minor() < int(release[1]) <= self._target:
+            return int(release[1])
+        return 0
+
+    def _add_removed_call(self, caller: _Caller, resource: _Resource, event: _Event, gone: int) -> _Caller:
+        """Return the caller under which the call is counted."""
+        verb = event.verb[:_LONGEST_TEXT]
+        if (caller, resource, verb) not in self._calls:
+            if len(self._calls) >= MOST_REMOVED_CALLS:
+                caller, resource, verb = _OTHERS, replace(resource, subresource=""), ""
+            example = Example("", verb, event.request_uri.partition("?")[0][:_LONGEST_TEXT])
+            self._calls.setdefault((caller, resource, verb), (_Stages(), example, gone))
+        self._calls[caller, resource, verb][0].add(event.stage)
+        return caller
+
+    def _removed_calls(self) -> dict[_Caller, RemovedCalls]:
+        removed: dict[_Caller, RemovedCalls] = {}
+        for (caller, resource, verb), (stages, example, gone) in self._calls.items():
+            target = _target_of(resource, verb)
+            removal = lookahead.removal(target, self._target, recognise(caller[1]).profile)
+            calls = removed.setdefault(caller, RemovedCalls())
+            calls.add(target, removal or lookahead.untranslated(gone), example, stages.requests)
+        return removed
+
+
+def _target_of(resource: _Resource, verb: str) -> Target:
+    return Target(verb, resource.api_group, resource.api_version, resource.resource, subresource=resource.subresource)
+
+
+def _is_part_of_cluster(user: str, user_agent: str) -> bool:
+    if _CLUSTER_USERS.fullmatch(user):
+        return True
+    return user.startswith(_CLUSTER_ACCOUNTS) and user_agent.startswith(_CLUSTER_PROGRAMS)
+
+
+@lru_cache(maxsize=1024)
+def _known_failures(profile: Profile, target: int) -> list[KnownFailure]:
+    return as_known_failures(lookahead.known_failures(profile, target), profile)

@@ -33,6 +33,9 @@ def make_base(folder):
     shutil.rmtree(root / "var/cache/apt")
     shutil.rmtree(root / "usr/local")
     shutil.copytree(programs.python("3.13").parents[1], root / "usr/local", symlinks=True)
+    # With chroot isolation, Buildah would follow Debian's absolute link out of the image to mount a volume.
+    (root / "var/run").unlink()
+    (root / "var/run").symlink_to("../run")
     # pip has to trust in the build what it trusts on this machine.
     shutil.copy(ssl.get_default_verify_paths().cafile, root / "etc/pip-ca.crt")
     (root / "etc/pip.conf").write_text("[global]\ncert = /etc/pip-ca.crt\n")

@@ -2,6 +2,8 @@
 
 import argparse
 import copy
+import gc
+import os
 import sys
 
 from kubeshim.api import yaml_edits, yaml_files
@@ -21,6 +23,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> int:
     chosen, removes = sidecar_options.read(arguments), options.switch(arguments, "remove")
+    if arguments.file is None and os.isatty(0):
+        raise UserError("name a manifest, or pipe one in")
+    # Manifests have no cycles, and looking for them would take over half the time for a large one.
+    gc.disable()
     source, name = arguments.file, arguments.file
     if arguments.file in (None, "-"):
         source, name = 0, "standard input"

@@ -25,8 +25,10 @@ class Verdict(Observer):
             self._repairs[note.repair] += 1
 
     def tell(self) -> None:
-        if self._repairs:
+        if any(not REPAIRS[name].look_for for name in self._repairs):
             verdict = "needed"
+        elif self._repairs:
+            verdict = "unsure"
         elif self._requests:
             verdict = "not-needed"
         else:

@@ -11,6 +11,8 @@ from kubeshim.lab.waiting import wait_for
 from tests.sidecar.manifests import inject_into, member
 from tests.support.commands import kubeshim
 
+pytestmark = pytest.mark.programs
+
 
 @pytest.fixture(scope="module")
 def webhook(start_webhook):

@@ -30,6 +30,13 @@ def parse(data: bytes | str) -> Json:
         return None
 
 
+def ending_like(original: bytes, rewritten: bytes) -> bytes:
+    """The server ends a document with a newline, and scripts that read lines rely on that."""
+    if original.endswith(b"\n"):
+        return rewritten + b"\n"
+    return rewritten
+
+
 def clone(document: Json) -> Json:
     return decode(encode(document))
 

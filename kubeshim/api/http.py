@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 from multidict import CIMultiDict
 
-from kubeshim.api.documents import Json, Object, encode, parse
+from kubeshim.api.documents import Json, Object, encode, ending_like, parse
 from kubeshim.api.limits import parse_limited
 
 JSON = "application/json"
@@ -66,7 +66,7 @@ class Message(Struct, frozen=True, kw_only=True):
         return replace(self, body=body)
 
     def with_json(self, document: Json) -> Self:
-        return self.with_body(encode(document))
+        return self.with_body(ending_like(self.body, encode(document)))
 
     def with_header(self, name: str, value: str) -> Self:
         headers = self.headers.copy()

@@ -52,7 +52,7 @@ def failure(code: int, message: str) -> Response:
     if code == 422:
         # For Invalid, kubectl prints the causes and not the message.
         document["details"] = {"causes": [{"message": document["message"]}]}
-    return Response(code=code, headers=CIMultiDict({"Content-Type": JSON}), body=encode(document))
+    return Response(code=code, headers=CIMultiDict({"Content-Type": JSON}), body=encode(document) + b"\n")
 
 
 def explained(answer: Response, cause: str) -> Response:

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from msgspec import DecodeError, Raw
 from msgspec.json import Decoder
 
-from kubeshim.api.documents import MAX_OBJECT_BYTES, Object, clone, decode, encode, object_too_large, parse
+from kubeshim.api.documents import MAX_OBJECT_BYTES, Object, clone, decode, encode, ending_like, object_too_large, parse
 from kubeshim.errors import FAULT, Refusal
 
 BATCH_BYTES = 96 << 10
@@ -63,7 +63,7 @@ class ListFilter:
                 edited = self._edited(decode(rest))
                 if edited is None:
                     return rest
-                return encode(edited)
+                return ending_like(rest, encode(edited))
             items = bytes(_fields(_OPENING + rest)["items"])
             return head + self._edit_items(items)[1:] + self._tail(rest[len(items) - 1 :])
         except DecodeError as error:
@@ -100,7 +100,7 @@ class ListFilter:
         edited = self._edited(envelope)
         if edited is None:
             return tail
-        return encode({"items": [], **edited}).removeprefix(_OPENING + b"]")
+        return ending_like(tail, encode({"items": [], **edited}).removeprefix(_OPENING + b"]"))
 
     def _batch(self) -> bytes:
         """Take the whole items off the front of the buffer, looking for their end in ever larger windows."""

@@ -8,7 +8,7 @@ from msgspec import DecodeError, Raw, ValidationError
 from msgspec.json import Decoder
 from msgspec.structs import replace
 
-from kubeshim.api.documents import FieldPath, Json, Object, decode, dig, encode, parse, same
+from kubeshim.api.documents import FieldPath, Json, Object, decode, dig, encode, ending_like, parse, same
 from kubeshim.call import Lens, Note
 from kubeshim.view.checks import check_for
 from kubeshim.view.partial import PartialView, fields_of
@@ -40,7 +40,9 @@ class Viewer:
         self._noted_paths: list[FieldPath] = []
 
     def object(self, body: bytes) -> bytes:
-        return self._object(body) or body
+        if view := self._object(body):
+            return ending_like(body, view)
+        return body
 
     def envelope(self, part: Object) -> None:
         if is_other_kind(part):

@@ -1,18 +1,20 @@
 """What a run tells its user as it ends."""
 
 import logging
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
 
 from kubeshim.call import Note
 from kubeshim.catalog import REPAIRS, enabled_repairs
 from kubeshim.clients.recognise import advice_on_profile
 from kubeshim.config.settings import Settings
+from kubeshim.observe.server_errors import describe
 from kubeshim.pipeline import Exchange, Observer
 
 logger = logging.getLogger(__name__)
 
 _MOST_CAUTIONS = 20
+_LAST_ERRORS = 3
 # The last Kubernetes release to stop serving an API version that kubeshim translates.
 _LAST_REMOVAL = 32
 _NO_REQUEST = (
@@ -36,6 +38,7 @@ class Summary(Observer):
         self._old_client_walked_discovery = False
         self._advice: dict[str, None] = {}
         self._hooked: dict[tuple[str, str], None] = {}
+        self._errors: deque[str] = deque(maxlen=_LAST_ERRORS)
 
     def opened(self, exchange: Exchange) -> None:
         self._requests += 1
@@ -53,6 +56,17 @@ class Summary(Observer):
         self._calls[kind] += exchange.counts[kind] == 1
         if note.caution and len(self._cautions) < _MOST_CAUTIONS:
             self._cautions[note.caution] = None
+
+    def closed(self, exchange: Exchange) -> None:
+        answer, target = exchange.response, exchange.target
+        if not answer or answer.code < 400 or (target and target.subresource.startswith("proxy")):
+            return
+        # A refusal of kubeshim's own has been logged already.
+        if not any(outcome == "refused" for _, outcome in exchange.counts):
+            error = f"{exchange.request.method} {exchange.request.path}: {describe(answer)}"
+            if error in self._errors:
+                self._errors.remove(error)
+            self._errors.append(error)
 
     def hooked(self, note: Note) -> None:
         self._hooked[note.repair, note.outcome] = None
@@ -80,8 +94,14 @@ class Summary(Observer):
         for caution in self._cautions:
             yield f"caution: {caution}"
         yield from self._advice
+        if failed and not self._has_repaired():
+            yield from (f"the server answered {error}" for error in self._errors)
         if failed and self._old_client_walked_discovery:
             yield _OLD_DISCOVERY
+
+    def _has_repaired(self) -> bool:
+        """A repair that is made just in case, such as one of discovery, does not count."""
+        return any(outcome == "repaired" and not REPAIRS[repair].look_for for repair, outcome in self._calls)
 
     def _tally(self, repair: str, outcome: str) -> str:
         calls, notes = self._calls[repair, outcome], self._notes[repair, outcome]

@@ -99,6 +99,8 @@ class Lens:
     # An object that meets all of these rules is not decoded, and may never reach `show`. A lens that changes every
     # object has None here.
     rules: frozenset[Rule] | None = None
+    # What is noted when `restore` has changed a write.
+    restore_detail = "the write was turned from the view into the server's terms"
     # A lens that only drops what this model rejects says so here, and most of its work is then done in C.
     strict_model: Shape | None = None
 
@@ -175,18 +177,26 @@ class Call(Struct, frozen=True):
 
     async def look_up(self, path: str) -> Response:
         """GET a path as the caller. Return a success, a 403, a 404 or a 405, and raise a Refusal for anything else."""
-        own = self.request.headers.items()
-        headers = CIMultiDict((name, value) for name, value in own if not name.lower().startswith(_MESSAGE_HEADERS))
-        headers["Accept"] = JSON
         try:
             async with asyncio.timeout(LOOK_UP_SECONDS):
-                answer = await self.upstream.send(Request(method="GET", path=path, headers=headers))
+                answer = await self.upstream.send(self._own_request("GET", path))
         except TimeoutError:
             cause = f"the look-up of {path} got no answer within {LOOK_UP_SECONDS} seconds"
             raise Refusal(UNREACHABLE, cause, 504) from None
         if not answer.ok and answer.code not in _UNREADABLE:
             raise LookUpFailed(path, answer)
         return answer
+
+    async def write(self, method: str, path: str, document: Object, media_type: str = JSON) -> Response:
+        """Send a write of kubeshim's own, as the caller."""
+        request = self._own_request(method, path).with_json(document).with_header("Content-Type", media_type)
+        return await self.upstream.send(request)
+
+    def _own_request(self, method: str, path: str) -> Request:
+        own = self.request.headers.items()
+        headers = CIMultiDict((name, value) for name, value in own if not name.lower().startswith(_MESSAGE_HEADERS))
+        headers["Accept"] = JSON
+        return Request(method=method, path=path, headers=headers)
 
     async def live_object(self, target: Target) -> Response:
         """Look up the object that a write addresses, once for each attempt. A success holds a JSON object."""

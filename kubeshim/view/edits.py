@@ -110,7 +110,7 @@ def _most_involved(lenses: Sequence[Lens], write: Write, stages: list[Json]) -> 
 def _note_change(call: Call, lens: Lens) -> None:
     # A lens that changes every object is noted by its step, once for the whole request.
     if lens.rules is not None:
-        call.note(Note(lens.repair, "the write was turned from the view into the server's terms"))
+        call.note(Note(lens.repair, lens.restore_detail))
 
 
 def _stored_directly(write: Write, live: Object, shape: Shape) -> Object | None:

@@ -32,8 +32,8 @@ _NEVER_UNCONDITIONAL = {
     "volumeattachments",
 }
 
-# What to send, to answer or to refuse with, if the live object cannot be had.
-_Fallback = Call | Response | Refusal
+# What to answer or to refuse with if the live object cannot be had. With None, the write is converted without it.
+_Fallback = Response | Refusal | None
 
 
 class WriteBack:
@@ -58,6 +58,8 @@ class WriteBack:
         if need is Need.REQUIRED:
             cause = "to lose nothing, this write must be compared with the live object; let the caller get that object"
             return await self._with_live(Refusal(self._repair, cause))
+        if need is Need.WANTED:
+            return await self._with_live(None)
         try:
             plain = self._converted(None)
         except NeedsLive as refusal:
@@ -65,8 +67,6 @@ class WriteBack:
                 raise
             self._repair = refusal.repair
             return await self._with_live(refusal)
-        if need is Need.WANTED:
-            return await self._with_live(plain)
         answer = await self._send(plain)
         if write.form == "json" and answer.code == 422:
             # The patch may lean on something that only the view has, such as a list that was filled in.
@@ -104,8 +104,13 @@ class WriteBack:
     async def _without_live(self, found: Response, fallback: _Fallback) -> Response:
         if isinstance(fallback, Response):
             return fallback
-        if isinstance(fallback, Call):
-            return await self._send(fallback)
+        if fallback is None:
+            try:
+                plain = self._converted(None)
+            except NeedsLive as refusal:
+                fallback = refusal
+            else:
+                return await self._send(plain)
         if found.code != 404:
             self._call.note(Note(fallback.repair, str(fallback), "refused"))
             return explained(found, str(fallback))

@@ -1,0 +1,60 @@
+"""Until 1.24 every ServiceAccount was given a token Secret. A script that waits for one is told that it is in vain."""
+
+import itertools
+from functools import lru_cache
+
+from kubeshim.api.documents import Json, dig
+from kubeshim.api.http import Response
+from kubeshim.api.paths import Target
+from kubeshim.call import Call, Note, Send
+from kubeshim.record import Repair, Stage
+from kubeshim.repairs import token_secret
+
+NAME = "token-wait"
+
+# Current tools read ServiceAccounts for other reasons. From them only this many reads of one look like a wait.
+_READS_IN_A_WAIT = 3
+_WHY = f"since 1.{token_secret.GONE_SINCE} a ServiceAccount gets no token Secret, however long a script waits for it"
+_FIX = f"{token_secret.RECORD.lasting_fix} With --enable {token_secret.NAME}, kubeshim creates that Secret."
+
+_reads = lru_cache(1024)(lambda uid: itertools.count(1))
+
+
+async def repair(call: Call, send: Send) -> Response:
+    target = call.target
+    if not target or token_secret.NAME in call.enabled or not _may_seek_a_token(call, target):
+        return await send(call)
+    answer = await send(call.buffered())
+    if not answer.is_json_success or not _is_in_vain(call, answer.json()):
+        return answer
+    if not await token_secret.server_makes_none(call):
+        return answer
+    call.note(Note(NAME, _WHY, "reported", caution=f"{_WHY}. {_FIX}"))
+    return answer.with_warning(f"kubeshim: {_WHY}. {_FIX}")
+
+
+def _may_seek_a_token(call: Call, target: Target) -> bool:
+    if target.resource == "secrets" and target.verb == "list" and target.namespace:
+        terms = (call.request.param("fieldSelector") or "").replace("==", "=").split(",")
+        return f"type={token_secret.TYPE}" in terms
+    return target.resource == "serviceaccounts" and target.verb == "get"
+
+
+def _is_in_vain(call: Call, document: Json) -> bool:
+    if dig(document, "kind") == "SecretList":
+        return not document.get("items")
+    if not token_secret.lacks_a_token(document):
+        return False
+    if (call.client.kubernetes_minor or token_secret.GONE_SINCE) < token_secret.GONE_SINCE:
+        return True
+    return next(_reads(str(dig(document, "metadata", "uid")))) >= _READS_IN_A_WAIT
+
+
+RECORD = Repair(
+    name=NAME,
+    summary="a ServiceAccount has no token Secret, and will get none",
+    lasting_fix=_FIX,
+    step=repair,
+    stage=Stage.SERVER,
+    rank=5,
+)

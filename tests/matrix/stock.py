@@ -77,7 +77,7 @@ class Stock:
                     self._create(item)
         if unstocked := {resource.kind for resource in served} - self.items.keys():
             raise AssertionError(f"tests/matrix/objects has no {', '.join(sorted(unstocked))} for 1.{self.minor}")
-        self.resources = served + list(self._translated())
+        self.resources = served + list(self._translated(served))
         self._settle()
 
     def close(self):
@@ -135,9 +135,10 @@ class Stock:
             if before == [item.stored for item in items]:
                 return
 
-    def _translated(self):
+    def _translated(self, served):
+        versions = {resource.api_version for resource in served}
         for row in REMOVED:
-            if row.successor and row.life.gone <= self.minor and row.kind in self.items:
+            if versions.intersection(row.successors) and row.life.gone <= self.minor and row.kind in self.items:
                 yield replace(self.items[row.kind][0].resource, api_version=row.api_version, translated=True)
 
 

@@ -10,6 +10,7 @@ from msgspec import to_builtins
 
 from kubeshim.cli import options
 from kubeshim.cli.target import add_target
+from kubeshim.clients.programs import client_of
 from kubeshim.config.settings import Settings
 from kubeshim.doctor.examine import Examination
 from kubeshim.doctor.findings import Finding, as_text
@@ -24,6 +25,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add(parser, "--config", "FILE", "kubeshim's own config file")
     parser.add_argument("--python", metavar="PATH", help="check the client installed in this interpreter")
     parser.add_argument("--package", metavar="NAME", help="that client (default: kubernetes, else kubernetes_asyncio)")
+    parser.add_argument("--program", metavar="PATH", help="check the client of this Go executable or Node script")
+    options.add(parser, "--profile", "NAME", "check the client release of this profile: a name or a file")
     add_target(parser)
     parser.add_argument("--check", action="store_true", help="also exit with status 1 if --target removes a version")
     parser.add_argument("--format", choices=("text", "json"), default="text", help="default: text")
@@ -33,6 +36,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     if arguments.check and not arguments.target:
         raise UserError("--check needs --target, the release to check against")
+    if arguments.program:
+        if arguments.python:
+            raise UserError("--program and --python each name a client; give one of them")
+        arguments.profile = _profile_of(arguments.program)
     settings, about_config = _settings(arguments)
     examination = Examination(settings, os.environ, [about_config], arguments.target)
     findings = asyncio.run(
@@ -46,6 +53,15 @@ def execute(arguments: argparse.Namespace) -> int:
     else:
         sys.stdout.buffer.write(as_text(findings).encode())
     return 0 if is_healthy else 1
+
+
+def _profile_of(path: str) -> str:
+    if program := client_of([path]):
+        return program.profile.name
+    raise UserError(
+        f"{path} is no Go executable or Node script with a client release that kubeshim has a profile for; "
+        "name one from `kubeshim profile list` with --profile"
+    )
 
 
 def _settings(arguments: argparse.Namespace) -> tuple[Settings, Finding]:

@@ -7,7 +7,7 @@ from functools import cache, lru_cache
 from kubeshim.clients.common import common_profile
 from kubeshim.clients.java_releases import FABRIC8, OFFICIAL, fabric8_series, must_be_named, senders_of, version_only
 from kubeshim.clients.profile import PYTHON, Profile
-from kubeshim.clients.shipped import ARCHIVE, archive_of, shipped_profile
+from kubeshim.clients.shipped import ARCHIVE, shipped_profile, shipped_release
 
 _CACHED_USER_AGENTS = 256
 _MOST_NAMED = 12
@@ -80,12 +80,12 @@ def _go_client(user_agent: str, program: str, minor: str | None) -> Client:
         return Client(user_agent, library, library=library)
     profile = None
     if program in _KUBERNETES_PROGRAMS:
-        profile = _shipped(library, f"1.{minor}")
+        profile = shipped_release(library, f"1.{minor}")
     return Client(user_agent, f"{library}/1.{minor}", profile, int(minor), library)
 
 
 def _node_client(user_agent: str, version: str) -> Client:
-    profile = _shipped("client-node", version)
+    profile = shipped_release("client-node", version)
     if profile is None:
         return Client(user_agent, "client-node", library="client-node")
     return Client(user_agent, f"client-node/{version}", profile, profile.kubernetes_minor, profile.library)
@@ -112,12 +112,6 @@ def _fabric8_client(user_agent: str, version: str) -> Client:
 
 def _names(profiles: list[Profile]) -> tuple[str, ...]:
     return tuple(profile.name for profile in profiles)
-
-
-def _shipped(library: str, version: str) -> Profile | None:
-    if f"{library}-{version}" in archive_of(library).releases:
-        return shipped_profile(f"{library}-{version}")
-    return None
 
 
 def _python_client(user_agent: str, version: str, released_user_agent: str) -> Client:

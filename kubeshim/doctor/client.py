@@ -7,7 +7,7 @@ from functools import cached_property
 from kubeshim.api.paths import Target
 from kubeshim.catalog import REPAIRS, enabled_repairs
 from kubeshim.clients.profile import Profile
-from kubeshim.clients.recognise import Client
+from kubeshim.clients.recognise import Client, recognise
 from kubeshim.clients.shipped import shipped_profiles
 from kubeshim.config.settings import Settings
 from kubeshim.doctor.findings import Finding, breakage
@@ -34,6 +34,9 @@ class InstalledClient:
     def recognition(self) -> Finding:
         profile, used = self.profile, self.seen_as.profile
         name = f"{profile.package} {profile.version}, built for Kubernetes 1.{profile.kubernetes_minor},"
+        if profile is self.settings.profile and recognise(profile.user_agent).profile is not profile:
+            summary = f"{name} cannot be told exactly by its User-Agent; what follows assumes --profile {profile.name}"
+            return Finding("client", "ok", summary)
         fix = (
             "Run `kubeshim profile derive --python PATH --output client.json`, and in the config file give that "
             f"profile to the User-Agent {profile.user_agent}."

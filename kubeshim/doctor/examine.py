@@ -61,9 +61,11 @@ class Examination:
         return sorted(self.findings, key=lambda each: (_CHECKS.index(each.check), _STATUSES.index(each.status)))
 
     def _read_client(self, python: str | None, package: str | None) -> InstalledClient | None:
+        if not python and self.settings.profile:
+            return InstalledClient(self.settings.profile, self.settings)
         if not python:
-            fix = "Name the interpreter that runs your script: --python PATH."
-            self.findings.append(Finding("client", "not checked", "no interpreter was given", fix))
+            fix = "Name the interpreter that runs your script: --python PATH. For others, use --program or --profile."
+            self.findings.append(Finding("client", "not checked", "no client was given", fix))
             return None
         try:
             return InstalledClient(Profile("installed", derive(python, package, self.environ)), self.settings)

@@ -23,7 +23,7 @@ from kubeshim.config.settings import Settings
 from kubeshim.doctor.reader import ApiReader, why
 from kubeshim.doctor.served import ServedApis
 from kubeshim.pipeline import Exchange, Observer, Pipeline
-from kubeshim.repairs import newer_fields, required_fields, unknown_enums
+from kubeshim.repairs import newer_fields, required_fields, unknown_enums, unknown_fields
 from kubeshim.schema.shapes import Shape
 from kubeshim.view.patterns import pattern_of
 from kubeshim.view.shapes import walk
@@ -151,9 +151,13 @@ def _mismatches(document: Json, model: Shape) -> Iterator[tuple[tuple[str, str],
                 yield (required_fields.NAME, f"{shape.name}.{name}"), (*path, name)
         for name, inner in value.items():
             field = shape.fields.get(name)
-            if field is None and inner is not None and _is_replaced((*path, name)):
-                yield (newer_fields.NAME, f"{shape.name}.{name}"), (*path, name)
-            elif field and field.allowed is not None and isinstance(inner, str) and inner not in field.allowed:
+            is_null_list = field is not None and field.form == "list" and inner is None
+            if shape.unknown_fields == "rejected" and (field is None or is_null_list):
+                yield (unknown_fields.NAME, f"{shape.name}.{name}"), (*path, name)
+            elif field is None:
+                if shape.unknown_fields == "dropped" and inner is not None and _is_replaced((*path, name)):
+                    yield (newer_fields.NAME, f"{shape.name}.{name}"), (*path, name)
+            elif field.allowed is not None and isinstance(inner, str) and inner not in field.allowed:
                 yield (unknown_enums.NAME, f"{shape.name}.{name}"), (*path, name)
 
 

@@ -37,8 +37,8 @@ async def apply_lenses(call: Call, send: Send) -> Response:
             return answer.through(WatchFilter())
         return answer
 
-    # A lens without rules leaves the answer to a write as it is, so that may stay protobuf.
-    if verb not in ("update", "patch") or any(lens.rules != frozenset() for lens in call.lenses):
+    # If no lens changes the answer to a write, that may stay protobuf.
+    if verb not in ("update", "patch") or any(lens.rules != frozenset() or lens.strict_model for lens in call.lenses):
         call = replace(call, request=call.request.accepting_only_json() or call.request)
     streams = verb in ("list", "watch", "deletecollection")
     is_table = verb == "list" and "as=Table" in call.request.headers.get("Accept", "").partition(",")[0]

@@ -40,7 +40,7 @@ def fixtures(path, version):
     """Kubernetes keeps each kind with every field filled in, in both encodings."""
     for file in sorted(module(path, version).glob("**/testdata/HEAD/*.pb")):
         # The others are options, lists and events that no client writes.
-        if file.stem.endswith(("DeleteOptions", "PodTemplate")) or not file.stem.endswith(NOT_WRITTEN):
+        if file.stem.endswith(("DeleteOptions", "ComponentStatus")) or not file.stem.endswith(NOT_WRITTEN):
             yield file.stem, file.read_bytes(), decode(file.with_suffix(".json").read_bytes())
 
 

@@ -1,14 +1,13 @@
 """The Node client and kubernetes_asyncio label their patches wrongly too, each in its own way."""
 
 import json
-import os
 
 import pytest
 
 from kubeshim.lab.api import at
-from kubeshim.lab.cache import cached
-from kubeshim.lab.processes import clean_environment, output_of
+from kubeshim.lab.processes import clean_environment
 from tests.support.commands import output
+from tests.support.node import node_project
 from tests.support.tools import node
 
 # Tries each patch with each kubeconfig, and prints which succeeded.
@@ -42,16 +41,6 @@ console.log(JSON.stringify(succeeded));
 def config_map_keys(direct, ns):
     direct.create(at(ns, "configmaps"), {"metadata": {"name": "x"}, "data": {"kept": "1"}})
     return lambda: set(direct.get(at(ns, "configmaps/x"))["data"])
-
-
-def node_project(release):
-    def install(folder):
-        tools = node().parent
-        command = [tools / "npm", "install", "--prefix", folder, "--ignore-scripts", "--no-audit", "--no-package-lock"]
-        environment = os.environ | {"PATH": f"{tools}{os.pathsep}{os.environ['PATH']}"}
-        output_of("install the Node client", [*command, f"@kubernetes/client-node@{release}"], env=environment)
-
-    return cached(f"clients/node-{release}", install)
 
 
 @pytest.mark.parametrize("release", ["0.22.3", "1.4.0"])

@@ -28,9 +28,9 @@ def as_json(body: bytes) -> bytes | None:
         envelope = reader.message(body.removeprefix(_MAGIC), "runtime.Unknown")
         api_version, kind = envelope.get("apiVersion", ""), envelope.get("kind", "")
         message = f"{api_version}.{kind}"
-        if kind == "DeleteOptions":
-            # A client labels these with the version of whatever it deletes.
-            message = "meta.k8s.io/v1.DeleteOptions"
+        if kind in ("DeleteOptions", "Status"):
+            # These serve every API version, and are labelled with any of them.
+            message = f"meta.k8s.io/v1.{kind}"
         return encode({"kind": kind, "apiVersion": api_version, **reader.fields(envelope.get("raw", b""), message)})
     except (DecodeError, ValueError, OverflowError):
         # The last two are for text that is not UTF-8, embedded JSON that is broken, and a time out of range.

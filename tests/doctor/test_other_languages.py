@@ -1,0 +1,35 @@
+"""Clients that the doctor knows by a program's files, or by the name of their profile."""
+
+import pytest
+
+from tests.support import go
+from tests.support.commands import kubeshim
+from tests.support.node import node_project
+
+
+@pytest.mark.parametrize(
+    ("program", "name", "removed"),
+    [
+        (lambda: go.program("worker"), "client-go 1.20", "batch/v1beta1 cronjobs: use batch/v1"),
+        (lambda: node_project("0.12.3"), "client-node 0.12.3", "extensions/v1beta1 ingresses: use networking"),
+    ],
+)
+def test_a_program(ward, doctor, program, name, removed):
+    report = doctor(ward.kubeconfig, "--program", program())
+    assert report.status == 0
+    assert any(each["summary"].startswith(name) for each in report.of("client", "ok"))
+    assert "pods spec.hostUsers: default/a and 1 more" in report.text("client", "repaired", "newer-fields")
+    assert removed in report.text("client", "repaired", "removed-versions")
+    assert not {"required-fields", "patch-type", "log-chunks"} & {each["repair"] for each in report.of("client")}
+
+
+def test_a_client_that_rejects_unknown_fields(ward, doctor):
+    report = doctor(ward.kubeconfig, "--profile", "client-java-20.0.1")
+    # These roles have null for their rules, since no controller fills them in.
+    assert "clusterroles.rbac.authorization.k8s.io rules" in report.text("client", "repaired", "unknown-fields")
+    assert report.of("client", "problem") == []
+
+
+def test_a_program_without_a_known_client_is_an_error():
+    result = kubeshim("doctor", "--program", "sh")
+    assert (result.returncode, "--profile" in result.stderr) == (2, True)

@@ -14,7 +14,7 @@ from kubeshim.repairs.removed_versions.conversion import REPAIR, Conversion
 from kubeshim.schema.builtin import shape_of
 from kubeshim.schema.shapes import Shape
 from kubeshim.view.patterns import find, pattern_of, touches
-from kubeshim.view.shapes import lacks_fields, project
+from kubeshim.view.shapes import lacks_fields, project, walk
 
 # Pod templates and schemas are too large to search in every item of a list, so their newer fields stay in sight.
 _SHARED_TYPES = (".core.v1.", ".meta.v1.", ".JSONSchemaProps")
@@ -90,12 +90,25 @@ class Translation(Lens):
                 cause = f"apiVersion: the body's is not the URL's, {self._old_version}; give both the same version"
                 raise Refusal(REPAIR, cause, 400)
             body["apiVersion"] = self._new_version
+        if write.form in ("merge", "strategic") and self._conversion.converts:
+            self._drop_nulls_of_renamed_fields(body)
         if self._applier:
             live = self._applier.live
             self._applier.default(body, self._conversion)
         elif write.form in ("create", "replace") or (live is not None and write.form != "apply"):
             self._conversion.default(body, live)
         self._conversion.to_new(body, write, live)
+
+    def _drop_nulls_of_renamed_fields(self, patch: Object) -> None:
+        """After a manifest has gone back to this version, `kubectl apply` and Helm send `defaultBackend: null`.
+
+        An old server ignored that. The successor would delete what this version calls `backend`.
+        """
+        for holder, shape, _ in walk(patch, self._shape):
+            if shape.form == "object" and isinstance(holder, dict):
+                for name in self._conversion.converts.intersection(holder).difference(shape.fields):
+                    if holder[name] is None:
+                        del holder[name]
 
 
 class _Gap(NamedTuple):

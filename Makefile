@@ -4,7 +4,7 @@ BIN = $(VENV)/bin
 IMAGE ?= kubeshim:$(shell sed -n 's/^__version__ = "\(.*\)"/\1/p' kubeshim/__init__.py)
 
 .PHONY: image image-test
-.PHONY: demo quick test slow lint format differential matrix bench endurance chromium constraints profiles schema protobuf
+.PHONY: demo quick test slow lint format differential matrix bench endurance chromium kubeclient constraints profiles schema protobuf
 
 demo: $(VENV)/.demo
 	$(BIN)/kubeshim demo
@@ -15,7 +15,7 @@ quick: $(VENV)/.dev
 test: $(VENV)/.dev chromium
 	$(BIN)/pytest -m "not slow" $(ARGS)
 
-slow: $(VENV)/.dev chromium
+slow: $(VENV)/.dev chromium kubeclient
 	$(BIN)/pytest -m slow $(ARGS)
 
 lint: $(VENV)/.dev
@@ -62,6 +62,9 @@ image-test: $(VENV)/.dev
 
 chromium:
 	@tools/install-chromium
+
+kubeclient:
+	@ruby -e 'require "kubeclient"' 2>/dev/null || tools/apt-install ruby-kubeclient
 
 constraints: $(VENV)/.dev
 	$(BIN)/uv pip compile --quiet --system-certs --universal --python-version 3.11 --all-extras \

@@ -19,9 +19,9 @@ repairs:
     resource: [pods, jobs.batch]
     disable: [unknown-enums]
 
-  # This one finds removed API versions through discovery.
-  - client: example-playbook/*
-    enable: [old-discovery]
+  # This one walks every resource in discovery, and should meet each object once.
+  - client: example-backup/*
+    disable: [old-discovery]
 
 # Say which release stands behind a User-Agent that a script has changed. A profile is a name from
 # `kubeshim profile list`, or a file from `kubeshim profile derive`, relative to this file.

@@ -3,10 +3,12 @@
 import asyncio
 import hashlib
 import os
+import shutil
 import tempfile
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from kubeshim.kubeconfig import proxies
 from kubeshim.kubeconfig.authority import CertificateAuthority
@@ -35,14 +37,17 @@ async def run(pipeline: Pipeline, config: Kubeconfig, words: Sequence[str], with
                 try:
                     return await command.run({**config.environ, **exported})
                 finally:
-                    _remove_dynamic_client_caches(gateway.urls)
+                    _remove_discovery_caches(gateway.urls)
     except asyncio.CancelledError:
         return -command.interrupted_by
 
 
-def _remove_dynamic_client_caches(urls: Iterable[str]) -> None:
-    """Like kubectl's, they go by the server's URL. They would pile up, and mislead a later run on the same port."""
+def _remove_discovery_caches(urls: Iterable[str]) -> None:
+    """They go by the server's URL. They would pile up, and mislead a later run on the same port."""
     for url in urls:
+        # Old releases of kubectl and Helm do not know KUBECACHEDIR.
+        name = urlsplit(url).netloc.replace(":", "_")
+        shutil.rmtree(Path(os.path.expanduser("~"), ".kube/cache/discovery", name), ignore_errors=True)
         digest = hashlib.md5(url.encode(), usedforsecurity=False).hexdigest()
         with suppress(OSError):
             Path(tempfile.gettempdir(), f"osrcp-{digest}.json").unlink()

@@ -5,25 +5,24 @@ from collections import Counter, deque
 from collections.abc import Iterator
 
 from kubeshim.call import Note
-from kubeshim.catalog import REPAIRS, enabled_repairs
+from kubeshim.catalog import REPAIRS
 from kubeshim.clients.recognise import advice_on_profile
 from kubeshim.config.settings import Settings
 from kubeshim.observe.server_errors import describe
 from kubeshim.pipeline import Exchange, Observer
+from kubeshim.repairs.old_discovery.audience import needs_switch
 
 logger = logging.getLogger(__name__)
 
 _MOST_CAUTIONS = 20
 _LAST_ERRORS = 3
-# The last Kubernetes release to stop serving an API version that kubeshim translates.
-_LAST_REMOVAL = 32
 _NO_REQUEST = (
     "no request came through. Perhaps the command made none, dropped KUBECONFIG and PYTHONPATH (as sudo, containers "
     "and python -I do), or names its own server or kubeconfig and does not have the import hook"
 )
 _OLD_DISCOVERY = (
-    "the command failed after an old client read discovery. If it was looking for a removed API version, "
-    "run it again with --enable old-discovery"
+    "the command failed after a dynamic client read discovery without the import hook. If it was looking for a removed "
+    "API version, run it again with --enable old-discovery"
 )
 
 
@@ -35,7 +34,7 @@ class Summary(Observer):
         self._calls: Counter[tuple[str, str]] = Counter()
         self._notes: Counter[tuple[str, str]] = Counter()
         self._cautions: dict[str, None] = {}
-        self._old_client_walked_discovery = False
+        self._hid_removed_versions = False
         self._advice: dict[str, None] = {}
         self._hooked: dict[tuple[str, str], None] = {}
         self._errors: deque[str] = deque(maxlen=_LAST_ERRORS)
@@ -44,11 +43,8 @@ class Summary(Observer):
         self._requests += 1
         if exchange.client.candidates:
             self._advice[advice_on_profile(exchange.client)] = None
-        if exchange.target is None and exchange.request.path.strip("/").partition("/")[0] in ("api", "apis"):
-            client = exchange.client
-            old = client.kubernetes_minor is not None and client.kubernetes_minor < _LAST_REMOVAL
-            if old and "old-discovery" not in enabled_repairs(self._settings, client, None):
-                self._old_client_walked_discovery = True
+        if exchange.request.path == "/apis" and needs_switch(exchange.client, exchange.request, self._settings):
+            self._hid_removed_versions = True
 
     def noted(self, exchange: Exchange, note: Note) -> None:
         kind = note.repair, note.outcome
@@ -96,7 +92,7 @@ class Summary(Observer):
         yield from self._advice
         if failed and not self._has_repaired():
             yield from (f"the server answered {error}" for error in self._errors)
-        if failed and self._old_client_walked_discovery:
+        if failed and self._hid_removed_versions:
             yield _OLD_DISCOVERY
 
     def _has_repaired(self) -> bool:

@@ -50,16 +50,14 @@ def rules(settings, user_agent="app/1", target=WIDGETS):
 
 
 def test_without_a_file_jsonschema_is_not_imported():
-    script = (
-        "import sys, kubeshim.configure as l; l.load_settings('', ['binding']); print('jsonschema' in sys.modules)"
-    )
+    script = "import sys, kubeshim.configure as l; l.load_settings('', ['binding']); print('jsonschema' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
 
 
 def test_switches():
     settings = load_settings(enable=["old-discovery", ""], disable=["self-link, binding", "dry-run"])
     assert off(settings, "", None) == {"self-link", "binding", "dry-run"}
-    assert "old-discovery" in enabled_repairs(settings, settings.client(""), None)
+    assert ("old-discovery", True) in settings.switches_for(settings.client(""), None)
     with pytest.raises(UserError, match="unknown repair 'selflink'; did you mean 'self-link'"):
         load_settings(disable=["selflink"])
     with pytest.raises(UserError, match="binding is both enabled and disabled"):

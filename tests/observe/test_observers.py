@@ -42,12 +42,12 @@ def test_the_summary_has_one_line_for_each_repair_and_each_caution():
     ("release", "path", "enable", "failed", "suggested"),
     [
         ("11.0.0", "/apis", [], True, True),
-        ("11.0.0", "/apis/apps/v1", [], True, True),
+        ("11.0.0", "/apis/", [], True, False),
         ("11.0.0", "/apis", [], False, False),
         ("11.0.0", "/apis", ["old-discovery"], True, False),
         ("11.0.0", "/version", [], True, False),
         ("11.0.0", PODS, [], True, False),
-        ("35.0.0", "/apis", [], True, False),
+        ("35.0.0", "/apis", [], True, True),
     ],
 )
 def test_old_discovery_is_suggested_only_where_it_may_help(release, path, enable, failed, suggested):

@@ -16,7 +16,9 @@ from kubeshim.config.settings import Settings
 from kubeshim.errors import UNREACHABLE, Refusal
 from kubeshim.lab.api import APPLY, JSON, JSON_PATCH, MERGE, STRATEGIC, Answer, at
 from kubeshim.lab.verbless import NOTES
+from tests.support.charts import release_record
 from tests.support.commands import write_kubeconfig
+from tests.support.manifests import NETWORKING, as_text, ingress
 from tests.support.servers import Handler, listening
 
 
@@ -77,6 +79,12 @@ A_CRON_JOB = {
 }
 OLD_MANIFEST = {"apiVersion": "extensions/v1beta1", "kind": "DaemonSet", **NAMED, "spec": {"template": template()}}
 READY = {"status": {"conditions": [{"type": "Ready"}]}}
+HELM, RELEASE = "Helm/3.19.0", at("NS", "secrets/sh.helm.release.v1.shop.v1")
+OF_A_RELEASE = {"meta.helm.sh/release-name": "shop", "meta.helm.sh/release-namespace": "NS"}
+A_MOVED_INGRESS = {
+    x("ingresses", NETWORKING): ingress(NETWORKING, annotations=OF_A_RELEASE),
+    RELEASE: release_record(1, "pending-upgrade", as_text(ingress(NETWORKING))),
+}
 
 # fmt: off
 ROWS = [
@@ -97,7 +105,11 @@ ROWS = [
         client="11.0.0", code=500, is_noted=False),
     Row("lasting-watches", f"GET {at('NS', 'pods')}?watch=1&timeoutSeconds=1&resourceVersion=x", client="32.0.1",
         code=500, is_noted=False),
-    Row("old-discovery", "GET /apis/extensions/v1beta1"),
+    Row("old-discovery", "GET /apis/extensions/v1beta1", is_noted=False),
+    Row("old-discovery", "GET /openapi/v3/apis/node.k8s.io/v1beta1", is_noted=False, title="OpenAPI"),
+    Row("helm-deletes", f"DELETE {x('ingresses', 'extensions/v1beta1')}", objects=A_MOVED_INGRESS, client=HELM),
+    Row("helm-records", f"POST {at('NS', 'secrets')}", release_record(1, "deployed", as_text(ingress())), JSON,
+        {RELEASE: None}, HELM, 201),
     Row("self-link", f"GET {MAP}", objects={MAP: {}}, client="11.0.0"),
     Row("patch-type", f"PATCH {WIDGET}", {"spec": {"parts": [{"name": "a"}, {"name": "b"}]}}, STRATEGIC, A_WIDGET),
     Row("patch-type", f"PATCH {WIDGET}", {"spec": {"parts": [{"name": "b"}]}}, STRATEGIC, A_WIDGET, code=415,

@@ -1,0 +1,139 @@
+"""Helm's release records: one Secret or ConfigMap for each revision, whose `release` key holds the manifest.
+
+The value is JSON, compressed with gzip and written in base64. A Secret adds its own base64 to that.
+"""
+
+import gzip
+import re
+import zlib
+from base64 import b64decode, b64encode
+from collections.abc import Awaitable, Callable, Iterator
+from hashlib import sha256
+from urllib.parse import quote
+
+from msgspec import DecodeError, Raw
+from msgspec.json import Decoder
+
+from kubeshim.api.documents import Json, Object, decode, dig, encode
+from kubeshim.api.http import Response
+from kubeshim.api.limits import OverLimit
+
+DRIVERS = ("secrets", "configmaps")
+RECORD_PREFIX = "sh.helm.release.v1."
+MAX_RELEASE_BYTES = 16 << 20
+
+# Helm puts this line between the documents of a manifest, which it has split in the same way.
+_SEPARATOR = re.compile(r"(^---[ \t]*\r?\n)", re.MULTILINE)
+_LABEL_VALUE = re.compile(r"[\w.-]{1,63}", re.ASCII)
+_read_fields = Decoder(dict[str, Raw]).decode
+
+
+def may_be_helm(user_agent: str) -> bool:
+    """Helm 3.9 sends objects under Go's own User-Agent, and a program that embeds Helm under client-go's."""
+    program = user_agent.lower().partition("/")[0]
+    if program in ("kubectl", "kubectl.exe", "oc"):
+        return False
+    return "helm" in program or program == "go-http-client" or ") kubernetes/" in user_agent
+
+
+class Release:
+    """The content of one record. Fields that are not set keep their bytes."""
+
+    def __init__(self, value: Json, driver: str) -> None:
+        """Raise ValueError if the value is no release."""
+        self._driver = driver
+        try:
+            if driver == "secrets":
+                value = b64decode(value)
+            inflater = zlib.decompressobj(wbits=31)
+            text = inflater.decompress(b64decode(value), MAX_RELEASE_BYTES)
+            if inflater.unconsumed_tail:
+                raise OverLimit(f"a Helm release of over {MAX_RELEASE_BYTES >> 20} MiB is too large to be read")
+            self._fields = _read_fields(text)
+        except (TypeError, zlib.error, DecodeError) as error:
+            raise ValueError("not a Helm release") from error
+
+    def __getitem__(self, name: str) -> Json:
+        return decode(self._fields.get(name, b"null"))
+
+    def __setitem__(self, name: str, value: Json) -> None:
+        self._fields[name] = Raw(encode(value))
+
+    @property
+    def manifest(self) -> str:
+        return str(self["manifest"] or "")
+
+    def value(self) -> str:
+        value = b64encode(gzip.compress(encode(self._fields), compresslevel=6, mtime=0))
+        if self._driver == "secrets":
+            value = b64encode(value)
+        return value.decode()
+
+
+def release_in(record: Json, driver: str) -> Release | None:
+    """Return None for what is no record of Helm's, or cannot be read."""
+    if label(record, "owner") != "helm":
+        return None
+    try:
+        return Release(dig(record, "data", "release"), driver)
+    except (ValueError, OverLimit):
+        return None
+
+
+def rendered_key(release: str) -> str:
+    """Name the key under which kubeshim keeps what Helm wrote, beside a `release` that it has translated.
+
+    The name holds a hash, so the copy no longer counts once someone else has changed the release.
+    """
+    return f"kubeshim-rendered-{sha256(release.encode()).hexdigest()[:16]}"
+
+
+def restore_rendered(record: Object) -> None:
+    """Turn a record back into what Helm wrote."""
+    release = dig(record, "data", "release")
+    if isinstance(release, str) and rendered_key(release) in record["data"]:
+        record["data"]["release"] = record["data"].pop(rendered_key(release))
+
+
+async def latest_record(
+    look_up: Callable[[str], Awaitable[Response]], driver: str, namespace: str, name: str
+) -> Object | None:
+    """Return the record of a release's last revision, as Helm wrote it. None if the caller can see none."""
+    if not _LABEL_VALUE.fullmatch(name) or not _LABEL_VALUE.fullmatch(namespace):
+        return None
+    selector = quote(f"owner=helm,name={name},status!=superseded", safe="")
+    found = await look_up(f"/api/v1/namespaces/{namespace}/{driver}?labelSelector={selector}")
+    records = [each for each in dig(found.json(), "items") or () if label(each, "version").isdecimal()]
+    if not records:
+        return None
+    record: Object = max(records, key=lambda each: int(label(each, "version")))
+    restore_rendered(record)
+    return record
+
+
+def label(record: Object, name: str) -> str:
+    return str(dig(record, "metadata", "labels", name) or "")
+
+
+def pieces(manifest: str) -> list[str]:
+    """Split a manifest into its documents and the lines between them. Joined, they are the manifest again."""
+    return _SEPARATOR.split(manifest)
+
+
+def read_piece(piece: str, *kinds: str) -> Json:
+    """Return a piece's document. YAML is slow to read, so return None for one that cannot hold any of these kinds."""
+    # After an anchor, an alias or a tag, or in a block, any kind may follow.
+    if not re.search(rf"""kind["']?\s*:\s*([&*!|>#]|["']?({"|".join(kinds)})\b)""", piece):
+        return None
+    from kubeshim.api.yaml_files import load_body
+
+    return load_body(piece.encode())
+
+
+def objects_in(document: Json) -> Iterator[Object]:
+    """Yield a document, or the items of a list."""
+    if isinstance(dig(document, "items"), list):
+        for item in document["items"]:
+            yield from objects_in(item)
+    elif all(isinstance(dig(document, *path), str) for path in (["apiVersion"], ["kind"], ["metadata", "name"])):
+        yield document

@@ -1,0 +1,1 @@
+"""Helm release records that stay usable without kubeshim."""

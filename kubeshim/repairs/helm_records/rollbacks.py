@@ -1,0 +1,57 @@
+"""Helm 3 cannot roll an object back into another API group: it fails with `no Ingress with the name "x" found`.
+
+A rollback finds the last revision in a list, and reads the one to return to by its name. That one is shown with each
+object in the group that it has in the last revision.
+"""
+
+from kubeshim.api import helm
+from kubeshim.api.documents import Object
+from kubeshim.api.http import Response
+from kubeshim.api.paths import Target
+from kubeshim.call import Call, Note
+from kubeshim.repairs.helm_records import manifests
+from kubeshim.repairs.removed_versions.table import REMOVED
+
+
+def _group(api_version: str) -> str:
+    return api_version.rpartition("/")[0]
+
+
+_REGROUPED = [row for row in REMOVED if row.successor and _group(row.api_version) != _group(row.successor)]
+_KINDS = {row.kind for row in _REGROUPED}
+_GROUPS = {_group(version) for row in _REGROUPED for version in (row.api_version, row.successor)}
+
+
+async def in_last_groups(call: Call, target: Target, answer: Response) -> Response:
+    record = answer.json()
+    release = helm.release_in(record, target.plural)
+    if release is None or call.client.user_agent.startswith("Helm/4"):
+        return answer
+    last_record = await helm.latest_record(call.look_up, target.plural, target.namespace, helm.label(record, "name"))
+    last = helm.release_in(last_record, target.plural)
+    if last is None or set(manifests.rows_named_in(last.manifest + release.manifest)).isdisjoint(_REGROUPED):
+        return answer
+
+    def identity(document: Object) -> str:
+        namespace = document["metadata"].get("namespace") or target.namespace
+        return f"{document['kind']}/{namespace}/{document['metadata']['name']}"
+
+    def is_regrouped(document: Object) -> bool:
+        return document["kind"] in _KINDS and _group(document["apiVersion"]) in _GROUPS
+
+    present = filter(is_regrouped, manifests.objects(last.manifest, _KINDS))
+    last_versions: dict[str, str] = {identity(each): each["apiVersion"] for each in present}
+
+    def version_for(document: Object) -> str | None:
+        version = last_versions.get(identity(document))
+        if version and is_regrouped(document) and _group(version) != _group(document["apiVersion"]):
+            return version
+        return None
+
+    manifest = manifests.moved(release.manifest, _KINDS, version_for)
+    if manifest == release.manifest:
+        return answer
+    release["manifest"] = manifest
+    record["data"]["release"] = release.value()
+    call.note(Note(manifests.NAME, f"{target.name} shown in the API groups of the release's last revision"))
+    return answer.with_json(record)

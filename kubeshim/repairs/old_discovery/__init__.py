@@ -1,0 +1,1 @@
+"""Removed versions in discovery and OpenAPI, for tools that look there before they call."""

@@ -2,8 +2,8 @@
 
 from multidict import CIMultiDict
 
-from kubeshim.api.documents import Object, dig, encode
-from kubeshim.api.http import JSON, Response
+from kubeshim.api.documents import Json, Object, dig, encode, parse
+from kubeshim.api.http import JSON, PROTOBUF, Response
 from kubeshim.errors import LOOK_UP, Refusal
 
 REASONS = {
@@ -57,7 +57,7 @@ def failure(code: int, message: str) -> Response:
 
 def explained(answer: Response, cause: str) -> Response:
     """Add a cause to the server's error. Scripts branch on the code and the reason, so those stay."""
-    document = answer.json()
+    document = _status_in(answer)
     if dig(document, "kind") != "Status":
         document = status(answer.code, answer.body[:200].decode(errors="replace").strip())
     document["message"] = f"kubeshim: {cause} (the server said: {document.get('message') or answer.code})"
@@ -66,4 +66,13 @@ def explained(answer: Response, cause: str) -> Response:
 
 def names_an_object(answer: Response) -> bool:
     """Whether an error is about one object, as the 404 for a missing one is. That for an unknown path is not."""
-    return bool(dig(answer.json(), "details", "name"))
+    return bool(dig(_status_in(answer), "details", "name"))
+
+
+def _status_in(answer: Response) -> Json:
+    """A client that asks for protobuf gets its errors in protobuf too."""
+    if answer.media_type != PROTOBUF:
+        return answer.json()
+    from kubeshim.api.protobuf.decode import as_json
+
+    return parse(as_json(answer.body) or b"")

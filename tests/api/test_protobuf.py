@@ -8,8 +8,9 @@ from random import Random
 import pytest
 
 from kubeshim.api.documents import decode, encode
-from kubeshim.api.http import JSON, PROTOBUF, Headers, Request
+from kubeshim.api.http import JSON, PROTOBUF, Headers, Request, Response
 from kubeshim.api.limits import OverLimit
+from kubeshim.api.status import explained, names_an_object
 from tests.support.go import module
 
 
@@ -111,6 +112,15 @@ def test_a_changed_body_goes_as_json():
     assert sent.delete_options() == {"apiVersion": "batch/v1beta1", "kind": "DeleteOptions", "dryRun": ["All"]}
     changed = sent.with_document({"dryRun": []})
     assert (changed.media_type, changed.body) == (JSON, encode({"dryRun": []}))
+
+
+def test_an_error_in_protobuf_keeps_its_reason_when_it_is_explained(direct):
+    answer = direct.request("GET", "/api/v1/namespaces/absent", headers={"Accept": PROTOBUF})
+    error = Response(code=answer.code, headers=Headers(answer.headers.items()), body=answer.body)
+    assert names_an_object(error)
+    status = explained(error, "the cause").json()
+    assert status["message"] == 'kubeshim: the cause (the server said: namespaces "absent" not found)'
+    assert (status["reason"], status["details"]) == ("NotFound", {"name": "absent", "kind": "namespaces"})
 
 
 def nested_schema(levels, innermost):

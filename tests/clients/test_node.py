@@ -4,7 +4,7 @@ import pytest
 
 from kubeshim.lab.api import at
 from kubeshim.lab.processes import clean_environment
-from tests.support.commands import output, run
+from tests.support.commands import kubeshim, output, run
 from tests.support.node import node_project
 from tests.support.tools import node
 from tests.view.objects import make_deployment
@@ -78,6 +78,13 @@ def test_serve_keeps_them_with_a_profile(serve, command, pod):
     shim = serve("--profile", "client-node-0.12.3")
     output(command("0.12.3"), env=clean_environment(KUBECONFIG=str(shim.kubeconfig)))
     assert pod() == expected
+
+
+def test_a_report_names_the_release_to_upgrade_to(cluster, command, pod, tmp_path):
+    capture = tmp_path / "capture.jsonl"
+    run(cluster.kubeconfig, *command("0.12.3"), flags=["--capture", capture])
+    report = kubeshim("report", capture).stdout
+    assert "Upgrade to client-node 1.0.0, the first release that does not need it" in " ".join(report.split())
 
 
 def test_where_the_release_is_not_known_the_summary_asks_for_it(cluster, command, pod):

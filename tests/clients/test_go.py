@@ -1,6 +1,7 @@
 """Go programs of 2021 on a current cluster. They write protobuf."""
 
 import json
+import time
 from contextlib import contextmanager
 
 import pytest
@@ -24,10 +25,6 @@ def running(folder, *command, **environment):
     log = folder / "output"
     with log.open("w") as file, tethered(command, stdout=file, stderr=file, env=clean_environment(**environment)):
         yield log.read_text
-
-
-def through_kubeshim(cluster):
-    return *KUBESHIM, "run", "--kubeconfig", cluster.kubeconfig, "--"
 
 
 def test_the_disruption_controller_of_1_20_writes_a_status(cluster, shim, direct, ns, tmp_path):
@@ -66,7 +63,7 @@ def test_an_operator_on_controller_runtime_0_8(cluster, direct, ns, tmp_path):
     def backend():
         return direct.get(ingress)["spec"]["defaultBackend"]["service"]
 
-    with running(tmp_path, *through_kubeshim(cluster), *operator):
+    with running(tmp_path, *KUBESHIM, "run", "--kubeconfig", cluster.kubeconfig, "--", *operator):
         wait_for(lambda: "proxy:2" in json.dumps(direct.get(job)), "the first reconciliation")
         assert direct.get(job)["spec"] == expected
         assert backend() == {"name": "first", "port": {"number": 8080}}
@@ -77,6 +74,10 @@ def test_an_operator_on_controller_runtime_0_8(cluster, direct, ns, tmp_path):
         wait_for(lambda: backend()["name"] == "second", "the Ingress to follow its CronJob")
         direct.patch(ingress, {"spec": {"defaultBackend": {"service": {"name": "stray"}}}})
         wait_for(lambda: backend()["name"] == "second", "the Ingress to be put right")
+        # The operator and kubeshim spell the owner differently, which must not keep them writing.
+        version = direct.get(ingress)["metadata"]["resourceVersion"]
+        time.sleep(1)
+        assert direct.get(ingress)["metadata"]["resourceVersion"] == version
 
         direct.delete(job)
         wait_for(lambda: direct.request("GET", job).code == 404, "the finalizer to go")
@@ -87,7 +88,7 @@ def as_agent(user_agent, **headers):
     return {"User-Agent": user_agent, **headers}
 
 
-def test_protobuf_that_needs_no_repair_is_relayed_untouched(shim, direct, ns, audit):
+def test_protobuf_that_needs_no_repair_is_relayed_untouched(shim, direct, ns):
     direct.create(at(ns, "configmaps"), {"metadata": {"name": "x"}, "data": {"a": "old"}})
     path = at(ns, "configmaps/x")
     for user_agent, old, new in (OPERATOR, b"old", b"one"), (CONTROLLER, b"one", b"two"):
@@ -136,7 +137,7 @@ def test_an_old_program_without_a_profile_is_told_of_it(serve, direct, ns):
             assert "--profile" not in shim.log
 
 
-def test_a_capture_hides_a_secret_that_was_written_in_protobuf(cluster, serve, kubectl, ns, tmp_path):
+def test_a_capture_hides_a_secret_that_was_written_in_protobuf(serve, kubectl, ns, tmp_path):
     capture = tmp_path / "capture.jsonl"
     kubectl(serve("--capture", capture), "-n", ns, "create", "secret", "generic", "x", "--from-literal=word=hunter22")
     text = wait_for(lambda: '"POST"' in capture.read_text() and capture.read_text(), "the record")

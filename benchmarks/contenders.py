@@ -81,6 +81,15 @@ def run(cluster, server, *flags):
 
 
 @contextmanager
+def webhook(cluster, server):
+    port, (cert, key) = free_port(), cluster.server_certificate
+    files = "--tls-cert-file", cert, "--tls-private-key-file", key
+    command = [*KUBESHIM, "webhook", f"--listen=127.0.0.1:{port}", *files]
+    with _listening(command, port, clean_environment(), subprocess.DEVNULL) as pid:
+        yield Contender(replace(server, url=f"https://127.0.0.1:{port}", token=None), pid)
+
+
+@contextmanager
 def _mitmdump(cluster, server, script):
     port = free_port()
     options = ["--quiet", f"--mode=reverse:{server.url}", "--set", f"ssl_verify_upstream_trusted_ca={server.ca}"]
@@ -91,8 +100,8 @@ def _mitmdump(cluster, server, script):
 
 
 @contextmanager
-def _listening(command, port, environment):
-    with tethered(command, stdout=subprocess.DEVNULL, env=environment) as process:
+def _listening(command, port, environment, stderr=None):
+    with tethered(command, stdout=subprocess.DEVNULL, stderr=stderr, env=environment) as process:
 
         def accepts():
             assert process.poll() is None, f"{command[0]} ended with status {process.returncode}"

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import psutil
 
-from benchmarks import faults
+from benchmarks import faults, other_clients
 from benchmarks import traffic as clients
 from benchmarks.contenders import Contender
 from benchmarks.measure import print_head, print_row, verdict
@@ -100,7 +100,11 @@ class Run:
         traffic = clients.Traffic(self.cluster, self.served, self.capture)
         status, write_back = clients.StatusContest(traffic), clients.WriteBackContest(traffic)
         churn, scripts = clients.Churn(traffic), [clients.Script(traffic, release) for release in clients.RELEASES]
-        others = [clients.read, clients.stall, clients.never_read] * 2 + [clients.drop, *faults.LOOPS]
+        others = [clients.read, clients.stall, clients.never_read] * 2 + [
+            clients.drop,
+            *faults.LOOPS,
+            *other_clients.LOOPS,
+        ]
         loops = [*status.loops(), *write_back.loops(), *[write_back.watch] * 3, churn.write]
         loops += [*(script.run for script in scripts), *(partial(loop, traffic) for loop in others)]
         with self.running(traffic, loops):
@@ -135,7 +139,8 @@ def main():
     seconds = parser.parse_args().seconds
     if seconds < 10:
         parser.error("--seconds must be at least 10")
-    with ControlPlane() as cluster:
+    # The server then ends each watch after 5 to 10 seconds.
+    with ControlPlane(flags=["--min-request-timeout=5"]) as cluster:
         run = Run(cluster, seconds)
         try:
             with run.kubeshim:

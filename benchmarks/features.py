@@ -1,27 +1,23 @@
-"""The other features, each on a small input and on one ten times the size."""
+"""The proxy's other features, each on a small input and on one ten times the size."""
 
 import itertools
 import json
-import resource
-import time
-from contextlib import closing
+from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
-import yaml
-
-from benchmarks import contenders
-from benchmarks.measure import Cost, drain, figure, getting, medians, print_head, print_row, verdict
+from benchmarks.growth import WAYS, Line, print_titles, sizes
+from benchmarks.measure import JAVA_CLIENT, drain, getting
 from benchmarks.objects import GATES, deployment, multiply, new_namespace, widget
 from kubeshim.lab.api import MERGE, at
-from kubeshim.lab.processes import KUBESHIM, clean_environment, finish, output_of
+from kubeshim.lab.processes import KUBESHIM, clean_environment, output_of
 from kubeshim.lab.releases import client_python
+from tests.proxy.test_websocket_watch import watching
+from tests.support.balancer import balancing
 
-WAYS = {"run": contenders.run, "serve": contenders.serve, "addon": contenders.stock_addon}
-COMMAND = "command"
-COLUMNS = [*WAYS, COMMAND]
-# Noise and memory effects allow this much beyond proportion.
-SLACK = 1.2
+__all__ = ["ROWS", "print_titles"]
+
+PROTOBUF = "application/vnd.kubernetes.protobuf"
+OLD_CONTROLLER = "kube-controller-manager/v1.20.3 (linux/amd64) kubernetes/01849e7"
 
 AS_THE_CLIENT_WRITES_IT = """
 import json, sys
@@ -31,29 +27,6 @@ body = client.AppsV1Api().read_namespaced_deployment("shop", sys.argv[1])
 body.metadata.managed_fields = None
 print(json.dumps(client.ApiClient().sanitize_for_serialization(body)))
 """
-
-
-class Line(NamedTuple):
-    """`costs` holds each way's cost for the small size, and for the large."""
-
-    work: str
-    costs: dict
-
-    def print(self, row):
-        (few, small), (many, large) = self.costs.items()
-        growth = max(large[way].cpu / small[way].cpu for way in small)
-        met = growth <= many / few * SLACK
-        print_row(row, self.work.format(few), *_cells(small), "", "")
-        print_row("", self.work.format(many), *_cells(large), figure(growth, "times"), verdict(met))
-        return met
-
-
-def _cells(costs):
-    return [" / ".join(figure(ms, "ms") for ms in costs[way]) if way in costs else "-" for way in COLUMNS]
-
-
-def print_titles():
-    print_head("Row", "Work (wall / CPU)", *COLUMNS, "CPU growth", "At most linear")
 
 
 def write_back(bench):
@@ -77,7 +50,7 @@ def write_back(bench):
         return work
 
     for release in "23.3.0", "11.0.0":
-        work = f"Read and replace of a Deployment with {{:,}} variables, as client {release}"
+        work = f"Read and replace of a Deployment with {{}} variables, as client {release}"
         yield _through_each_way(bench, work, 100, partial(prepare, release), repeat=2)
     for pod in (api.get(path)["spec"]["template"]["spec"] for path in paths):
         assert pod["readinessGates"] == GATES and "seccompProfile" in pod["containers"][0]["securityContext"]
@@ -94,7 +67,7 @@ def status(bench):
             via.send(connection, "PATCH", f"{path}/shop/status", {"status": {"turn": next(turns)}}, MERGE)
         )
 
-    yield _through_each_way(bench, "Emulated `/status` patch, object of {:,} keys", 200, prepare, repeat=5)
+    yield _through_each_way(bench, "Emulated `/status` patch, object of {} keys", 200, prepare, repeat=5)
 
 
 def removed_version(bench):
@@ -104,17 +77,17 @@ def removed_version(bench):
         multiply(bench.cluster, original, "deployments", count)
         return _getting_as("11.0.0", at(namespace, "deployments", "extensions/v1beta1"))
 
-    yield _through_each_way(bench, "List of {:,} extensions/v1beta1 Deployments", 100, prepare)
+    yield _through_each_way(bench, "List of {} extensions/v1beta1 Deployments", 100, prepare)
 
 
 def self_link(bench):
-    work = "List of {:,} pods with selfLink, for client 11.0.0"
-    yield _through_each_way(bench, work, 300, lambda count: _getting_as("11.0.0", bench.pods(count, False)))
+    work = "List of {} pods with selfLink, for client 11.0.0"
+    yield _through_each_way(bench, work, 100, lambda count: _getting_as("11.0.0", bench.pods(count, False)))
 
 
 def gzip(bench):
-    work, accept = "Gzipped list of {:,} pods, all repaired", {"Accept-Encoding": "gzip"}
-    yield _through_each_way(bench, work, 300, lambda count: getting(bench.pods(count, True), accept))
+    work, accept = "Gzipped list of {} pods, all repaired", {"Accept-Encoding": "gzip"}
+    yield _through_each_way(bench, work, 100, lambda count: getting(bench.pods(count, True), accept))
 
 
 def new_connections(bench):
@@ -123,94 +96,116 @@ def new_connections(bench):
     def prepare(count):
         return lambda via, _: [via.get(path) for _ in range(count)]
 
-    yield _through_each_way(bench, "{:,} gets, each on a new connection", 3, prepare, scaled=False)
+    yield _through_each_way(bench, "{} gets, each on a new connection", 3, prepare)
 
 
 def capture(bench):
     def capturing(way):
-        return lambda cluster, server: WAYS[way](cluster, server, "--capture", cluster.folder / f"{way}.jsonl")
+        return lambda cluster, server: WAYS[way](
+            cluster, server, "--capture", cluster.folder / f"{way.strip('`')}.jsonl"
+        )
 
     def gets(count):
         get = getting(f"{bench.pods(1, True)}/shop")
         return lambda via, connection: [get(via, connection) for _ in range(count)]
 
-    ways = {way: capturing(way) for way in ("run", "serve")}
-    yield _through_each_way(bench, "{:,} repaired gets, captured", 10, gets, ways=ways, scaled=False)
-    work = "List of {:,} pods, all repaired, captured"
-    yield _through_each_way(bench, work, 300, lambda count: getting(bench.pods(count, True)), ways=ways)
+    ways = {way: capturing(way) for way in ("`run`", "`serve`")}
+    yield _through_each_way(bench, "{} repaired gets, captured", 10, gets, ways=ways)
+    work = "List of {} pods, all repaired, captured"
+    yield _through_each_way(bench, work, 100, lambda count: getting(bench.pods(count, True)), ways=ways)
 
 
-def report(bench):
-    folder = bench.cluster.folder
-    recorded = folder / "recorded.jsonl"
-    with contenders.serve(bench.cluster, bench.cluster.api, "--capture", recorded) as one:
-        via = one.api.as_client("23.3.0")
-        with closing(via.connect()) as connection:
-            for path in [f"{bench.pods(1, True)}/shop", *["/api/v1/namespaces/default"] * 9]:
-                getting(path)(via, connection)
-        one.api.process.terminate()
-        one.api.process.wait()
-    start, *records = map(json.loads, recorded.read_text().splitlines())
-
-    def repeated(count):
-        path = folder / f"repeated-{count}.jsonl"
-        with path.open("w") as file:
-            print(json.dumps(start), file=file)
-            for number, record in zip(range(count), itertools.cycle(records)):
-                print(json.dumps({**record, "id": f"{record['id']}-{number // len(records)}"}), file=file)
-        return path
-
-    captures = {count: repeated(count) for count in _sizes(bench, 10_000)}
-    for form in "text", "html":
-        commands = {count: ["report", path, f"--format={form}"] for count, path in captures.items()}
-        yield Line(f"`report --format {form}` on {{:,}} records", {n: _command(bench, c) for n, c in commands.items()})
+def java_view(bench):
+    work, java = "List of {} pods for a Java client that rejects newer fields", {"User-Agent": JAVA_CLIENT}
+    yield _through_each_way(bench, work, 100, lambda count: getting(bench.pods(count, True), java))
 
 
-def inject(bench):
-    def cost(count):
-        manifest = bench.cluster.folder / "manifest.yaml"
-        manifest.write_text(yaml.safe_dump_all(deployment(f"shop-{number}") for number in range(count)))
-        return _command(bench, ["inject", manifest])
+def protobuf(bench):
+    api = bench.cluster.api
+    headers = {"User-Agent": OLD_CONTROLLER, "Accept": PROTOBUF}
 
-    yield Line("`inject` into {:,} Deployments", {count: cost(count) for count in _sizes(bench, 50)})
+    def prepare(variables):
+        path = at(new_namespace(api), "deployments", "apps/v1")
+        api.create(path, deployment("shop", variables))
+        body = api.request("GET", f"{path}/shop", headers=headers).body
+        return lambda via, connection: drain(via.send(connection, "PUT", f"{path}/shop", body, PROTOBUF, headers))
 
-
-def doctor(bench):
-    def cost(count):
-        for number in range(count):
-            bench.cluster.api.install_crd("Gadget", f"group{number}.test")
-        arguments = ["doctor", "--kubeconfig", bench.cluster.kubeconfig, "--python", client_python("23.3.0")]
-        return _command(bench, arguments, statuses=(0, 1))
-
-    yield Line("`doctor` with {:,} more API groups", {count: cost(count) for count in _sizes(bench, 10)})
+    yield _through_each_way(bench, "Replace in protobuf of a Deployment with {} variables", 100, prepare, repeat=2)
 
 
-def _sizes(bench, small):
-    return bench.scaled(small), 10 * bench.scaled(small)
+def old_manifest(bench):
+    path = at(new_namespace(bench.cluster.api), "deployments?dryRun=All", "apps/v1")
+    owner = {"apiVersion": "batch/v1beta1", "kind": "CronJob", "name": "shop", "uid": "1"}
+
+    def prepare(variables):
+        body = deployment("shop", variables)
+        body["metadata"]["ownerReferences"] = [owner]
+        seccomp = {"seccomp.security.alpha.kubernetes.io/pod": "runtime/default"}
+        body["spec"]["template"]["metadata"]["annotations"] = seccomp
+        return lambda via, connection: drain(via.send(connection, "POST", path, body))
+
+    work = "Create of a Deployment with {} variables, a seccomp annotation and an owner in a removed version"
+    yield _through_each_way(bench, work, 100, prepare, repeat=2)
+
+
+def websocket_watch(bench):
+    def prepare(count):
+        path = f"{bench.pods(count, True)}?watch=true&resourceVersion=0"
+
+        def work(via, _):
+            with watching(via, path) as watch:
+                for _ in range(count):
+                    watch.text()
+
+        return work
+
+    yield _through_each_way(bench, "Watch of {} repaired pods over WebSocket", 100, prepare)
+
+
+def resumed_watch(bench):
+    api, turns = bench.cluster.api, itertools.count()
+
+    def prepare(count):
+        path = bench.pods(count, True)
+
+        def work(via, _):
+            with via.stream(f"{path}?watch=true") as events:
+                assert len(list(itertools.islice(events, count))) == count
+                balancer.cut()
+                api.patch(f"{path}/shop", {"metadata": {"labels": {"turn": f"resumed-{next(turns)}"}}})
+                assert json.loads(events.readline())["type"] == "MODIFIED"
+
+        return work
+
+    with balancing(bench.cluster.port) as balancer:
+        server = replace(api, url=f"https://127.0.0.1:{balancer.port}")
+        with bench.started(WAYS, server) as running:
+            costs = {count: bench.costs(running, prepare(count), rounds=1) for count in sizes(bench, 100)}
+    yield Line("Watch of {} repaired pods, cut and resumed", costs)
 
 
 def _getting_as(release, path):
     return lambda via, connection: getting(path)(via.as_client(release), connection)
 
 
-def _through_each_way(bench, work, small, prepare, repeat=1, ways=WAYS, scaled=True):
+def _through_each_way(bench, work, small, prepare, repeat=1, ways=WAYS):
     """`prepare(size)` stores what is needed, and returns the work to time."""
     with bench.started(ways) as running:
-        sizes, rounds = _sizes(bench, small) if scaled else (small, 10 * small), min(bench.rounds, 3)
-        return Line(work, {size: bench.costs(running, prepare(size), repeat, rounds) for size in sizes})
+        costs = {size: bench.costs(running, prepare(size), repeat, bench.few_rounds) for size in sizes(bench, small)}
+    return Line(work, costs)
 
 
-def _command(bench, arguments, statuses=(0,)):
-    def children_cpu():
-        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-
-    def sample(command):
-        wall, cpu = time.perf_counter(), children_cpu()
-        result = finish(command, env=clean_environment())
-        assert result.returncode in statuses and result.stdout, result.stderr
-        return Cost((time.perf_counter() - wall) * 1000, (children_cpu() - cpu) * 1000)
-
-    return medians(bench.interleaved({COMMAND: [*KUBESHIM, *arguments]}, sample, min(bench.rounds, 3)))
-
-
-ROWS = [write_back, status, removed_version, self_link, gzip, new_connections, capture, report, inject, doctor]
+ROWS = [
+    write_back,
+    status,
+    removed_version,
+    self_link,
+    gzip,
+    new_connections,
+    capture,
+    java_view,
+    protobuf,
+    old_manifest,
+    websocket_watch,
+    resumed_watch,
+]

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from benchmarks.objects import many_pods
 
 STRICT_CLIENT = "23.3.0"
+JAVA_CLIENT = "Kubernetes Java Client/20.0.0-SNAPSHOT"
 
 
 class Cost(NamedTuple):

@@ -62,6 +62,7 @@ def running_pod(api, namespace, name, needs_repair):
     }
     status = {
         "phase": "Running",
+        "observedGeneration": 1,
         "hostIP": "10.0.3.17",
         "podIP": POD_IP,
         "startTime": STARTED,

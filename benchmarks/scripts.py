@@ -1,16 +1,22 @@
 """What a script feels: its own wall time, directly and through kubeshim."""
 
+import json
 import statistics
 import subprocess
+import tempfile
 import time
+from functools import partial
 
 from benchmarks import contenders
 from benchmarks.comparison import DIRECT, KUBECTL, OURS, PLAIN, Line, each, only, print_titles
 from benchmarks.link import distant
 from benchmarks.measure import STRICT_CLIENT, getting
+from benchmarks.objects import deployment
 from kubeshim.lab.processes import KUBESHIM, clean_environment, output_of, tethered
+from kubeshim.lab.programs import conda_bin
 from kubeshim.lab.releases import client_python
 from kubeshim.lab.waiting import free_port
+from tests.support import tools
 
 __all__ = ["ROWS", "print_titles"]
 
@@ -74,6 +80,34 @@ def start_up(bench):
     yield Line("Start and stop: `kubeshim run -- true`, and mitmdump with no addon", "ms", times, PLAIN, 1)
 
 
+def tool_start(bench):
+    """Each run has an empty cache, and so reads discovery and OpenAPI."""
+    folder = bench.cluster.folder
+    manifest = folder / "chart/templates/shop.json"
+    manifest.parent.mkdir(parents=True, exist_ok=True)
+    manifest.write_text(json.dumps(deployment("shop")))
+    (folder / "chart/Chart.yaml").write_text("apiVersion: v2\nname: shop\nversion: 1.0.0\n")
+    helm = conda_bin("kubernetes-helm", "3.19.0") / "helm"
+    commands = {
+        "`kubectl get`": [tools.kubectl(), "get", "configmaps"],
+        "`kubectl apply`": [tools.kubectl(), "apply", "--dry-run=server", "--filename", manifest],
+        "`helm install`": [helm, "install", "--dry-run=server", "shop", folder / "chart"],
+    }
+
+    def sample(command, kubeconfig):
+        environment = clean_environment(KUBECONFIG=str(kubeconfig), HOME=tempfile.mkdtemp(dir=folder))
+        started = time.perf_counter()
+        output_of("run the tool", command, env=environment)
+        return (time.perf_counter() - started) * 1000
+
+    with contenders.serve(bench.cluster, bench.cluster.api) as ours:
+        kubeconfigs = {DIRECT: bench.cluster.kubeconfig, OURS: ours.api.kubeconfig}
+        for label, command in commands.items():
+            samples = bench.interleaved(kubeconfigs, partial(sample, command), bench.rounds + 1)
+            times = {name: statistics.median(values[1:]) for name, values in samples.items()}
+            yield Line(f"{label} with no cache, through `serve`", "ms", times, DIRECT, 1.2)
+
+
 def _namespace(bench, pods):
     return bench.pods(pods, False).split("/")[-2]
 
@@ -90,4 +124,4 @@ def _script_times(bench, server, release, work):
     return {name: statistics.median(values) for name, values in samples.items()}
 
 
-ROWS = [real_script, distant_list, distant_calls, start_up]
+ROWS = [real_script, distant_list, distant_calls, start_up, tool_start]

@@ -7,13 +7,13 @@ import platform
 import sys
 import time
 
-from benchmarks import features, scripts, targets
+from benchmarks import commands, features, scripts, targets
 from benchmarks.measure import Bench
 from kubeshim.lab import programs
 from kubeshim.lab.control_plane import ControlPlane
 from kubeshim.launch.command import allow_many_connections
 
-TABLES = {"scripts": scripts, "targets": targets, "features": features}
+TABLES = {"scripts": scripts, "targets": targets, "features": features, "commands": commands}
 
 
 def name_of(row):

@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing
 
 from benchmarks import contenders
 from benchmarks.comparison import DIRECT, FOUR, KUBECTL, OURS, PLAIN, Line, each, only, print_titles
-from benchmarks.measure import drain, getting
+from benchmarks.measure import JAVA_CLIENT, drain, getting
 from benchmarks.objects import GATE, GATES, new_namespace, pod_spec, running_pod
 from benchmarks.replay import replaying
 from kubeshim.lab.api import MERGE, at
@@ -41,6 +41,17 @@ def _list(bench, label, needs_repair, cpu, wall):
     work = f"List of {count:,} pods ({len(stored) / 1e6:.1f} MB), {label}"
     yield Line(f"{work}: CPU", "ms", each(costs, "cpu"), PLAIN, cpu)
     yield Line("Wall time", "ms", each(costs, "wall"), KUBECTL, wall)
+
+
+def java_list(bench):
+    count, java = bench.scaled(PODS), {"User-Agent": JAVA_CLIENT}
+    with _replayed(bench) as server, bench.started(only(PLAIN, OURS), server) as running:
+        assert b'"observedGeneration"' in server.request("GET", _pods(3)).body
+        assert b'"observedGeneration"' not in running[OURS].api.request("GET", _pods(3), headers=java).body
+        work, warm_up = getting(_pods(count), java), getting(_pods(100), java)
+        costs = bench.costs(running, work, rounds=bench.few_rounds, warm_up=warm_up)
+    work = f"{count:,} pods, each with a field that a Java client rejects: CPU"
+    yield Line(work, "ms", each(costs, "cpu"), PLAIN, 1 / 3)
 
 
 def pod_shapes(bench):
@@ -199,6 +210,7 @@ ROWS = [
     clean_list,
     repaired_list,
     pod_shapes,
+    java_list,
     huge_list,
     small_get,
     watch_rate,

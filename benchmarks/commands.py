@@ -1,0 +1,130 @@
+"""The commands other than the proxy, and what depends on the number of API groups."""
+
+import itertools
+import json
+import resource
+import time
+from contextlib import closing
+
+import yaml
+
+from benchmarks import contenders
+from benchmarks.growth import COMMAND, WAYS, Line, print_titles, sizes
+from benchmarks.measure import Bench, Cost, drain, getting, medians
+from benchmarks.objects import deployment, pod_spec
+from kubeshim.lab.control_plane import ControlPlane
+from kubeshim.lab.processes import KUBESHIM, clean_environment, finish
+from kubeshim.lab.releases import client_python
+from kubeshim.lab.waiting import wait_for
+from tests.capture.test_audit_log import event, lines
+
+__all__ = ["ROWS", "print_titles"]
+
+KUBECTL = "kubectl/v1.34.3 (linux/amd64) kubernetes/df11db1"
+DOCUMENTS = {
+    "Aggregated discovery": ("/apis", "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"),
+    "OpenAPI v2 as JSON": ("/openapi/v2", "application/json"),
+    "OpenAPI v2 as protobuf": ("/openapi/v2", "application/com.github.proto-openapi.spec.v2@v1.0+protobuf"),
+    "The index of OpenAPI v3": ("/openapi/v3", "application/json"),
+}
+
+
+def report(bench):
+    folder = bench.cluster.folder
+    recorded = folder / "recorded.jsonl"
+    with contenders.serve(bench.cluster, bench.cluster.api, "--capture", recorded) as one:
+        via = one.api.as_client("23.3.0")
+        with closing(via.connect()) as connection:
+            for path in [f"{bench.pods(1, True)}/shop", *["/api/v1/namespaces/default"] * 9]:
+                getting(path)(via, connection)
+        one.api.process.terminate()
+        one.api.process.wait()
+    start, *records = map(json.loads, recorded.read_text().splitlines())
+
+    def repeated(count):
+        path = folder / f"repeated-{count}.jsonl"
+        with path.open("w") as file:
+            print(json.dumps(start), file=file)
+            for number, record in zip(range(count), itertools.cycle(records)):
+                print(json.dumps({**record, "id": f"{record['id']}-{number // len(records)}"}), file=file)
+        return path
+
+    captures = {count: repeated(count) for count in sizes(bench, 5000)}
+    for form in "text", "html":
+        commands = {count: ["report", path, f"--format={form}"] for count, path in captures.items()}
+        yield Line(f"`report --format {form}` on {{}} records", {n: _command(bench, c) for n, c in commands.items()})
+
+
+def inject(bench):
+    def cost(count):
+        manifest = bench.cluster.folder / "manifest.yaml"
+        manifest.write_text(yaml.safe_dump_all(deployment(f"shop-{number}") for number in range(count)))
+        return _command(bench, ["inject", manifest])
+
+    yield Line("`inject` into {} Deployments", {count: cost(count) for count in sizes(bench, 30)})
+
+
+def audit_log(bench):
+    resources = ["batch/v1beta1/cronjobs", "apps/v1/deployments", "batch/v1/jobs", "coordination.k8s.io/v1/leases"]
+    hundred = lines(*(event(resources[number % 4], user=f"user-{number % 25}") for number in range(100)))
+
+    def cost(count):
+        log = bench.cluster.folder / "audit.log"
+        with log.open("wb") as file:
+            file.writelines([hundred] * (count // 100 or 1))
+        return _command(bench, ["report", log, "--target", "1.34"])
+
+    yield Line("`report` on an audit log of {} events", {count: cost(count) for count in sizes(bench, 100_000)})
+
+
+def webhook(bench):
+    def admitting(variables):
+        pod = {"metadata": {"name": "shop"}, "spec": pod_spec(variables)}
+        request = {"uid": "1", "kind": {"group": "", "kind": "Pod"}, "operation": "CREATE", "object": pod}
+        review = {"apiVersion": "admission.k8s.io/v1", "request": request}
+        assert running[COMMAND].api.create("/inject", review)["response"]["patch"]
+        return lambda via, connection: drain(via.send(connection, "POST", "/inject", review))
+
+    with bench.started({COMMAND: contenders.webhook}) as running:
+        costs = {count: bench.costs(running, admitting(count), repeat=10) for count in sizes(bench, 100)}
+    yield Line("`webhook` injects a pod of {} variables", costs)
+
+
+def api_groups(shared):
+    """These have a cluster of their own: the groups would slow other rows, and their pods would slow `doctor`."""
+    costs = {name: {} for name in (*DOCUMENTS, "`doctor`")}
+    with ControlPlane() as cluster:
+        bench = Bench(cluster, shared.scale, shared.few_rounds)
+        doctor = ["doctor", "--kubeconfig", cluster.kubeconfig, "--python", client_python("23.3.0")]
+        with bench.started(WAYS) as running:
+            for count in sizes(bench, 5):
+                _install_groups(cluster.api, count)
+                for name, (path, accept) in DOCUMENTS.items():
+                    costs[name][count] = bench.costs(running, getting(path, {"Accept": accept, "User-Agent": KUBECTL}))
+                costs["`doctor`"][count] = _command(bench, doctor, statuses=(0, 1))
+    for name, by_count in costs.items():
+        yield Line(f"{name}, with {{}} more API groups", by_count)
+
+
+def _install_groups(api, count):
+    for number in range(count):
+        api.install_crd("Gadget", f"group{number}.test")
+    wait_for(lambda: f"group{count - 1}.test".encode() in api.request("GET", "/openapi/v2").body, "OpenAPI")
+
+
+def _command(bench, arguments, statuses=(0,)):
+    """One sample is enough for work that takes this long. Start-up is included."""
+
+    def children_cpu():
+        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+    def sample(command):
+        wall, cpu = time.perf_counter(), children_cpu()
+        result = finish(command, env=clean_environment())
+        assert result.returncode in statuses and result.stdout, result.stderr
+        return Cost((time.perf_counter() - wall) * 1000, (children_cpu() - cpu) * 1000)
+
+    return medians(bench.interleaved({COMMAND: [*KUBESHIM, *arguments]}, sample, 1))
+
+
+ROWS = [report, audit_log, inject, webhook, api_groups]

@@ -165,6 +165,19 @@ class Call(Struct, frozen=True):
     # Whether a step needs all of a successful answer at once. Errors always come whole.
     whole: bool = False
     known: Known = msgspec.field(default_factory=Known)
+    # How the client reads the answer, if the import hook has said: "typed", "raw", or "raw-only" where its process has
+    # made no typed call at all.
+    read_as: str = ""
+    # The repairs whose lenses apply to a write, but not to its answer.
+    unshown: frozenset[str] = frozenset()
+
+    @property
+    def shown_lenses(self) -> tuple[Lens, ...]:
+        return tuple(lens for lens in self.lenses if lens.repair not in self.unshown)
+
+    @property
+    def is_raw(self) -> bool:
+        return self.read_as in ("raw", "raw-only")
 
     def with_request(self, request: Request) -> Self:
         return replace(self, request=request, target=target_of(request))

@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import cache, partial
 
+from msgspec.structs import replace
+
 from kubeshim.api.http import Request, Response
 from kubeshim.api.paths import target_of
 from kubeshim.api.status import LookUpFailed, explained, failure
@@ -14,9 +16,13 @@ from kubeshim.catalog import REPAIRS, enabled_repairs
 from kubeshim.config.settings import Settings
 from kubeshim.errors import FAULT, LIMIT, Refusal
 from kubeshim.record import Stage
+from kubeshim.repairs import raw_reads
 from kubeshim.view.step import apply_lenses
 
 logger = logging.getLogger(__name__)
+
+# The import hook's word to kubeshim. The server never sees it.
+READ_HEADER = "Kubeshim-Read"
 
 
 class Observer:
@@ -68,6 +74,10 @@ class Exchange:
         self._pipeline = pipeline
         self._upstream = upstream
         self._closed = False
+        self._read_as = request.headers.get(READ_HEADER, "")
+        if READ_HEADER in request.headers:
+            request = replace(request, headers=request.headers.copy())
+            request.headers.popall(READ_HEADER)
         self.request = request
         self.target = target_of(request)
         self.client = pipeline.settings.client(request.headers.get("User-Agent", ""))
@@ -86,6 +96,8 @@ class Exchange:
         settings = self._pipeline.settings
         enabled = enabled_repairs(settings, self.client, self.target)
         call = Call(self.request, self.target, self.target, self.client, settings, enabled, self._upstream, self.note)
+        if self._read_as and raw_reads.NAME in enabled:
+            call = replace(call, read_as=self._read_as)
         send: Send = self._forward
         for step in _steps_from_server(enabled):
             if step is apply_lenses and self._pipeline.reads_streams:

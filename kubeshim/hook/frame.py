@@ -64,6 +64,27 @@ def wrap(owner, name):
     return install
 
 
+def after(owner, name):
+    """Decorate a job's `follower(result, ...)`, to run after a method, or once its coroutine has finished."""
+
+    def install(follower):
+        @wrap(owner, name)
+        def followed(original, *args, **kwargs):
+            def follow(result):
+                with stepping_aside(_job_in(follower.__module__), owner.__module__):
+                    follower(result, *args, **kwargs)
+                return result
+
+            result = original(*args, **kwargs)
+            if hasattr(result, "__await__"):
+                from .asynchronous import then
+
+                return then(result, follow)
+            return follow(result)
+
+    return install
+
+
 def package_of(module):
     """Return the client's package, for one of its modules that PATCHES names."""
     return sys.modules[module.__name__.rsplit(".", 2)[0]]
@@ -71,6 +92,15 @@ def package_of(module):
 
 def is_asynchronous(module):
     return package_of(module).__name__.endswith(("_asyncio", ".aio"))
+
+
+def is_release(module, release):
+    package = package_of(module)
+    return package.__name__ == "kubernetes" and getattr(package, "__version__", None) == release
+
+
+def _job_in(module_name):
+    return module_name.rpartition(".")[2].replace("_", "-")
 
 
 def _ending(name):
@@ -84,7 +114,7 @@ def _load_jobs():
     for name, extension in sorted(map(os.path.splitext, os.listdir(jobs.__path__[0]))):
         if extension != ".py" or name == "__init__":
             continue
-        job = name.replace("_", "-")
+        job = _job_in(name)
         with stepping_aside(job, "Python %d.%d" % sys.version_info[:2]):
             for ending, apply_patch in importlib.import_module(jobs.__name__ + "." + name).PATCHES.items():
                 _patches.setdefault(ending, []).append((job, apply_patch))

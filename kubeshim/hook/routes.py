@@ -1,5 +1,6 @@
 """Asks kubeshim for an endpoint that reaches a server just as the script would have reached it."""
 
+import json
 import os
 import ssl
 from collections import namedtuple
@@ -23,6 +24,7 @@ NO_PROXY = Proxy("", (), "", False)
 
 _endpoints = {}
 _files = {}
+_generated = {}
 
 
 def redirected(url, server, loaded_server, tls, proxy):
@@ -67,11 +69,26 @@ def is_redirected(url):
     return any(url.startswith(answer["url"] + "/") for answer in list(_endpoints.values()) if "url" in answer)
 
 
+def may_mark(client, url):
+    """Whether a header for kubeshim is sure not to reach the server. A redirected client drops it where it must."""
+    if hasattr(client, "_kubeshim_redirect"):
+        return True
+    return any(url.startswith(endpoint + "/") for endpoint in _generated_endpoints())
+
+
 def unmarked(headers):
     """Return the headers of a request that goes to its server directly."""
     if not headers or READ_HEADER not in headers:
         return headers
     return {name: value for name, value in headers.items() if name != READ_HEADER}
+
+
+def _generated_endpoints():
+    stamp = _stamp(_STATE)
+    if stamp and stamp not in _generated:
+        with open(_STATE, "rb") as file:
+            _generated[stamp] = list(json.loads(file.read().decode("utf-8"))["routes"])
+    return _generated.get(stamp, ())
 
 
 def _authorities(ca_file, ca_data):

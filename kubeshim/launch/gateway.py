@@ -37,7 +37,7 @@ class Gateway:
     def __init__(
         self, pipeline: Pipeline, authority: CertificateAuthority, config: Kubeconfig, folder: Path, sources: str = ""
     ) -> None:
-        self._impersonation = IgnoredImpersonation(config)
+        self._impersonation = IgnoredImpersonation(config, pipeline.settings)
         pipeline = Pipeline(pipeline.settings, [*pipeline.observers, self._impersonation])
         self.server = Server(pipeline, authority, environ=config.environ)
         self._ca = authority.pem

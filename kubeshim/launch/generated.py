@@ -4,13 +4,10 @@ Clients disagree on how files are merged. To kubectl the first current context c
 With the same files in the same order, each client makes the choice that it makes directly.
 """
 
-import json
-import sys
 from base64 import b64encode
 from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
-from urllib.parse import quote
 
 from kubeshim import files
 from kubeshim.api import yaml_files
@@ -20,6 +17,7 @@ from kubeshim.kubeconfig.cluster import Cluster
 from kubeshim.kubeconfig.document import KINDS, Document, NamedEntry, as_name, read
 from kubeshim.kubeconfig.loader import Kubeconfig
 from kubeshim.launch import folder
+from kubeshim.launch.plugins import with_plugin
 
 # These say how the real cluster is reached. kubeshim follows them, so the client must not.
 _CONNECTION_FIELDS = (
@@ -116,16 +114,16 @@ class GeneratedKubeconfig:
             content.pop("current-context", None)
         for kind, entries in document.entries.items():
             content[f"{kind}s"] = [
-                {"name": each.written_name, kind: self._fields(kind, each, urls)} for each in entries
+                {"name": each.written_name, kind: self._fields(kind, each, config, urls)} for each in entries
             ]
         return content
 
-    def _fields(self, kind: str, entry: NamedEntry, urls: Mapping[NamedEntry, str]) -> Object:
+    def _fields(self, kind: str, entry: NamedEntry, config: Kubeconfig, urls: Mapping[NamedEntry, str]) -> Object:
         if entry in urls:
             kept = {key: value for key, value in entry.fields.items() if key not in _CONNECTION_FIELDS}
             return {"server": urls[entry], "certificate-authority-data": self._ca, **kept}
         if kind == "user":
-            return _with_wrapped_plugin(entry, self._private)
+            return with_plugin(entry, self._private, config.environ)
         return entry.fields
 
 
@@ -151,13 +149,3 @@ def _providers(content: Object) -> dict[str, Object]:
         if isinstance(provider := dig(user, "user", "auth-provider"), dict):
             providers.setdefault(as_name(user.get("name")), provider)
     return providers
-
-
-def _with_wrapped_plugin(user: NamedEntry, private: Path) -> Object:
-    plugin: Json = user.fields.get("exec")
-    if not dig(plugin, "command") or not isinstance(plugin.get("args") or [], list):
-        return user.fields
-    # One word, since old releases of kubernetes_asyncio join the arguments and split them again.
-    described = quote(json.dumps([str(plugin["command"]), str(user.file.parent), plugin.get("installHint") or ""]))
-    arguments = ["-I", "-S", private / "plugin.py", described, *(plugin.get("args") or ())]
-    return user.fields | {"exec": plugin | {"command": sys.executable, "args": list(map(str, arguments))}}

@@ -5,12 +5,14 @@ from pathlib import Path
 
 from kubeshim.api.documents import Object
 from kubeshim.call import Note
-from kubeshim.errors import IDENTITY, UserError
+from kubeshim.catalog import enabled_repairs
+from kubeshim.config.settings import Settings
+from kubeshim.errors import UserError
+from kubeshim.hook.jobs.impersonation import WARNING
 from kubeshim.kubeconfig.document import NamedEntry
 from kubeshim.kubeconfig.loader import Kubeconfig
 from kubeshim.pipeline import Exchange, Observer
-
-_FIX = "Send the Impersonate-User header yourself, or give the script credentials that have only the rights it needs."
+from kubeshim.repairs.impersonation import NAME
 
 
 class IgnoredImpersonation(Observer):
@@ -19,7 +21,9 @@ class IgnoredImpersonation(Observer):
     It is reported if it may come from the current user and that one has `as`, or if only users with `as` fit.
     """
 
-    def __init__(self, config: Kubeconfig) -> None:
+    def __init__(self, config: Kubeconfig, settings: Settings) -> None:
+        self._settings = settings
+        self._reported_by_hook: set[str] = set()
         self.follow(config)
 
     def follow(self, config: Kubeconfig) -> None:
@@ -33,12 +37,16 @@ class IgnoredImpersonation(Observer):
         headers = exchange.request.headers
         if not self._is_needed or "Impersonate-User" in headers:
             return
-        if user := self._sender(headers.get("Authorization", "").strip()):
-            detail = (
-                f"the client ignores `as: {user.fields['as']}` in the kubeconfig's user {user.name!r}: "
-                "it does not impersonate, and acts with the full rights of its credentials"
-            )
-            exchange.note(Note(IDENTITY, detail, "reported", fix=_FIX, caution=detail))
+        user = self._sender(headers.get("Authorization", "").strip())
+        if not user or NAME not in enabled_repairs(self._settings, exchange.client, exchange.target):
+            return
+        warning = WARNING % (user.fields["as"], user.name)
+        if warning not in self._reported_by_hook:
+            exchange.note(Note(NAME, warning, "reported", caution=warning))
+
+    def hooked(self, note: Note) -> None:
+        if note.repair == NAME:
+            self._reported_by_hook.add(note.detail)
 
     def _sender(self, authorization: str) -> NamedEntry | None:
         """Return the user with `as` who is taken to have sent this, if there is one."""

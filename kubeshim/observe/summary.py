@@ -36,7 +36,7 @@ class Summary(Observer):
         self._cautions: dict[str, None] = {}
         self._hid_removed_versions = False
         self._advice: dict[str, None] = {}
-        self._hooked: dict[tuple[str, str], None] = {}
+        self._hook_lines: dict[str, None] = {}
         self._errors: deque[str] = deque(maxlen=_LAST_ERRORS)
 
     def opened(self, exchange: Exchange) -> None:
@@ -65,7 +65,10 @@ class Summary(Observer):
             self._errors.append(error)
 
     def hooked(self, note: Note) -> None:
-        self._hooked[note.repair, note.outcome] = None
+        if note.outcome == "repaired":
+            self._hook_lines[f"{note.repair}: applied by the import hook - {REPAIRS[note.repair].summary}"] = None
+        elif len(self._hook_lines) < _MOST_CAUTIONS:
+            self._hook_lines[f"{note.repair}: {note.detail}"] = None
 
     def tell(self, failed: bool) -> None:
         for line in self.lines(failed):
@@ -82,11 +85,7 @@ class Summary(Observer):
             if repair in REPAIRS and any((repair, done) in self._calls for done in ("repaired", "reported")):
                 line += f" - {REPAIRS[repair].summary}"
             yield line
-        for job, outcome in self._hooked:
-            if outcome == "repaired":
-                yield f"{job}: applied by the import hook - {REPAIRS[job].summary}"
-            else:
-                yield f"{job}: the import hook gave a warning, above"
+        yield from self._hook_lines
         for caution in self._cautions:
             yield f"caution: {caution}"
         yield from self._advice

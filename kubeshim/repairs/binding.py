@@ -18,7 +18,7 @@ async def repair(call: Call, send: Send) -> Response:
         return await send(call)
     model = profile.response_shape(target)
     binding = call.request.json()
-    if not (model and "target" in model.required and isinstance(binding, dict)):
+    if call.is_raw or not (model and "target" in model.required and isinstance(binding, dict)):
         return await send(call)
     answer = await send(call.buffered())
     status = answer.json()

@@ -31,7 +31,7 @@ async def repair(call: Call, send: Send) -> Response:
     if not (asked and asked.verb == "watch" and profile and is_true(call.request.param("allowWatchBookmarks"))):
         return answer
     model = profile.widest.object_shape(asked)
-    if model and answer.is_json_success and affects(profile):
+    if model and answer.is_json_success and affects(profile) and not call.is_raw:
         return answer.through(WatchFilter(partial(_cut_down, _parses(model), call.note)))
     return answer
 

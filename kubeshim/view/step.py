@@ -64,8 +64,8 @@ async def apply_lenses(call: Call, send: Send) -> Response:
 
 def _viewer_for(call: Call) -> Viewer | StrictViewer:
     if any(lens.strict_model for lens in call.lenses):
-        return StrictViewer(call.lenses, call.note)
-    return Viewer(call.lenses, call.note)
+        return StrictViewer(call.shown_lenses, call.note)
+    return Viewer(call.shown_lenses, call.note)
 
 
 def _read_write(call: Call, target: Target) -> Write | None:

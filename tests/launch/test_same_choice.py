@@ -142,7 +142,7 @@ def test_a_client_that_ignores_as_is_reported_and_one_that_obeys_it_is_not(clust
     python = client(NEW).python, "-c", script("config.load_kube_config(); print(whoami())")
     kubectl = tools.kubectl(), "auth", "whoami", "-ojsonpath={.status.userInfo.username}"
 
-    ignored, obeyed = run(path, *python), run(path, *kubectl)
+    ignored, obeyed = run(path, *python, flags=["--no-hook"]), run(path, *kubectl)
 
     assert (ignored.stdout, obeyed.stdout) == ("admin\n", "somebody")
     assert "caution: the client ignores `as: somebody` in the kubeconfig's user 'limited'" in ignored.stderr

@@ -42,15 +42,15 @@ def patch(module):
     @wrap(module.RESTClientObject, "__init__")
     def initialise(original, client, configuration, *args, **kwargs):
         original(client, configuration, *args, **kwargs)
-        client._kubeshim_configuration = configuration
-        client._kubeshim_proxy = routes.NO_PROXY
         with stepping_aside(routes.JOB, module.__name__):
-            client._kubeshim_proxy = routes.proxy_of(
+            # The pool has no proxy if the client found its host in no_proxy, but that host may be kubeshim's.
+            proxy = routes.proxy_of(
                 configuration.proxy,
                 getattr(configuration, "proxy_headers", None),
                 getattr(configuration, "no_proxy", None),
                 is_bypassed=True,
             )
+            client._kubeshim_redirect = configuration, proxy
 
 
 def name_check_of(urllib3):
@@ -60,7 +60,7 @@ def name_check_of(urllib3):
 
 
 def _redirected(client, url, urllib3):
-    pool, configuration = client.pool_manager, client._kubeshim_configuration
+    pool, (configuration, configured_proxy) = client.pool_manager, client._kubeshim_redirect
     settings = pool.connection_pool_kw
     unknown = [name for name in set(settings) - _TAKEN_OVER - _KEPT if settings[name] is not None]
     if unknown:
@@ -82,7 +82,7 @@ def _redirected(client, url, urllib3):
         settings.get("key_file"),
     )
     loaded_server = getattr(configuration, routes.LOADED_SERVER, None)
-    return routes.redirected(url, configuration.host, loaded_server, tls, _proxy_of(pool, client._kubeshim_proxy))
+    return routes.redirected(url, configuration.host, loaded_server, tls, _proxy_of(pool, configured_proxy))
 
 
 def _proxy_of(pool, configured):

@@ -60,6 +60,7 @@ def add_proxy_options(parser: argparse.ArgumentParser) -> None:
     add(parser, "--capture", "FILE", "record the traffic, redacted, for `kubeshim report`", type=Path)
     size = checked(int, "a whole number of MiB", lambda size: size > 0)
     add(parser, "--capture-size", "MIB", "start a new capture file at this size (default: 64)", type=size, default=64)
+    add_switch(parser, "--no-hook", "keep the import hook out of Python programs")
     add_switch(parser, "--quiet", "print errors only")
     add_switch(parser, "--verbose", "print every request and repair")
     add_log_format(parser)

@@ -15,7 +15,6 @@ from kubeshim.observe.summary import Summary
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s [OPTIONS] -- COMMAND..."
     options.add_proxy_options(parser)
-    options.add_switch(parser, "--no-hook", "keep the import hook out of Python programs")
     parser.add_argument("command", nargs=argparse.REMAINDER, metavar="COMMAND", help="the command, with its arguments")
 
 

@@ -74,6 +74,7 @@ def execute(arguments: argparse.Namespace) -> int:
             env_file=arguments.env_file,
             drain_seconds=arguments.drain_seconds,
             share_dir=arguments.share_dir,
+            with_hook=not options.switch(arguments, "no_hook"),
         )
         asyncio.run(_run(service.run(), arguments.exit_after, arguments.restart_policy == "OnFailure"))
     if in_cluster:

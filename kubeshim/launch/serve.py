@@ -44,7 +44,7 @@ class Service:
     env_file: Path | None
     drain_seconds: float
     share_dir: Path | None
-    with_hook: bool = True
+    with_hook: bool
 
     async def run(self) -> None:
         stop = asyncio.Event()

@@ -56,7 +56,9 @@ const actions = {
     await new Promise((resolve, reject) => {
       const take = (type, object) => names.push(object?.metadata?.name) === count && resolve();
       const end = (error) => reject(error ?? new Error("the watch ended"));
-      started = new k8s.Watch(config).watch(path, { labelSelector }, take, end);
+      // Only 0.13 takes a callback of its own for errors.
+      started = new k8s.Watch(config).watch(path, { labelSelector }, take, end, end);
+      started.catch(reject);
     });
     (await started).abort();
     return names;

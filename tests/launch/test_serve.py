@@ -25,7 +25,7 @@ def test_exports_suit_a_shell_and_a_restart_in_that_shell_changes_nothing(serve,
     folder = tmp_path / "it's $(here)"
     folder.mkdir()
     first = serve(folder=folder)
-    echo = '. "$0"; printf "%s\\n" "$KUBECONFIG" "$HTTP_PROXY" "$HTTPS_PROXY" "$PYTHONPATH"'
+    echo = '. "$0"; printf "%s\\n" "$KUBECONFIG" "$HTTP_PROXY" "$HTTPS_PROXY" "$KUBECACHEDIR" "$PYTHONPATH"'
     assert output(["sh", "-c", echo, folder / "env"], env={}).splitlines() == list(first.exports.values())
     wait_for(lambda: (folder / "env").read_text() in first.log)
     private = first.kubeconfig.parent

@@ -8,9 +8,8 @@ needs its release to have a class for that version.
 from kubeshim.api.http import Request
 from kubeshim.clients.recognise import Client
 from kubeshim.config.settings import Settings
+from kubeshim.repairs.old_discovery import NAME
 from kubeshim.repairs.removed_versions.table import REMOVED, Removed
-
-NAME = "old-discovery"
 
 # With this header, the import hook asks for the versions that are `served`, or for `all`.
 WISH = "Kubeshim-Discovery"

@@ -3,8 +3,7 @@
 from kubeshim.api.http import Response
 from kubeshim.call import Call, Send
 from kubeshim.record import Repair, Stage
-from kubeshim.repairs.old_discovery import listing, openapi
-from kubeshim.repairs.old_discovery.audience import NAME
+from kubeshim.repairs.old_discovery import NAME, listing, openapi
 from kubeshim.repairs.removed_versions.conversion import REPAIR as TRANSLATION
 
 

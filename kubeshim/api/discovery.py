@@ -42,15 +42,17 @@ class Discovery:
         document = await self._read(look_up, f"/apis/{group}", max_age)
         return [entry["groupVersion"] for entry in document.get("versions") or () if dig(entry, "groupVersion")]
 
+    async def is_at_least(self, look_up: LookUp, minor: int, max_age: float = 0) -> bool:
+        """Whether the server is release 1.`minor` or later, or names no such release. Raise a Refusal if it fails."""
+        served = _minor_in(await self._read(look_up, "/version", max_age))
+        return served is None or served >= minor
+
     async def server_minor(self, look_up: LookUp, max_age: float = 0) -> int | None:
         """Return None if the server does not say."""
         try:
-            document = await self._read(look_up, "/version", max_age)
+            return _minor_in(await self._read(look_up, "/version", max_age))
         except LookUpFailed:
             return None
-        if version := re.match(r"v1\.(\d+)", str(document.get("gitVersion"))):
-            return int(version[1])
-        return None
 
     async def _read(self, look_up: LookUp, path: str, max_age: float) -> Object:
         cached = self._cached(path)
@@ -65,6 +67,12 @@ class Discovery:
             raise
         cached.document, cached.read_at = document, time.monotonic()
         return document
+
+
+def _minor_in(document: Object) -> int | None:
+    if version := re.match(r"v1\.(\d+)", str(document.get("gitVersion"))):
+        return int(version[1])
+    return None
 
 
 async def _fetch(look_up: LookUp, path: str) -> Object:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from kubeshim.api.documents import Json, Object, dig
 from kubeshim.api.http import MERGE_PATCH, Response
 from kubeshim.api.paths import Target
+from kubeshim.api.status import LookUpFailed
 from kubeshim.call import Call, Note, Send
 from kubeshim.errors import Refusal
 from kubeshim.record import Repair, Stage
@@ -33,13 +34,17 @@ async def repair(call: Call, send: Send) -> Response:
         return await send(call)
     answer = await send(call.with_request(call.request.accepting_only_json() or call.request).buffered())
     account = answer.json()
-    if not answer.ok or not lacks_a_token(account) or not await server_makes_none(call):
+    if not answer.ok or not lacks_a_token(account):
         return answer
     try:
+        if not await server_makes_none(call):
+            return answer
         secret = await _filled_secret(call, target, account["metadata"])
         return answer.with_body(await _listing(call, target, account, secret))
     except Refusal as refusal:
-        # The client's own call has succeeded, and it must not be told otherwise.
+        # A read can be repeated once the server is well again. A create has succeeded, and must say so.
+        if target.verb == "get" and refusal.repair != NAME:
+            raise
         detail = f"the ServiceAccount lists no token Secret: {refusal}"
         call.note(Note(NAME, detail, "refused"))
         return answer.with_warning(f"kubeshim: {detail}")
@@ -52,12 +57,7 @@ def lacks_a_token(document: Json) -> bool:
 
 
 async def server_makes_none(call: Call) -> bool:
-    """Return False if the server does not say: the answer is right as it stands."""
-    try:
-        minor = await call.upstream.discovery.server_minor(call.look_up, _VERSION_MAX_AGE)
-    except Refusal:
-        return False
-    return minor is not None and minor >= GONE_SINCE
+    return await call.upstream.discovery.is_at_least(call.look_up, GONE_SINCE, _VERSION_MAX_AGE)
 
 
 async def _filled_secret(call: Call, target: Target, account: Object) -> str:
@@ -71,12 +71,13 @@ async def _filled_secret(call: Call, target: Target, account: Object) -> str:
         caution = f"the Secret {target.namespace}/{name} holds a token that never expires"
         call.note(Note(NAME, f"the Secret {name} was created", caution=caution))
     elif created.code != 409:
-        raise _failure(created, f"create the Secret {name}")
+        raise _failure(created, "create", secrets.path)
 
+    path = replace(secrets, name=name).path
     for pause in _PAUSES:
-        found = await call.look_up(replace(secrets, name=name).path)
+        found = await call.look_up(path)
         if not found.ok:
-            raise _failure(found, f"get the Secret {name}")
+            raise _failure(found, "get", path)
         secret = found.json()
         # The controller adds the uid to a Secret that has only the name.
         annotations = {_ACCOUNT_UID: account["uid"]} | (dig(secret, "metadata", "annotations") or {})
@@ -95,15 +96,18 @@ async def _listing(call: Call, target: Target, account: Object, secret: str) -> 
         "metadata": {"resourceVersion": metadata["resourceVersion"]},
         "secrets": [{"name": secret}, *(account.get("secrets") or ())],
     }
-    patched = await call.write("PATCH", replace(target, name=metadata["name"]).path, patch, MERGE_PATCH)
+    path = replace(target, name=metadata["name"]).path
+    patched = await call.write("PATCH", path, patch, MERGE_PATCH)
     if not patched.ok:
-        raise _failure(patched, "patch the ServiceAccount")
+        raise _failure(patched, "patch", path)
     call.note(Note(NAME, f"the Secret {secret} was listed in its ServiceAccount"))
     return patched.body
 
 
-def _failure(answer: Response, action: str) -> Refusal:
-    return Refusal(NAME, f"the server answered {answer.code} when asked, as the caller, to {action}")
+def _failure(answer: Response, verb: str, path: str) -> Refusal:
+    if answer.code == 429 or answer.code >= 500:
+        return LookUpFailed(path, answer)
+    return Refusal(NAME, f"the server answered {answer.code} when asked, as the caller, to {verb} {path}")
 
 
 RECORD = Repair(

@@ -7,6 +7,7 @@ from kubeshim.api.documents import Json, dig
 from kubeshim.api.http import Response
 from kubeshim.api.paths import Target
 from kubeshim.call import Call, Note, Send
+from kubeshim.errors import Refusal
 from kubeshim.record import Repair, Stage
 from kubeshim.repairs import token_secret
 
@@ -24,20 +25,36 @@ async def repair(call: Call, send: Send) -> Response:
     target = call.target
     if not target or token_secret.NAME in call.enabled or not _may_seek_a_token(call, target):
         return await send(call)
-    answer = await send(call.buffered())
-    if not answer.is_json_success or not _is_in_vain(call, answer.json()):
-        return answer
-    if not await token_secret.server_makes_none(call):
+    if target.verb == "watch":
+        answer = await send(call)
+        is_in_vain = answer.ok
+    else:
+        answer = await send(call.buffered())
+        is_in_vain = answer.is_json_success and _is_in_vain(call, answer.json())
+    if not is_in_vain or not await _server_makes_none(call):
         return answer
     call.note(Note(NAME, _WHY, "reported", caution=f"{_WHY}. {_FIX}"))
     return answer.with_warning(f"kubeshim: {_WHY}. {_FIX}")
 
 
 def _may_seek_a_token(call: Call, target: Target) -> bool:
-    if target.resource == "secrets" and target.verb == "list" and target.namespace:
-        terms = (call.request.param("fieldSelector") or "").replace("==", "=").split(",")
-        return f"type={token_secret.TYPE}" in terms
-    return target.resource == "serviceaccounts" and target.verb == "get"
+    if target.resource not in ("secrets", "serviceaccounts") or not target.namespace:
+        return False
+    terms = (call.request.param("fieldSelector") or "").replace("==", "=").split(",")
+    if target.resource == "secrets":
+        return target.verb == "list" and f"type={token_secret.TYPE}" in terms
+    if target.verb == "watch":
+        # Nothing else that happens to one account is worth waiting for.
+        return bool(target.name) or any(term.startswith("metadata.name=") for term in terms)
+    return target.verb == "get"
+
+
+async def _server_makes_none(call: Call) -> bool:
+    try:
+        return await token_secret.server_makes_none(call)
+    except Refusal:
+        # The answer is right as it stands. Only the advice is lost.
+        return False
 
 
 def _is_in_vain(call: Call, document: Json) -> bool:

@@ -1,3 +1,5 @@
+from contextlib import contextmanager
+
 import pytest
 
 from kubeshim.lab.api import at
@@ -7,15 +9,21 @@ from kubeshim.lab.waiting import wait_for
 ROOT = "/apis/dead.test/v1"
 
 
-@pytest.fixture
-def dead_api(direct, ns):
+@contextmanager
+def registered_dead(direct):
     spec = {"group": "dead.test", "version": "v1", "groupPriorityMinimum": 100, "versionPriority": 10}
-    service = {"service": {"namespace": ns, "name": "absent"}, "insecureSkipTLSVerify": True}
+    service = {"service": {"namespace": "default", "name": "absent"}, "insecureSkipTLSVerify": True}
     direct.create(API_SERVICES, {"metadata": {"name": "v1.dead.test"}, "spec": spec | service})
     wait_for(lambda: direct.request("GET", ROOT).code == 503)
     yield
     direct.delete(f"{API_SERVICES}/v1.dead.test")
     wait_for(lambda: direct.request("GET", ROOT).code == 404)
+
+
+@pytest.fixture
+def dead_api(direct):
+    with registered_dead(direct):
+        yield
 
 
 def test_client_11_finds_a_kind_past_a_dead_api(cluster, shim, client, dead_api, config_map, ns, tmp_path):

@@ -12,10 +12,12 @@ import pytest
 
 from kubeshim.api.discovery import Discovery
 from kubeshim.api.documents import dig
+from kubeshim.api.status import REASONS
 from kubeshim.config.settings import Settings
 from kubeshim.errors import UNREACHABLE, Refusal
 from kubeshim.lab.api import APPLY, JSON, JSON_PATCH, MERGE, STRATEGIC, Answer, at
 from kubeshim.lab.verbless import NOTES
+from tests.repairs.test_dead_api import registered_dead
 from tests.support.charts import release_record
 from tests.support.commands import write_kubeconfig
 from tests.support.manifests import NETWORKING, as_text, ingress
@@ -85,6 +87,14 @@ A_MOVED_INGRESS = {
     x("ingresses", NETWORKING): ingress(NETWORKING, annotations=OF_A_RELEASE),
     RELEASE: release_record(1, "pending-upgrade", as_text(ingress(NETWORKING))),
 }
+OLD_OWNER = {"apiVersion": "batch/v1beta1", "kind": "CronJob", "name": "x", "uid": "1"}
+SECCOMP = {"annotations": {"seccomp.security.alpha.kubernetes.io/pod": "runtime/default"}}
+ACCOUNT = x("serviceaccounts")
+FILLED_SECRET = {
+    "metadata": {"annotations": {"kubernetes.io/service-account.name": "x"}},
+    "type": "kubernetes.io/service-account-token",
+    "data": {"token": "dA=="},
+}
 
 # fmt: off
 ROWS = [
@@ -138,6 +148,20 @@ ROWS = [
         {x("daemonsets", "apps/v1"): None}, code=201),
     Row("removed-versions", f"POST {at('NS', 'events', 'events.k8s.io/v1beta1')}",
         NAMED | {"regarding": {"namespace": "NS"}}, JSON, {x("events"): None}, code=201),
+    Row("removed-versions", f"GET {x('widgets', 'lab.test/v1alpha1')}", objects=A_WIDGET, code=404, title="refused"),
+    Row("old-references", f"PATCH {MAP}", {"metadata": {"ownerReferences": [OLD_OWNER]}}, STRATEGIC, {MAP: {}}),
+    Row("annotation-fields", f"PATCH {DEPLOYMENT}", {"spec": {"template": {"metadata": SECCOMP}}}, STRATEGIC,
+        {DEPLOYMENT: workload()}),
+    Row("changed-behaviour", "GET /api/v1/nodes?labelSelector=node-role.kubernetes.io/master"),
+    Row("export", f"GET {WIDGET}?export=true", objects=A_WIDGET),
+    Row("token-wait", f"GET {ACCOUNT}", objects={ACCOUNT: {}}, client="20.13.0"),
+    Row("token-secret", f"GET {ACCOUNT}", objects={ACCOUNT: {}, at("NS", "secrets/x-token-kshim"): FILLED_SECRET}),
+    Row("patch-force", f"PATCH {MAP}?force=true&fieldManager=m", {"apiVersion": "v1", "kind": "ConfigMap", **NAMED},
+        STRATEGIC, {MAP: None}, code=201),
+    Row("event-times", f"PUT {x('events')}", lambda live: live | {"lastTimestamp": live["firstTimestamp"], "count": 2},
+        JSON, {x("events"): {"involvedObject": {"namespace": "NS"}, "firstTimestamp": "2020-01-02T03:04:05Z"}},
+        "11.0.0"),
+    Row("dead-api", "GET /apis/dead.test/v1", client="11.0.0"),
 ]
 # fmt: on
 
@@ -206,7 +230,7 @@ class Trial:
         """Of an error only the code and the reason count: an explanation may be lost."""
         if traced.answer.ok:
             return traced.code, self._comparable(traced.json)
-        return traced.code, dig(traced.json, "reason")
+        return traced.code, dig(traced.json, "reason") or REASONS.get(traced.code)
 
     def stored(self):
         return [self._comparable(self._direct.request("GET", self._here(path)).json) for path in self._row.objects]
@@ -227,6 +251,8 @@ class Trial:
 def served(direct, aggregated):
     direct.install_crd("Widget")
     aggregated("failing.test", [NOTES, NOTES | {"name": "notes/seal/break"}])
+    with registered_dead(direct):
+        yield
 
 
 @pytest.mark.parametrize("row", ROWS, ids=lambda row: f"{row.repair} {row.call.split()[0]} {row.title}".strip())

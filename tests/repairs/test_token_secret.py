@@ -48,6 +48,13 @@ def test_a_current_tool_is_told_once_it_polls(trace, direct, account):
     assert traces[2].answer.body == direct.request("GET", account).body
 
 
+def test_so_is_kubectl_wait(shim, kubectl, account, ns):
+    waited = kubectl(
+        shim, "wait", "-n", ns, "sa/robot", "--for=jsonpath={.secrets[1].name}", "--timeout=3s", check=False
+    )
+    assert (waited.returncode, "gets no token Secret" in waited.stderr) == (1, True)
+
+
 def test_so_is_one_that_lists_token_secrets_and_finds_none(trace, direct, ns):
     url = at(ns, f"secrets?fieldSelector=type%3D{TYPE}")
     assert trace("GET", url).outcomes == [("token-wait", "reported")]

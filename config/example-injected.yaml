@@ -63,7 +63,7 @@ spec:
               value: "9641"
           initContainers:
           - name: kubeshim
-            image: kubeshim:0.1.0
+            image: kubeshim:0.2.0
             command:
             - kubeshim
             args:

@@ -1,3 +1,3 @@
 """A proxy that lets old Kubernetes clients and scripts run unedited on a current cluster."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

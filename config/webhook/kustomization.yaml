@@ -11,4 +11,4 @@ images:
 # The image of the webhook and of the sidecars. Set it to where you pushed it.
 - name: kubeshim
   newName: kubeshim
-  newTag: 0.1.0
+  newTag: 0.2.0

@@ -3,6 +3,7 @@
 import itertools
 import json
 import resource
+import sys
 import time
 from contextlib import closing
 
@@ -13,7 +14,7 @@ from benchmarks.growth import COMMAND, WAYS, Line, print_titles, sizes
 from benchmarks.measure import Bench, Cost, drain, getting, medians
 from benchmarks.objects import deployment, pod_spec
 from kubeshim.lab.control_plane import ControlPlane
-from kubeshim.lab.processes import KUBESHIM, clean_environment, finish
+from kubeshim.lab.processes import KUBESHIM, clean_environment, finish, output_of
 from kubeshim.lab.releases import client_python
 from kubeshim.lab.waiting import wait_for
 from tests.capture.test_audit_log import event, lines
@@ -21,11 +22,16 @@ from tests.capture.test_audit_log import event, lines
 __all__ = ["ROWS", "print_titles"]
 
 KUBECTL = "kubectl/v1.34.3 (linux/amd64) kubernetes/df11db1"
+PEAK_MEMORY = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 DOCUMENTS = {
     "Aggregated discovery": ("/apis", "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"),
     "OpenAPI v2 as JSON": ("/openapi/v2", "application/json"),
     "OpenAPI v2 as protobuf": ("/openapi/v2", "application/com.github.proto-openapi.spec.v2@v1.0+protobuf"),
-    "The index of OpenAPI v3": ("/openapi/v3", "application/json"),
+    "OpenAPI v3 of a removed version": ("/openapi/v3/apis/extensions/v1beta1", "application/json"),
 }
 
 
@@ -68,13 +74,17 @@ def audit_log(bench):
     resources = ["batch/v1beta1/cronjobs", "apps/v1/deployments", "batch/v1/jobs", "coordination.k8s.io/v1/leases"]
     hundred = lines(*(event(resources[number % 4], user=f"user-{number % 25}") for number in range(100)))
 
+    log = bench.cluster.folder / "audit.log"
+    arguments = ["report", log, "--target", "1.34"]
+
     def cost(count):
-        log = bench.cluster.folder / "audit.log"
         with log.open("wb") as file:
             file.writelines([hundred] * (count // 100 or 1))
-        return _command(bench, ["report", log, "--target", "1.34"])
+        return _command(bench, arguments)
 
-    yield Line("`report` on an audit log of {} events", {count: cost(count) for count in sizes(bench, 100_000)})
+    costs = {count: cost(count) for count in sizes(bench, 100_000)}
+    kibibytes = output_of("read the log", [sys.executable, "-c", PEAK_MEMORY, *KUBESHIM, *arguments])
+    yield Line(f"`report` on an audit log of {{}} events, in {int(kibibytes) * 1024 / 1e6:.0f} MB of memory", costs)
 
 
 def webhook(bench):

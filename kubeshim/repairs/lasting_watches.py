@@ -22,7 +22,7 @@ from kubeshim.call import Call, Note, Send
 from kubeshim.clients.profile import Profile
 from kubeshim.errors import Refusal
 from kubeshim.record import Repair, Stage
-from kubeshim.view.watches import WatchFilter
+from kubeshim.view.watches import WatchFilter, are_all_changes, split_lines
 
 NAME = "lasting-watches"
 
@@ -94,11 +94,12 @@ class _Position:
 
     def follow(self, lines: bytes) -> bytes:
         """Learn from some events, and return those that the client is to get."""
+        events = split_lines(lines)
         try:
-            if self.version and b'"BOOKMARK"' not in lines:
-                self._pass(lines[lines.rfind(b"\n", 0, -1) + 1 :])
+            if self.version and are_all_changes(events):
+                self._pass(events[-1])
                 return lines
-            return b"".join([line for line in lines.splitlines(keepends=True) if self._pass(line)])
+            return b"".join([line for line in events if self._pass(line)])
         except (DecodeError, ValueError):
             self.is_lost = True
             return lines

@@ -13,6 +13,7 @@ from kubeshim.call import Lens, Note
 from kubeshim.view.checks import check_for
 from kubeshim.view.partial import PartialView, fields_of
 from kubeshim.view.patterns import Pattern
+from kubeshim.view.watches import split_lines
 
 # The server may answer with these in place of the resource's own kind. Lenses see only the objects in a Table's rows.
 _OTHER_KINDS = ("Status", "Table", "PartialObjectMetadata", "PartialObjectMetadataList")
@@ -64,7 +65,14 @@ class Viewer:
         return b"[%s]" % b",".join([view or item for view, item in zip(views, items, strict=True)])
 
     def events(self, lines: bytes) -> bytes:
-        return b"\n".join([line and (self._wrapped(line) or line) for line in lines.split(b"\n")])
+        pieces = []
+        for line in split_lines(lines):
+            view = self._wrapped(line)
+            if view is None:
+                pieces.append(line)
+            else:
+                pieces += (view, b"\n" * line.endswith(b"\n"))
+        return b"".join(pieces)
 
     def _object(self, data: bytes | Raw) -> bytes | None:
         """Return None if the view is the same."""

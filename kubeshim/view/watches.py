@@ -1,8 +1,21 @@
 """A watch, relayed in whole events. Clients up to 28 decode each chunk by itself, and fail on half a character."""
 
 from collections.abc import Callable
+from io import BytesIO
 
 from kubeshim.api.documents import MAX_OBJECT_BYTES, object_too_large
+
+_STARTS_OF_CHANGES = (b'{"type":"ADDED"', b'{"type":"MODIFIED"', b'{"type":"DELETED"')
+
+
+def split_lines(text: bytes) -> list[bytes]:
+    """Each line keeps its newline. On long lines this is many times as fast as the methods of bytes."""
+    return BytesIO(text).readlines()
+
+
+def are_all_changes(lines: list[bytes]) -> bool:
+    """Whether a look at their starts shows that none of these events is a bookmark or an error."""
+    return all(line.startswith(_STARTS_OF_CHANGES) for line in lines)
 
 
 class WatchFilter:

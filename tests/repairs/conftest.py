@@ -72,9 +72,12 @@ def trace(direct):
         settings=None,
         before_each=lambda _: None,
         discovery=shared,
+        read_as="",
     ):
         path, _, query = url.partition("?")
         headers = CIMultiDict({"User-Agent": api.user_agent, "Authorization": f"Bearer {api.token}"})
+        if read_as:
+            headers["Kubeshim-Read"] = read_as
         if content_type:
             headers["Content-Type"] = content_type
         data = body if isinstance(body, bytes) else encode(body)

@@ -54,7 +54,7 @@ def removed_by_export(api, ns, version, plural, fields, status, query):
     return {where: after for where, after in changes.items() if not where.startswith(".status")}, exported.get("status")
 
 
-@pytest.mark.parametrize("query", ["export=true", "export=True&exact=True"])
+@pytest.mark.parametrize("query", ["export=true", pytest.param("export=True&exact=True", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("row", OBJECTS, ids=lambda row: f"{row[0]} {row[1]}")
 def test_it_removes_what_the_old_server_removed(old_server, shim, ns, row, query):
     old_server.create("/api/v1/namespaces", {"metadata": {"name": ns}})

@@ -13,6 +13,7 @@ import pytest
 from kubeshim.api.discovery import Discovery
 from kubeshim.api.documents import dig
 from kubeshim.api.status import REASONS
+from kubeshim.catalog import REPAIRS
 from kubeshim.config.settings import Settings
 from kubeshim.errors import UNREACHABLE, Refusal
 from kubeshim.lab.api import APPLY, JSON, JSON_PATCH, MERGE, STRATEGIC, Answer, at
@@ -40,6 +41,8 @@ class Row:
     # False where the repair changes only a stream, which these calls do not read as one.
     is_noted: bool = True
     title: str = ""
+    # What the import hook says of the read.
+    read_as: str = ""
 
 
 def x(plural, version="v1"):
@@ -111,6 +114,9 @@ ROWS = [
         "32.0.1", 201),
     Row("log-chunks", f"GET {x('pods')}/log", objects={x("pods"): template()}, client="24.2.0", code=204,
         is_noted=False),
+    Row("log-encoding", f"GET {x('pods')}/log", objects={x("pods"): template()}, code=204, is_noted=False,
+        read_as="typed"),
+    Row("raw-reads", f"PUT {DEPLOYMENT}", lambda live: live, JSON, A_GATE, "23.3.0", is_noted=False, read_as="raw"),
     Row("bookmarks", f"GET {at('NS', 'pods')}?watch=1&allowWatchBookmarks=1&timeoutSeconds=1&resourceVersion=x",
         client="11.0.0", code=500, is_noted=False),
     Row("lasting-watches", f"GET {at('NS', 'pods')}?watch=1&timeoutSeconds=1&resourceVersion=x", client="32.0.1",
@@ -224,7 +230,16 @@ class Trial:
             body = self._here(json.dumps(body)).encode()
         method, url = self._here(row.call).split()
         upstream, settings = FailingOnce(api, number, failure), Settings({row.repair: True})
-        return self._trace(method, url, body, row.content_type, api=upstream, settings=settings, discovery=Discovery())
+        return self._trace(
+            method,
+            url,
+            body,
+            row.content_type,
+            api=upstream,
+            settings=settings,
+            discovery=Discovery(),
+            read_as=row.read_as,
+        )
 
     def result(self, traced):
         """Of an error only the code and the reason count: an explanation may be lost."""
@@ -276,6 +291,10 @@ def test_the_outcome_is_the_right_result_or_an_honest_error(served, direct, trac
             assert traced.code == code, case
             assert stored == (right_stored if traced.api.may_have_written else trial.before), case
             assert traced.answer.headers.get("Retry-After") == ("7" if failure == "busy" else None), case
+
+
+def test_every_repair_of_traffic_has_a_row():
+    assert {name for name, repair in REPAIRS.items() if repair.step} <= {row.repair for row in ROWS}
 
 
 @pytest.fixture

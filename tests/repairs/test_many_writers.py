@@ -25,7 +25,7 @@ def requests_for(shim, audit):
     return send
 
 
-@pytest.mark.parametrize("content_type", [MERGE, STRATEGIC])
+@pytest.mark.parametrize("content_type", [STRATEGIC, pytest.param(MERGE, marks=pytest.mark.slow)])
 def test_patches_of_an_emulated_status(direct, widget, requests_for, content_type):
     path, ready = widget(), {"conditions": [{"type": "Ready"}]}
     patches = [{"status": {f"writer{number}": True} | ready} for number in range(WRITERS)]
@@ -35,12 +35,16 @@ def test_patches_of_an_emulated_status(direct, widget, requests_for, content_typ
 
 def test_patches_that_a_lens_carries_over(direct, ns, requests_for):
     path = at(ns, "ingresses/x", "networking.k8s.io/v1")
-    direct.create(path.removesuffix("/x"), {"metadata": {"name": "x"}, "spec": {"rules": [{"host": "first"}]}})
-    paths = [{"backend": {"serviceName": "web", "servicePort": 80}}]
-    rules = [{"host": f"host{number}", "http": {"paths": paths}} for number in range(WRITERS)]
-    patches = [[{"op": "add", "path": "/spec/rules/-", "value": rule}] for rule in rules]
+    backend = {"service": {"name": "web", "port": {"number": 80}}}
+    direct.create(
+        path.removesuffix("/x"), {"metadata": {"name": "x", "labels": {"0": ""}}, "spec": {"defaultBackend": backend}}
+    )
+    port = {"op": "replace", "path": "/spec/backend/servicePort", "value": 81}
+    patches = [[port, {"op": "add", "path": f"/metadata/labels/{number}", "value": ""}] for number in range(WRITERS)]
     assert 2 <= requests_for(at(ns, "ingresses/x", "extensions/v1beta1"), patches, JSON_PATCH) <= 5
-    assert {rule["host"] for rule in direct.get(path)["spec"]["rules"][1:]} == {rule["host"] for rule in rules}
+    stored = direct.get(path)
+    assert sorted(map(int, stored["metadata"]["labels"])) == list(range(WRITERS))
+    assert stored["spec"]["defaultBackend"]["service"]["port"] == {"number": 81}
 
 
 def test_each_writer_in_the_queue_has_only_its_own_rights(shim, direct, widget, user_who_may):

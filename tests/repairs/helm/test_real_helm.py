@@ -143,3 +143,17 @@ def test_without_the_repair_helm_deletes_the_object(serve, stored, ns, tmp_path)
     helm(unguarded, "install", helm.chart(ingress()))
     helm(unguarded, "upgrade", helm.chart(ingress(NETWORKING)))
     assert stored() == {}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("version", ["3.19", "4.2"])
+def test_helm_can_wait_for_old_objects(helm, shim, stored):
+    for command, argument in (
+        ("install", helm.chart(ingress(), cron_job())),
+        ("upgrade", helm.chart(ingress(NETWORKING))),
+    ):
+        helm(shim, command, argument, "--wait", "--timeout=60s")
+    assert list(stored().values()) == [80]
+    helm(shim, "rollback", "--wait", "--timeout=60s")
+    helm(shim, "uninstall", "--wait", "--timeout=60s")
+    assert stored() == {}

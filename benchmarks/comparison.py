@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from benchmarks import contenders
-from benchmarks.measure import figure, print_head, print_row, verdict
+from benchmarks.page import figure, print_head, print_row, verdict
 
 DIRECT, KUBECTL, PLAIN, OURS = "direct", "`kubectl proxy`", "plain addon", "kubeshim"
 FOUR = {

@@ -15,7 +15,7 @@ import psutil
 from benchmarks import faults, other_clients
 from benchmarks import traffic as clients
 from benchmarks.contenders import Contender
-from benchmarks.measure import print_head, print_row, verdict
+from benchmarks.page import print_head, print_machine, print_row, verdict, write_page
 from kubeshim.lab.api import at
 from kubeshim.lab.control_plane import ControlPlane
 from kubeshim.lab.waiting import wait_for
@@ -136,9 +136,12 @@ class Run:
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.endurance", description=__doc__)
     parser.add_argument("--seconds", type=int, default=600, help="how long the traffic lasts (default: 600)")
-    seconds = parser.parse_args().seconds
+    parser.add_argument("--write", action="store_true", help="put the table into docs/performance.md")
+    arguments = parser.parse_args()
+    seconds = arguments.seconds
     if seconds < 10:
         parser.error("--seconds must be at least 10")
+    print_machine()
     # The server then ends each watch after 5 to 10 seconds.
     with ControlPlane(flags=["--min-request-timeout=5"]) as cluster:
         run = Run(cluster, seconds)
@@ -150,6 +153,8 @@ def main():
     print_head(f"In {seconds} seconds", "Seen", "Holds")
     for what, seen, holds in checks:
         print_row(what, seen, verdict(holds))
+    if arguments.write:
+        write_page("make endurance")
     return int(any(holds is False for *_, holds in checks))
 
 

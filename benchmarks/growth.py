@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from benchmarks import contenders
-from benchmarks.measure import figure, print_head, print_row, verdict
+from benchmarks.page import figure, print_head, print_row, verdict
 
 WAYS = {"`run`": contenders.run, "`serve`": contenders.serve, "stock mitmdump": contenders.stock_addon}
 COMMAND = "A command of its own"

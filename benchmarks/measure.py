@@ -79,23 +79,3 @@ def drain(response):
 
 def getting(path, headers=None):
     return lambda api, connection: drain(api.send(connection, "GET", path, headers=headers))
-
-
-def figure(value, unit):
-    if not value:
-        return ""
-    return f"{value:,.0f} {unit}" if value >= 100 else f"{value:.3g} {unit}"
-
-
-def print_head(*titles):
-    print()
-    print_row(*titles)
-    print_row(*["---"] * len(titles))
-
-
-def print_row(*cells):
-    print("|", " | ".join(cells), "|", flush=True)
-
-
-def verdict(met):
-    return {True: "yes", False: "**no**", None: ""}[met]

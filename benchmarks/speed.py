@@ -1,19 +1,16 @@
 """Time kubeshim beside the alternatives, on a real apiserver, and print Markdown tables."""
 
 import argparse
-import importlib.metadata
-import os
-import platform
 import sys
 import time
 
-from benchmarks import commands, features, scripts, targets
+from benchmarks import commands, features, proxy, scripts
 from benchmarks.measure import Bench
-from kubeshim.lab import programs
+from benchmarks.page import print_line, print_machine, write_page
 from kubeshim.lab.control_plane import ControlPlane
 from kubeshim.launch.command import allow_many_connections
 
-TABLES = {"scripts": scripts, "targets": targets, "features": features, "commands": commands}
+TABLES = {"scripts": scripts, "proxy": proxy, "features": features, "commands": commands}
 
 
 def name_of(row):
@@ -27,7 +24,10 @@ def parse_arguments():
     parser.add_argument("--scale", type=float, default=1, help="multiply every size by this (default: 1)")
     parser.add_argument("--rounds", type=int, default=5, help="samples for each median (default: 5)")
     parser.add_argument("--check", action="store_true", help="exit with status 1 if a target is missed")
+    parser.add_argument("--write", action="store_true", help="put the tables into docs/performance.md")
     arguments = parser.parse_args()
+    if arguments.write and (arguments.rows or arguments.scale != 1):
+        parser.error("--write needs every row, at scale 1")
     if unknown := set(arguments.rows) - set(names):
         parser.error(f"no row is named {min(unknown)}; choose from {', '.join(names)}")
     if arguments.scale <= 0 or arguments.rounds < 1:
@@ -48,18 +48,18 @@ def main():
     arguments, started, verdicts = parse_arguments(), time.monotonic(), []
     chosen = set(arguments.rows or TABLES)
     allow_many_connections()
-    print(
-        f"{platform.machine()}, {len(os.sched_getaffinity(0))} cores, load {os.getloadavg()[0]:.1f};",
-        f"Python {platform.python_version()}, mitmproxy {importlib.metadata.version('mitmproxy')},",
-        f"kube-apiserver {programs.RELEASES[programs.CURRENT]}; scale {arguments.scale:g}, {arguments.rounds} rounds",
-    )
+    print_machine()
     with ControlPlane() as cluster:
         bench = Bench(cluster, arguments.scale, arguments.rounds)
         for title, table in TABLES.items():
             if rows := [row for row in table.ROWS if chosen & {title, name_of(row)}]:
+                print_line(f"\n### {title.capitalize()}")
                 table.print_titles()
                 verdicts += [met for row in rows for met in run_row(bench, row)]
-    print(f"\n{verdicts.count(True)} met, {verdicts.count(False)} missed, in {time.monotonic() - started:.0f} s")
+    seconds = time.monotonic() - started
+    print_line(f"\nTargets met: {verdicts.count(True)}. Missed: {verdicts.count(False)}. The run took {seconds:.0f} s.")
+    if arguments.write:
+        write_page("make bench")
     return int(arguments.check and False in verdicts)
 
 

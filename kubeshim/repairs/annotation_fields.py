@@ -37,6 +37,8 @@ class Field(NamedTuple):
     holder: Object
     path: tuple[str, ...]
     wanted: Json
+    # Those of the pod that the field is in. A write that changes one starts a rollout anyway.
+    images: tuple[Json, ...] = ()
 
     @property
     def value(self) -> Json:
@@ -91,8 +93,9 @@ def _seccomp_fields(path: tuple[str, ...], document: Object) -> dict[str, Field]
     holders = {f"{_SECCOMP}/pod": spec}
     for name in CONTAINER_LISTS:
         holders |= {f"container.{_SECCOMP}/{container.get('name')}": container for container in entries(spec, name)}
+    images = tuple(container.get("image") for container in entries(spec, "containers"))
     return {
-        name: Field(holder, ("securityContext", "seccompProfile"), _profile(str(annotations.get(name))))
+        name: Field(holder, ("securityContext", "seccompProfile"), _profile(str(annotations.get(name))), images)
         for name, holder in holders.items()
     }
 
@@ -107,8 +110,6 @@ def _profile(annotation: str) -> Object | None:
 
 
 class AnnotationFields(Lens):
-    """The live object gets the same treatment before the two are compared, so an unedited one starts no rollout."""
-
     repair = NAME
     rules = frozenset()
     restore_detail = "an annotation that the server ignores was written into the field that replaced it"
@@ -132,6 +133,9 @@ class AnnotationFields(Lens):
         for name, field in self._find_fields(body).items():
             before = stored.get(name, Field({}, field.path, None))
             if field.wanted is None or (self._is_immutable and live and before.value != field.wanted):
+                continue
+            if not before.value and field.wanted == before.wanted and field.images == before.images:
+                # The object was stored without the field, and this write is no reason to restart its pods.
                 continue
             follows_annotation = field.value == before.value == before.wanted
             if (field.wanted and not field.value) or (field.value and follows_annotation):

@@ -103,6 +103,19 @@ def test_a_write_that_leaves_the_template_alone_starts_no_rollout(trace, direct,
     assert traced.outcomes == [("changed-behaviour", "reported")]
 
 
+def test_a_write_that_starts_one_anyway_confines_the_new_pods(shim, direct, client, ns):
+    direct.create(at(ns, "deployments", "apps/v1"), deployment({POD: "runtime/default"}))
+
+    def script(k8s):
+        api = k8s.client.AppsV1Api()
+        read = api.read_namespaced_deployment("x", ns)
+        read.spec.template.spec.containers[0].image = "b"
+        api.patch_namespaced_deployment("x", ns, read)
+
+    client("11.0.0").run(shim, script)
+    assert profiles(direct.get(at(ns, "deployments/x", "apps/v1"))["spec"]["template"]) == [DEFAULT, None, None]
+
+
 def test_dropping_the_annotation_keeps_the_field(shim, ns):
     shim.create(at(ns, "deployments", "apps/v1"), deployment({POD: "runtime/default"}))
     patch = {"spec": {"template": {"metadata": {"annotations": {POD: None}}}}}

@@ -4,11 +4,14 @@ import pytest
 
 # A new resource's watch cache begins late, so version 1 is too old for it.
 SOURCE = """
+    import itertools
     widgets = client.CustomObjectsApi(connect(loaded())).list_namespaced_custom_object
     for version in "1", "0":
-        options = dict(resource_version=version, timeout_seconds=1)
+        options = dict(resource_version=version)
+        if "timeout_seconds" in widgets.__doc__:
+            options["timeout_seconds"] = 60
         events = watch.Watch().stream(widgets, "lab.test", "v1", NAMESPACE, "widgets", **options)
-        show(outcome(lambda: [event["type"] for event in events]))
+        show(outcome(lambda: [event["type"] for event in itertools.islice(events, 1)]))
 """
 
 

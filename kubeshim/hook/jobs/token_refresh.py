@@ -5,6 +5,7 @@ A Configuration keeps the token that was loaded. Only a request that is about to
 
 import datetime
 import os
+import re
 import threading
 
 from .. import channel
@@ -51,7 +52,8 @@ class _Plugin(_Source):
 
     def fresh(self):
         with self.lock:
-            expiry = self.status.get("expirationTimestamp")
+            # Old releases cannot parse a fraction of a second.
+            expiry = re.sub(r"\.\d+", "", self.status.get("expirationTimestamp") or "")
             if expiry and self.module.parse_rfc3339(expiry) - _EARLY <= datetime.datetime.now(self.module.UTC):
                 self.run_again()
             return self.status["token"]

@@ -30,7 +30,7 @@ def execute(arguments: argparse.Namespace) -> int:
         settings.assume(program)
     config = read_kubeconfig(arguments.kubeconfig, arguments.context)
     summary = Summary(settings)
-    # Imported late, so that --help and mistakes do not wait for mitmproxy.
+    # Imported late, so that --help and mistakes do not wait for the proxy.
     from kubeshim.launch.run import run
 
     with options.pipeline(arguments, settings, summary) as pipeline:

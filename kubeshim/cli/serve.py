@@ -50,7 +50,7 @@ def execute(arguments: argparse.Namespace) -> int:
         config = pod.kubeconfig(os.environ)
     else:
         config = read_kubeconfig(arguments.kubeconfig, arguments.context, needs_current=bool(arguments.listen))
-    # Imported late, so that --help and mistakes do not wait for mitmproxy.
+    # Imported late, so that --help and mistakes do not wait for the proxy.
     from kubeshim.launch.serve import Service
 
     admin = None

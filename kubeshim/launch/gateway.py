@@ -100,9 +100,13 @@ class Gateway:
         files.write(self._folder / "trust.crt", self._ca)
         await self._publish(self._config, listen)
         self._follower = asyncio.create_task(self._follow())
+        return dict(exported)
+
+    def load(self) -> None:
+        """Do the slow half of starting. Clients that connect before then wait."""
+        self.server.load()
         # What exists by now lasts. A full collection that walked it all would stall the traffic, and slow the exit.
         gc.freeze()
-        return dict(exported)
 
     async def _follow(self) -> None:
         """Keep the generated kubeconfig in step with the user's files, which a login or a rotation rewrites."""

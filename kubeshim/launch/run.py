@@ -25,15 +25,17 @@ async def run(pipeline: Pipeline, config: Kubeconfig, words: Sequence[str], with
     try:
         with folder.temporary() as private:
             async with Gateway(pipeline, CertificateAuthority.new(), config, private) as gateway:
-                if names := [name for name in proxies.VARIABLES if config.environ.get(name)]:
-                    # No kubeconfig that has a cluster's real address can know this run's CA.
-                    await gateway.open_proxy(names, tunnel_real=True)
                 if with_hook and (entry := await gateway.open_hook()):
                     entries = entry, config.environ.get("PYTHONPATH")
                     gateway.export("PYTHONPATH", os.pathsep.join(filter(None, entries)))
+                if names := [name for name in proxies.VARIABLES if config.environ.get(name)]:
+                    # No kubeconfig that has a cluster's real address can know this run's CA.
+                    await gateway.open_proxy(names, tunnel_real=True)
                 if "KUBECACHEDIR" not in config.environ:
                     gateway.export("KUBECACHEDIR", str(private / "cache"))
                 exported = await gateway.open()
+                # The loop has had no turn since the first listener opened, and gets its next once the command runs.
+                asyncio.get_running_loop().call_soon(gateway.load)
                 try:
                     return await command.run({**config.environ, **exported})
                 finally:

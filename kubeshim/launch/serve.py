@@ -87,6 +87,7 @@ class Service:
                 listening = admin.listening(*address, metrics, lambda: gateway.server.accepting)
                 port = await stack.enter_async_context(listening)
                 logger.info("health and metrics at %s", ListenAddress(address.host, port).url("http"))
+            gateway.load()
             self._announce(exported, hook_entry)
             yield gateway
 

@@ -1,37 +1,23 @@
-"""The embedded server: mitmproxy's protocol layers and the addon, behind listeners of kubeshim's own.
-
-There is no Master, no confdir and no other addon, so nothing of a user's mitmproxy set-up applies.
-"""
+"""kubeshim's listeners. They open without mitmproxy, so that a command can start while that is being imported."""
 
 import asyncio
-import logging
 import os
 import socket
-import time
-from collections.abc import Mapping
-from functools import partial
-
-from mitmproxy.tls import TlsData
+from collections.abc import Awaitable, Callable, Mapping
+from typing import TYPE_CHECKING
 
 from kubeshim.errors import UserError
 from kubeshim.kubeconfig.authority import CertificateAuthority
 from kubeshim.kubeconfig.cluster import Cluster
-from kubeshim.kubeconfig.keyring import KeyPair
 from kubeshim.kubeconfig.proxies import is_loopback
 from kubeshim.pipeline import Pipeline
-from kubeshim.proxy.addon import Kubeshim
-from kubeshim.proxy.connections import Connections
-from kubeshim.proxy.internals.layers import HandlerFor
-from kubeshim.proxy.internals.session import Session
-from kubeshim.proxy.other_hosts import ProxyListener
 from kubeshim.upstream.routes import Apiserver, Routes
 from kubeshim.upstream.sockets import host_and_port, reason
 
-logger = logging.getLogger(__name__)
+if TYPE_CHECKING:
+    from kubeshim.proxy.embedded import Embedded
 
 _BACKLOG = 4096
-_POLL_SECONDS = 0.02
-_LOOPBACK = frozenset({"localhost", "127.0.0.1", "::1"})
 
 
 class Server:
@@ -39,11 +25,19 @@ class Server:
         self, pipeline: Pipeline, authority: CertificateAuthority, environ: Mapping[str, str] = os.environ
     ) -> None:
         """The proxy variables in `environ` apply to other hosts' traffic. A cluster brings its own proxy."""
+        self._pipeline = pipeline
         self._authority = authority
         self._routes = Routes(environ)
-        self._addon = Kubeshim(pipeline, self._routes, self._leaf_for)
-        self._connections = Connections()
+        self._embedded: Embedded | None = None
         self._listeners: dict[socket.socket, asyncio.Task[None]] = {}
+
+    def load(self) -> "Embedded":
+        """Import mitmproxy. A listener does so too, as soon as the event loop gets its turn."""
+        if self._embedded is None:
+            from kubeshim.proxy.embedded import Embedded
+
+            self._embedded = Embedded(self._pipeline, self._authority, self._routes)
+        return self._embedded
 
     @property
     def accepting(self) -> bool:
@@ -52,7 +46,7 @@ class Server:
     async def listen(self, cluster: Cluster, host: str = "127.0.0.1", port: int = 0) -> int:
         """Open the TLS endpoint of one cluster, and return its port."""
         apiserver = Apiserver(cluster, self._routes)
-        port = self._listen(host, port, apiserver=apiserver)
+        port = self._listen(host, port, apiserver, lambda listener: self.load().serve_endpoint(listener))
         if self._routes.is_own(cluster.address):
             raise UserError(f"the server of cluster {cluster.name!r}, {apiserver.authority}, is kubeshim itself")
         # A script's own route must not become the way to that address for others.
@@ -72,8 +66,9 @@ class Server:
 
         `tunnel_real` is for when no client can trust kubeshim's authority at a cluster's real address.
         """
-        listener = ProxyListener(self._addon, serves_other_hosts=is_loopback(host), tunnels_real=tunnel_real)
-        return self._listen(host, port, as_proxy=listener.handler_for)
+        return self._listen(
+            host, port, None, lambda listener: self.load().serve_proxy(listener, is_loopback(host), tunnel_real)
+        )
 
     async def stop(self, grace: float = 0.0) -> None:
         """Stop accepting, and give the requests in flight `grace` seconds to finish."""
@@ -82,31 +77,11 @@ class Server:
             accepting.cancel()
             await asyncio.wait([accepting])
             listener.close()
-        deadline = time.time() + grace
-        while self._connections.sessions and time.time() < deadline:
-            self._connections.close_idle()
-            for relay in self._addon.relays:
-                relay.end_watch_that_outlasts(deadline)
-            await self._let_sessions_leave()
-        while self._connections.sessions:
-            for session in self._connections.sessions:
-                session.transport.abort()
-            await self._let_sessions_leave()
-        self._addon.pool.close_idle()
-        await self._let_sessions_leave()
-
-    def tls_failed_client(self, data: TlsData) -> None:
-        """A mitmproxy hook. Tunnelling such a client would switch the repairs off for others at that address."""
-        address = data.context.server.address
-        if address and not self._routes.is_own(address):
-            logger.warning(
-                "a client of %s does not trust kubeshim, so it does not use the generated kubeconfig; give it the "
-                "KUBECONFIG that kubeshim exports, or put that host in its NO_PROXY",
-                host_and_port(address),
-            )
+        if self._embedded:
+            await self._embedded.drain(grace)
 
     def _listen(
-        self, host: str, port: int, apiserver: Apiserver | None = None, as_proxy: HandlerFor | None = None
+        self, host: str, port: int, apiserver: Apiserver | None, serve: Callable[[socket.socket], Awaitable[None]]
     ) -> int:
         try:
             # One socket, also for a name with several addresses: each would get a free port of its own.
@@ -117,17 +92,9 @@ class Server:
         listener.setblocking(False)
         address = listener.getsockname()[:2]
         self._routes.add_listener(address, apiserver)
-        new_session = partial(Session, (self, self._addon, *self._addon.addons), self._connections, as_proxy)
-        self._listeners[listener] = asyncio.create_task(self._connections.accept(listener, new_session))
+
+        async def accept() -> None:
+            await serve(listener)
+
+        self._listeners[listener] = asyncio.create_task(accept())
         return int(address[1])
-
-    def _leaf_for(self, data: TlsData) -> KeyPair:
-        assert data.context.server.address
-        return self._authority.leaf(_LOOPBACK | {data.context.server.address[0], data.conn.sni or "localhost"})
-
-    async def _let_sessions_leave(self) -> None:
-        # Closing a socket takes a few turns of the loop. A timer would add to the length of every run.
-        for _ in range(4):
-            await asyncio.sleep(0)
-        if self._connections.sessions:
-            await asyncio.sleep(_POLL_SECONDS)

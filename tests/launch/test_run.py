@@ -17,7 +17,7 @@ from kubeshim import __version__
 from kubeshim.lab.processes import KUBESHIM, clean_environment, tethered
 from kubeshim.lab.waiting import free_port
 from tests.support import tools
-from tests.support.commands import OLD, entry_of, kubeshim, python, run, script, write_kubeconfig
+from tests.support.commands import OLD, entry_of, kubeshim, output, python, run, script, write_kubeconfig
 
 # Prints the name of each signal that it gets. The wake-up pipe has a byte for each, where handlers would merge two.
 COUNTER = python("""
@@ -114,7 +114,8 @@ def test_the_summary_counts_repairs_and_no_cache_is_left(cluster, client, widget
     assert not list(tmp_path.iterdir())
     assert widget.keys == {"a", "b"}
     assert result.stdout == ""
-    [line] = result.stderr.splitlines()
+    line, *of_the_hook = result.stderr.splitlines()
+    assert all(": applied by the import hook - " in each for each in of_the_hook)
     assert line.startswith("kubeshim: patch-type: 2 requests repaired")
 
 
@@ -193,6 +194,19 @@ def test_the_command_starts_without_its_cluster_and_learns_the_cause_when_it_cal
     result = kubeshim("run", "--kubeconfig", path, "--", tools.kubectl(), "get", "--raw=/version")
     [from_kubectl] = [line for line in result.stderr.splitlines() if line.startswith("Error from server")]
     assert (result.returncode, cause in from_kubectl) == (1, True)
+
+
+@pytest.mark.programs
+def test_the_command_starts_before_mitmproxy_is_imported(plain_kubeconfig):
+    source = """
+        import sys
+        from kubeshim.cli import main
+        sys.addaudithook(lambda event, _: event == "subprocess.Popen" and print("mitmproxy" in sys.modules))
+        sys.argv[1:] = "run", "--", "true"
+        main()
+    """
+    env = clean_environment(KUBECONFIG=str(plain_kubeconfig), HTTP_PROXY="http://127.0.0.1:1")
+    assert set(output(python(source), env=env).split()) == {"False"}
 
 
 def test_version():

@@ -10,7 +10,16 @@ from kubeshim.api.documents import MAX_REQUEST_BYTES
 from kubeshim.api.http import APPLY_PATCH, MERGE_PATCH
 from kubeshim.api.limits import MAX_VALUES
 from kubeshim.lab.api import at
-from tests.support.costly import COSTLY, DEPLOYMENTS, OLD_DEPLOYMENTS, WIDGETS, costly_request, nested, workload
+from tests.support.costly import (
+    COSTLY,
+    DEPLOYMENTS,
+    OLD_DEPLOYMENTS,
+    WIDGETS,
+    costly_request,
+    nested,
+    user_agent_for,
+    workload,
+)
 
 MOST_MEGABYTES = 250
 # The promise is one second. A processor that is shared with other work takes longer.
@@ -59,7 +68,7 @@ def test_no_body_costs_much(served, stocked, name):
     method, url, data, media_type = costly_request(name, stocked)
     assert len(data) <= MAX_REQUEST_BYTES
     with capped(served):
-        answer = served.as_client("23.3.0").request(method, url, data, media_type)
+        answer = served.request(method, url, data, media_type, {"User-Agent": user_agent_for(name)})
     assert b"kubeshim: a bug" not in answer.body
 
 

@@ -1,6 +1,7 @@
 """Requests and responses as values. A repair makes a changed copy, so a failure never leaves half an edit."""
 
 from collections.abc import AsyncIterable, Mapping
+from functools import cached_property
 from typing import Protocol, Self
 from urllib.parse import parse_qsl, quote, unquote_plus
 
@@ -9,7 +10,7 @@ from msgspec.structs import replace
 from multidict import CIMultiDict
 
 from kubeshim.api.documents import Json, Object, encode, ending_like, parse
-from kubeshim.api.limits import parse_limited
+from kubeshim.api.limits import OverLimit, parse_limited
 
 JSON = "application/json"
 YAML = "application/yaml"
@@ -74,7 +75,7 @@ class Message(Struct, frozen=True, kw_only=True):
         return replace(self, headers=headers)
 
 
-class Request(Message, frozen=True, kw_only=True):
+class Request(Message, frozen=True, kw_only=True, dict=True):
     """Path and query keep their percent-encoding. The path starts at the API's root, below any prefix in the URL."""
 
     method: str
@@ -92,17 +93,29 @@ class Request(Message, frozen=True, kw_only=True):
         return parse_limited(self.body)
 
     def document(self) -> Json:
-        """Do the same for JSON, YAML or protobuf. This is the one place where protobuf is read."""
-        if self.media_type == PROTOBUF:
-            from kubeshim.api.protobuf.decode import as_json
+        """Do the same for JSON, YAML or protobuf."""
+        if self.media_type != PROTOBUF:
+            document = self.json()
+            if document is not None or not self.media_type.endswith("yaml"):
+                return document
+        if isinstance(self._converted, OverLimit):
+            raise OverLimit(str(self._converted), self._converted.code)
+        return parse_limited(self._converted)
 
-            return parse_limited(as_json(self.body) or b"")
-        document = self.json()
-        if document is not None or not self.media_type.endswith("yaml"):
-            return document
-        from kubeshim.api.yaml_files import load_body
+    @cached_property
+    def _converted(self) -> bytes | OverLimit:
+        """A protobuf or YAML body as JSON. Several repairs may ask, and reading those forms is slow."""
+        try:
+            if self.media_type == PROTOBUF:
+                from kubeshim.api.protobuf.decode import as_json
 
-        return load_body(self.body)
+                return as_json(self.body) or b""
+            from kubeshim.api.yaml_files import load_body
+
+            return encode(load_body(self.body))
+        except OverLimit as error:
+            # The original's traceback would keep all that was read.
+            return OverLimit(str(error), error.code)
 
     def delete_options(self) -> Object | None:
         """Return the options in the body of a DELETE, or None if they cannot be read."""

@@ -1,14 +1,19 @@
 """Request bodies that are built to cost a proxy much memory or time."""
 
 from kubeshim.api.documents import encode
-from kubeshim.api.http import APPLY_PATCH, JSON, JSON_PATCH, STRATEGIC_PATCH, YAML
+from kubeshim.api.http import APPLY_PATCH, JSON, JSON_PATCH, PROTOBUF, STRATEGIC_PATCH, YAML
 from kubeshim.api.limits import MAX_OPERATIONS, MAX_TOTAL_DEPTH, MAX_VALUES
 
 MANY = MAX_VALUES - 500
 LONG = "k" * (1 << 20)
-# These make repairs read a body: the annotation, a key in snake_case, and a time as a client's models write it.
-BAIT = {"annotations": {"kubeshim/true-values": "{}", "a_b": ""}, "creationTimestamp": "2024-01-01T00:00:00+00:00"}
-YAML_BAIT = "# kubeshim/true-values\n"
+SECCOMP = "seccomp.security.alpha.kubernetes.io/pod"
+# Each of these makes some repair read the body.
+BAIT = {
+    "annotations": {"kubeshim/true-values": "{}", "a_b": "", SECCOMP: "runtime/default"},
+    "creationTimestamp": "2024-01-01T00:00:00+00:00",
+    "ownerReferences": [{"apiVersion": "batch/v1beta1", "kind": "CronJob", "name": "x", "uid": "1"}],
+}
+YAML_BAIT = "# kubeshim/true-values ownerReferences batch/v1beta1 seccomp.security.alpha.kubernetes.io/pod\n"
 
 CONFIG_MAPS = "/api/v1/namespaces/{ns}/configmaps"
 WIDGETS = "/apis/lab.test/v1/namespaces/{ns}/widgets"
@@ -55,6 +60,15 @@ def annotated(name, value):
     return {"metadata": {"name": "x", "annotations": {name: encode(value).decode()}}}
 
 
+def protobuf_with_containers(count):
+    def field(number, data):
+        length = bytearray((len(data) >> shift) & 127 | 128 for shift in range(0, 28, 7))
+        return bytes([number << 3 | 2, *length, 0]) + data
+
+    kind = field(1, b"extensions/v1beta1") + field(2, b"Deployment")
+    return b"k8s\0" + field(1, kind) + field(2, field(2, field(3, field(2, b"\x12\0" * count))))
+
+
 # Each gives the method, path, media type and body.
 COSTLY = {
     "aliased text": lambda: apply(f"a: &a {'x' * 10_000}\nb: &b [{'*a,' * 100}]\nc: [{'*b,' * 400}]"),
@@ -62,6 +76,11 @@ COSTLY = {
     "merged aliases": lambda: apply(f"a: &a {properties(10_000, 1)['properties']}\nb: {{<<: [{'*a,' * 20_000}]}}"),
     "long YAML": lambda: apply("- 1\n" * 780_000),
     "YAML at the limits": lambda: apply(f"a: &a [{'{},' * 18_000}]\nb: [*a, {'012,' * 24_000}]"),
+    "YAML for several repairs": lambda: (
+        "PATCH", f"{OLD_DEPLOYMENTS}/x", APPLY_PATCH, f"{YAML_BAIT}a: [{'{},' * 49_000}]".encode()
+    ),
+    "protobuf, dense": lambda: ("PUT", f"{OLD_DEPLOYMENTS}/x", PROTOBUF, protobuf_with_containers(1_500_000)),
+    "protobuf, at the limits": lambda: ("PUT", f"{OLD_DEPLOYMENTS}/x", PROTOBUF, protobuf_with_containers(MANY // 3)),
     "YAML directives": lambda: apply("".join(f"%TAG !{number}! a\n" for number in range(150_000)) + "---\na: 1"),
     "YAML delete options": lambda: ("DELETE", f"{OLD_DEPLOYMENTS}/x", YAML, b"dryRun: [" + b"1," * 49_000 + b"]"),
     "deep and wide": lambda: ("POST", CONFIG_MAPS, JSON, thing(a=nested([{}] * 170_000, 800))),
@@ -132,6 +151,14 @@ COSTLY = {
         "PATCH", f"{WIDGETS}/x", STRATEGIC_PATCH, {"spec": [{"a": -number, "b": 1} for number in range(-9999, 1)]}
     ),
 }  # fmt: skip
+
+
+def user_agent_for(name):
+    if name.startswith("Helm"):
+        return "Helm/3.19.0"
+    if name.startswith("protobuf"):
+        return "kube-controller-manager/v1.20.3 (linux/amd64) kubernetes/01849e7"
+    return "OpenAPI-Generator/23.3.0/python"
 
 
 def costly_request(name, ns):

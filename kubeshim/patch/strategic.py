@@ -21,7 +21,7 @@ _REPLACED = ("io.k8s.api.policy.v1.PodDisruptionBudgetSpec", "selector")
 # A patch that names one large entry over and over would take quadratic time. So the entries that are merged into may
 # add up to ten times the list, within these bounds.
 _MOST_PASSES = 10
-_LEAST_BYTES, _MOST_BYTES = 80 << 10, 4 << 20
+_LEAST_BYTES, _MOST_BYTES = 80 << 10, 2 << 20
 
 
 def merge_strategically(document: Object, patch: Object, shape: Shape) -> Object:

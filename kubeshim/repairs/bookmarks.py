@@ -14,7 +14,7 @@ from kubeshim.record import Repair, Stage
 from kubeshim.schema.shapes import Shape
 from kubeshim.view.checks import Check
 from kubeshim.view.requirements import constraints
-from kubeshim.view.watches import WatchFilter
+from kubeshim.view.watches import WatchFilter, are_all_changes, split_lines
 
 NAME = "bookmarks"
 
@@ -37,10 +37,11 @@ async def repair(call: Call, send: Send) -> Response:
 
 
 def _cut_down(parses: Check, note: Callable[[Note], None], lines: bytes) -> bytes:
-    if b'"BOOKMARK"' not in lines:
+    events = split_lines(lines)
+    if are_all_changes(events):
         return lines
     result = []
-    for line in lines.splitlines(keepends=True):
+    for line in events:
         event = parse(line)
         if dig(event, "type") != "BOOKMARK" or parses.passes(event["object"]):
             result.append(line)

@@ -10,11 +10,8 @@ from kubeshim.lab.processes import clean_environment, finish
 from tests.support.commands import kubeshim
 from tests.support.python2 import python_2
 
-EVERY_CLIENT = [
-    "python-2.7",
-    "asyncio-37.3.0",
-    *(pytest.param(name, marks=pytest.mark.slow) for name in ("8.0.0", "37.0.3", "asyncio-8.0.0", "aio-37.0.3")),
-]
+OLDEST_AND_NEWEST = ["8.0.0", "37.0.3", "asyncio-8.0.0", "asyncio-37.3.0", "aio-37.0.3"]
+EVERY_CLIENT = ["python-2.7", *(pytest.param(name, marks=pytest.mark.slow) for name in OLDEST_AND_NEWEST)]
 PACKAGES = {"": "kubernetes", "python": "kubernetes", "asyncio": "kubernetes_asyncio", "aio": "kubernetes.aio"}
 
 

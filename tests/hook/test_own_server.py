@@ -115,7 +115,14 @@ def test_its_own_proxy_is_asked_for_the_real_cluster(script, far, lab):
     assert set(far.asked) == {far.server.removeprefix("https://")}
 
 
-@pytest.mark.parametrize("release", ["python-2.7", "37.0.3", "asyncio-37.3.0", "aio-37.0.3"])
+@pytest.mark.parametrize(
+    "release",
+    [
+        "python-2.7",
+        "asyncio-37.3.0",
+        *(pytest.param(name, marks=pytest.mark.slow) for name in ("37.0.3", "aio-37.0.3")),
+    ],
+)
 def test_an_exec_goes_through_its_own_proxy_too(script_on, far, release):
     source = """
         stream = importlib.import_module(PACKAGE + ".stream")

@@ -36,12 +36,12 @@ def untranslated(gone: int) -> Removal:
 
 
 def known_failures(profile: Profile, minor: int) -> list[Repair]:
-    """Return the repairs whose symptoms this client release can show on release 1.`minor`."""
+    """Return the repairs whose symptoms any release with this profile can show on release 1.`minor`."""
     server = ServerFacts(minor, frozenset())
     return [
         record
         for record in REPAIRS.values()
-        if record.symptom and record.affects(profile) and record.occurs_on(profile, server)
+        if record.symptom and any(record.affects(each) and record.occurs_on(each, server) for each in profile.releases)
     ]
 
 

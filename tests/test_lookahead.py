@@ -59,14 +59,13 @@ def before(client, tmp_path_factory):
         assert ran.returncode == 0, ran.stderr
         doctor = ["doctor", "--kubeconfig", old.kubeconfig, "--format", "json", "--target"]
         served = served_resources(old.api)
-        so_far = folder / "audit-so-far.log"
-        so_far.write_bytes(log.read_bytes().rpartition(b"\n")[0])
         return SimpleNamespace(
             capture=capture,
-            log=so_far,
+            log=log,
             served=served,
             of_client=kubeshim(*doctor, "1.34", "--python", python, "--check"),
             of_server=kubeshim(*doctor, "1.34"),
+            of_server_checked=kubeshim(*doctor, "1.34", "--check"),
             of_same_release=kubeshim(*doctor, "1.21", "--check"),
             of_older_release=kubeshim(*doctor, "1.20"),
         )
@@ -111,6 +110,7 @@ def test_a_capture_predicts_what_then_happens(before, after):
 def test_without_a_target_a_capture_passes_and_points_ahead(before):
     result = kubeshim("report", before.capture, "--check")
     assert result.returncode == 0, result.stdout
+    assert "Some calls will break after an upgrade." in result.stdout
     assert "Later releases remove batch/v1beta1, extensions/v1beta1, policy/v1beta1. Add --target" in result.stdout
     assert kubeshim("report", before.capture, "--target", "1.21", "--check").returncode == 0
 
@@ -122,7 +122,8 @@ def test_the_audit_log_predicts_what_then_happens(before, after):
     assert (robot["user"], robot["label"]) == (ROBOT, "python/11.0.0")
     assert (predictions(robot), result.returncode, found["gaps"]) == (after, 1, [])
     assert {call["requests"] for call in robot["will_break"]} == {1}
-    assert {"newer-fields", "self-link"} <= {failure["repair"] for failure in robot["known_failures"]}
+    known = {failure["repair"] for failure in robot["known_failures"]}
+    assert known & {"newer-fields", "self-link", "unknown-enums"} == {"newer-fields", "self-link"}
 
 
 def test_the_doctor_predicts_what_then_happens(before, after):
@@ -140,7 +141,7 @@ def test_the_doctor_names_exactly_the_resources_that_the_target_lacks(before, di
         tuple(s.partition(",")[0].split()) for each in upgrade_findings(before.of_server) for s in each["subjects"]
     }
     assert named == before.served - served_resources(direct)
-    assert before.of_server.returncode == 0
+    assert (before.of_server.returncode, before.of_server_checked.returncode) == (0, 1)
 
 
 def test_the_doctor_takes_no_target_in_the_past(before):

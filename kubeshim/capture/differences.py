@@ -23,8 +23,12 @@ def of_change(before: Json, after: Json, path: FieldPath) -> list[Difference]:
 
 
 def _compare(before: Json, after: Json, path: FieldPath) -> Iterator[Difference]:
-    if isinstance(before, dict) and isinstance(after, dict):
-        for key in before | after:
+    if path[-2:] == ("metadata", "managedFields"):
+        # The server's bookkeeping is longer than the object, and would bury the other differences.
+        if before is not after and not same(before, after):
+            yield Difference(path)
+    elif isinstance(before, dict) and isinstance(after, dict):
+        for key in sorted(before | after, key=lambda key: key == "metadata"):
             yield from _compare(before.get(key, _ABSENT), after.get(key, _ABSENT), (*path, key))
     elif isinstance(before, list) and isinstance(after, list):
         for index, old, new in _aligned(before, after):

@@ -50,7 +50,7 @@ class Message(Struct, omit_defaults=True):
 
 
 class Difference(Struct, omit_defaults=True):
-    """The values are JSON text, which may be cut. An empty one stands for a field that is absent."""
+    """The values are JSON text, maybe cut. If one is empty the field is absent, and if both are they are left out."""
 
     field: FieldPath
     before: str = ""

@@ -28,6 +28,11 @@ def test_documents_have_differences_exactly_if_they_differ(before, after):
         ([A, B], [C, A, B | {"x": 1}], [("[1].x", "", "1"), ("[0]", "", '{"name":"c"}')]),
         ([A, B], [B, A], [("[0].name", '"a"', '"b"'), ("[1].name", '"b"', '"a"')]),
         ([1, 2, 3], [1, 3], [("[1]", "2", "")]),
+        (
+            {"metadata": {"managedFields": [1]}},
+            {"metadata": {}, "x": 1},
+            [("x", "", "1"), ("metadata.managedFields", "", "")],
+        ),
         ({"x": None}, {}, [("x", "null", "")]),
     ],
 )

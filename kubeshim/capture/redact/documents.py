@@ -5,18 +5,16 @@ the same rules judge it.
 """
 
 import re
-from functools import lru_cache
-from typing import Literal
 
 from kubeshim.api.documents import FieldPath, Json, Object, dig
 from kubeshim.api.limits import OverLimit, parse_limited
 from kubeshim.capture.redact import REDACTED
 from kubeshim.capture.redact.credentials import LONGEST_NAME, credential_start, is_credential_name, is_reference_name
 from kubeshim.capture.redact.http import Endpoint
+from kubeshim.capture.redact.keys import is_ordinary, rule_for, shown_key
 from kubeshim.capture.redact.messages import MessageRedactor
 from kubeshim.capture.redact.placeholders import Location, placeholder
 from kubeshim.config.rules import read_path
-from kubeshim.view.true_values import ANNOTATION
 
 # Redaction runs between other requests, so its work on one document is bounded. Text counts by its length.
 MOST_VALUES = 50_000
@@ -24,21 +22,6 @@ _CHARACTERS_PER_VALUE = 32
 # A capture could not show a longer string whole, so it is hidden without being searched.
 _LONGEST_SEARCHED = 32 << 10
 
-Rule = Literal["env", "hide", "credential", "message", "data", "items", "true-values", "skip", "walk"]
-
-_RULES: dict[Rule, re.Pattern[str]] = {
-    "env": re.compile(r"(?i)(.*(env|environment)_?(s|vars?|variables)?)"),
-    "hide": re.compile(
-        r"(?i)(string|binary)_?data|.*(commands?|cmd|args|arguments|/original|/applied)"
-        r"|.*(last.?applied|last.?handled|change.?cause).*"
-    ),
-    "message": re.compile("message|note|error"),
-    "data": re.compile("data"),
-    "items": re.compile("items"),
-    "true-values": re.compile(ANNOTATION),
-    # It holds only field names, and is half of a typical object.
-    "skip": re.compile("fieldsV1"),
-}
 # A manifest inside a string: as JSON or YAML, in base64, gzipped or zipped. The label `env: prod` is none.
 _EMBEDDED_MANIFEST = re.compile(
     r"""[eE]nv[\\"']*+\s*+:(?![ \\"']*+\w[\w.-]*+[ \\"']*+([,}\r\n]|$))|(?<!/bin)/env\b|"value\\*+":"""
@@ -85,7 +68,7 @@ class DocumentRedactor:
             return ""
         if isinstance(namespace, str) and namespace and not self._location.namespace:
             name = f"{namespace}/{name}"
-        return _shown_key(name)
+        return shown_key(name)
 
     def _document(self, value: Json) -> Json:
         if isinstance(value, list):
@@ -151,14 +134,20 @@ class DocumentRedactor:
         try:
             if secret or ("kind" in fields and _is_secret(fields)):
                 with_size = self._holds_config_maps or fields.get("kind") == "ConfigMap"
-                return {_shown_key(key): self._in_secret(key, value, with_size) for key, value in fields.items()}
-            return {_shown_key(key): self._field(key, fields, top) for key in fields}
+                return {shown_key(key): self._in_secret(key, value, with_size) for key, value in fields.items()}
+            shown = {}
+            for key, value in fields.items():
+                if len(key) <= LONGEST_NAME and is_ordinary(key):
+                    shown[key] = self._walk(value, key)
+                else:
+                    shown[shown_key(key)] = self._field(key, fields, top)
+            return shown
         finally:
             self._location = outer
 
     def _field(self, key: str, fields: Object, top: bool) -> Json:
         value = fields[key]
-        match _rule(key):
+        match rule_for(key):
             case "walk" if key == "value" and _names_credential(fields):
                 return self._hide(value, str(fields.get("name", fields.get("key"))))
             case "walk":
@@ -205,9 +194,9 @@ class DocumentRedactor:
         for name, part in value.items():
             selects_key = name == "key" and ("name" in value or "path" in value)
             if selects_key or name in _SHOWN_IN_CREDENTIAL or is_reference_name(name):
-                shown[_shown_key(name)] = self._walk(part, name)
+                shown[shown_key(name)] = self._walk(part, name)
             else:
-                shown[_shown_key(name)] = self._credential(part, name)
+                shown[shown_key(name)] = self._credential(part, name)
         return shown
 
     def _has_only_harmless_values(self, true_values: Json) -> bool:
@@ -234,7 +223,7 @@ class DocumentRedactor:
                 shown[key] = self._at(_steps(fields["path"]), value)
             else:
                 # An operation that lies inside an object is meant for some other one, which may be a Secret.
-                shown[_shown_key(key)] = self._hide(value, fields["path"])
+                shown[shown_key(key)] = self._hide(value, fields["path"])
         return shown
 
     def _in_secret(self, key: str, value: Json, with_size: bool) -> Json:
@@ -263,7 +252,7 @@ class DocumentRedactor:
             if key in _SHOWN_IN_ENV:
                 shown[key] = self._walk(value, key)
             else:
-                shown[_shown_key(key)] = self._hide(value, name)
+                shown[shown_key(key)] = self._hide(value, name)
         return shown
 
     def _hide(self, value: Json, key: str, with_size: bool = False) -> Json:
@@ -273,7 +262,7 @@ class DocumentRedactor:
         if isinstance(value, dict):
             # In YAML, `{password:hunter2}` is a key.
             return {
-                re.sub("(?s)[:=].+", f":{REDACTED}", _shown_key(name)): self._hide(part, name, with_size)
+                re.sub("(?s)[:=].+", f":{REDACTED}", shown_key(name)): self._hide(part, name, with_size)
                 for name, part in value.items()
             }
         if isinstance(value, list):
@@ -305,32 +294,6 @@ def _names_credential(fields: Object) -> bool:
 def _is_secret(fields: Object) -> bool:
     is_reference = "name" in fields and "data" not in fields
     return str(fields["kind"]).lower() in ("secret", "secretlist", "configmap", "configmaplist") and not is_reference
-
-
-def _rule(key: str) -> Rule:
-    if len(key) > LONGEST_NAME:
-        return "hide"
-    return _rule_of_name(key)
-
-
-@lru_cache(maxsize=4096)
-def _rule_of_name(name: str) -> Rule:
-    for rule, names in _RULES.items():
-        if names.fullmatch(name):
-            return rule
-    if is_credential_name(name):
-        return "credential"
-    return "walk"
-
-
-def _shown_key(key: str) -> str:
-    """A key can hold a credential too: a URL, or `password=hunter2` typed where YAML wants a map."""
-    if key.isalnum() and len(key) < 40:
-        return key
-    start = credential_start(key[:LONGEST_NAME])
-    if start is None and len(key) <= LONGEST_NAME:
-        return key
-    return key[: start or 0] + REDACTED
 
 
 def _steps(pointer: str) -> FieldPath:

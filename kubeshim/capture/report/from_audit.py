@@ -34,6 +34,8 @@ _RELEASE = re.compile(r"1\.(\d{1,3})")
 _CLUSTER_USERS = re.compile(r"system:(apiserver|kube-(controller-manager|scheduler|proxy)|node:.*)")
 _CLUSTER_PROGRAMS = ("kube-controller-manager/", "kube-proxy/", "kube-scheduler/")
 _CLUSTER_ACCOUNTS = "system:serviceaccount:kube-system:"
+# It lists objects in every version that the checked client has.
+_DOCTOR = "kubeshim-doctor/"
 _LIMITS = (
     "An audit log cannot tell of calls that its policy leaves out, or of jobs that did not run in this period. "
     "It cannot tell whether a script meets a known failure of its client, since that happens in the client.",
@@ -136,6 +138,8 @@ class _Tally:
 
     def add(self, event: _Event) -> None:
         self._events += 1
+        if event.user_agent.startswith(_DOCTOR):
+            return
         if time := event.request_received_timestamp[:_LONGEST_TEXT]:
             self._first, self._last = min(self._first or time, time), max(self._last, time)
         user = event.user.username if event.user else ""

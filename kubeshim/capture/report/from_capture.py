@@ -46,10 +46,6 @@ def findings_of(exchanges: Iterable[RecordedExchange], source: Reader, target: i
     if target:
         findings.target = f"1.{target}"
         findings.remarks += filter(None, [lookahead.beyond_knowledge(target)])
-    elif versions := sorted({call.api_version for tally in tallies.values() for call in tally.removed.result()}):
-        findings.remarks.append(
-            f"Later releases remove {', '.join(versions)}. Add --target 1.{newest_minor()} to see what will break."
-        )
     is_needed = bool(source.needed_before) or any(tally.is_needed for tally in tallies.values())
     if source.hook_changes:
         findings.clients.append(_hook_findings(source.hook_changes))
@@ -59,6 +55,12 @@ def findings_of(exchanges: Iterable[RecordedExchange], source: Reader, target: i
         # A tool that cannot find a version in discovery fails, and this one did not.
         switched_off.discard(old_discovery.NAME)
     judge_capture(findings, is_needed, switched_off, source.exit_statuses)
+    versions = sorted({call.api_version for tally in tallies.values() for call in tally.removed.result()})
+    if versions and not target:
+        findings.verdict += " Some calls will break after an upgrade."
+        findings.remarks.append(
+            f"Later releases remove {', '.join(versions)}. Add --target 1.{newest_minor()} to see what will break."
+        )
     return findings
 
 

@@ -352,7 +352,7 @@ const signed = (tag, lines) => lines.map((line) => element(tag, `${tag === "del"
 function diffOf({ fields, remark }, firstRows = []) {
   const lines = (key, json) => (json ? indented(key === undefined ? json : `${JSON.stringify(key)}:${json}`) : []);
   const field = ({ path, key, before, after }) => [
-    path && element("span.quiet", path),
+    path && element("span.quiet", before || after ? path : `${path} differs too`),
     signed("del", lines(key, before)),
     signed("ins", lines(key, after)),
   ];

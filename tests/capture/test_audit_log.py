@@ -110,6 +110,20 @@ def test_a_call_is_judged_against_the_target(read, resource, target, expected):
         assert expected[1] in client["will_break"][0]["fix"]
 
 
+@pytest.mark.parametrize(
+    ("agent", "known"),
+    [
+        ("Kubernetes Java Client/20.0.1", "unknown-fields"),
+        ("fabric8-kubernetes-client/6.7.2", "unknown-fields"),
+        ("OpenAPI-Generator/23.3.0/python", "unknown-enums"),
+    ],
+)
+def test_a_caller_has_the_known_failures_of_its_own_library(read, agent, known):
+    [client] = read(lines(event("batch/v1/jobs", agent=agent)))["clients"]
+    repairs = {failure["repair"] for failure in client["known_failures"]}
+    assert (client["state"], known in repairs, "patch-type" in repairs) == ("may break", True, "python" in agent)
+
+
 def test_the_servers_word_counts_for_a_release_that_kubeshim_does_not_know(read):
     log = lines(event("future.k8s.io/v1beta1/things", annotations={"k8s.io/removed-release": "1.90"}))
     assert not breaking(read(log, flags=["--target", "1.89"]))

@@ -68,6 +68,11 @@ def test_a_job_of_the_import_hook_counts_as_any_repair(opened, capture, job, ok)
     expect(opened(capture).locator(".finding", has_text=job)).to_contain_text("done in the script")
 
 
+def test_a_current_script_needs_no_repair(run, capture, ns):
+    assert not run("37.0.3", f"client.CoreV1Api().list_namespaced_pod('{ns}')")
+    assert (findings(capture, target=34)["ok"], findings(capture)["verdict"]) == (True, "No repair was needed.")
+
+
 def test_a_repair_made_just_in_case_passes_and_says_what_to_look_for(run, capture, ns):
     assert not run("11.0.0", f"client.CoreV1Api().read_namespace('{ns}')", "--disable", "patch-type")
     result = report(capture, "--check")

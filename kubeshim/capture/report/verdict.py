@@ -53,11 +53,13 @@ def _without_need(findings: Findings) -> str:
     if not findings.requests:
         return "No request was captured."
     failures = [failure for client in findings.clients for failure in client.failures]
-    failed = sum(failure.requests for failure in failures if failure.outcome != "reported")
+    failed_calls = [failure for failure in failures if failure.outcome != "reported"]
+    failed = sum(failure.requests for failure in failed_calls)
     # The server's plain "no" is an answer that a script may expect. After anything else the script's course is unknown.
-    if any(failure.outcome not in ("failed", "reported") or failure.call.startswith("watch ") for failure in failures):
+    if any(failure.outcome != "failed" or failure.call.startswith("watch ") for failure in failed_calls):
         return f"{counted(failed, 'request')} failed. No repair is known to be needed."
-    if any(client.repairs for client in findings.clients):
+    # The import hook has no requests, and its jobs that are done just in case change no result.
+    if any(client.repairs and client.requests for client in findings.clients):
         return "Repairs were made only just in case. Check whether the script uses them."
     if failed:
         return f"No repair was needed, but {counted(failed, 'request')} failed."
@@ -67,6 +69,8 @@ def _without_need(findings: Findings) -> str:
 
 
 def _ahead(findings: Findings) -> str:
+    if findings.source == "audit log" and not findings.requests:
+        return "The audit log holds no request."
     if not findings.target or not findings.requests:
         return ""
     breaking = [client for client in findings.clients if client.will_break]

@@ -95,6 +95,13 @@ class RecordedClient(Struct, frozen=True, omit_defaults=True):
     label: str
     profile: str = ""
 
+    @property
+    def name(self) -> str:
+        """Where the User-Agent gives no release, the profile that the user chose says more than the label."""
+        if self.profile and "/" not in self.label:
+            return self.profile
+        return self.label
+
 
 class RequestRecord(Struct, omit_defaults=True):
     """Every record names its request in full, so it still makes sense once earlier files are gone."""

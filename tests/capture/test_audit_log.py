@@ -113,7 +113,7 @@ def test_a_call_is_judged_against_the_target(read, resource, target, expected):
 @pytest.mark.parametrize(
     ("agent", "known"),
     [
-        ("Kubernetes Java Client/20.0.1", "unknown-fields"),
+        ("Kubernetes Java Client/20.0.0-SNAPSHOT", "unknown-fields"),
         ("fabric8-kubernetes-client/6.7.2", "unknown-fields"),
         ("OpenAPI-Generator/23.3.0/python", "unknown-enums"),
     ],

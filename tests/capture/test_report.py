@@ -79,6 +79,15 @@ def test_a_field_that_every_release_requires_has_a_fix_other_than_an_upgrade(pat
     assert "_preload_content=False" in need["fixes"][0]
 
 
+def test_a_client_without_a_release_in_its_user_agent_goes_by_its_profile(path):
+    client = {"user_agent": "", "label": "other", "profile": "client-node-0.12.3"}
+    record = {"type": "open", "id": "1", "started": 1, "client": client, "method": "GET", "url": PODS}
+    path.write_bytes(HEADER + json.dumps(record).encode())
+    [found] = findings(path, target=34)["clients"]
+    assert found["label"] == "client-node-0.12.3"
+    assert "newer-fields" in [failure["repair"] for failure in found["known_failures"]]
+
+
 def test_check_fails_only_where_kubeshim_was_needed(path):
     with recording(path) as traffic:
         traffic.call(

@@ -68,6 +68,14 @@ def test_a_job_of_the_import_hook_counts_as_any_repair(opened, capture, job, ok)
     expect(opened(capture).locator(".finding", has_text=job)).to_contain_text("done in the script")
 
 
+def test_a_tool_that_could_not_find_its_version_does_not_pass(serve, kubectl, ns, capture):
+    shim = serve("--capture", capture, "--disable", "old-discovery")
+    assert kubectl(
+        shim, "get", "cronjobs.v1beta1.batch", "-n", ns, "--cache-dir", capture.parent, check=False
+    ).returncode
+    expect_doubt(capture, "Repairs were switched off (old-discovery)")
+
+
 def test_a_current_script_needs_no_repair(run, capture, ns):
     assert not run("37.0.3", f"client.CoreV1Api().list_namespaced_pod('{ns}')")
     assert (findings(capture, target=34)["ok"], findings(capture)["verdict"]) == (True, "No repair was needed.")

@@ -38,7 +38,8 @@ _CLUSTER_ACCOUNTS = "system:serviceaccount:kube-system:"
 _DOCTOR = "kubeshim-doctor/"
 _LIMITS = (
     "An audit log cannot tell of calls that its policy leaves out, or of jobs that did not run in this period. "
-    "It cannot tell whether a script meets a known failure of its client, since that happens in the client.",
+    "It cannot tell whether a script meets a known failure of its client, since that happens in the client. "
+    "None are listed where the User-Agent names no release that kubeshim knows, as with most Go and Node programs.",
     "A caller that takes its versions from discovery may move to the new ones by itself. "
     "Calls that kubeshim already translates appear under their new version.",
     "Manifests and Helm releases at rest make no calls. Check them with pluto (github.com/FairwindsOps/pluto).",

@@ -68,7 +68,7 @@ class _ClientTally:
     def __init__(self, client: RecordedClient, target: int) -> None:
         self._profile = profile_of(client)
         self._target = target
-        self._findings = ClientFindings(client.label, client.user_agent)
+        self._findings = ClientFindings(client.name, client.user_agent)
         self._needs: dict[str, tuple[NeededRepair, Remedy]] = {}
         self._failures: dict[object, Failure] = {}
         self.removed = RemovedCalls()

@@ -79,7 +79,7 @@ def _request(exchange: RecordedExchange, allowance: int) -> Object:
         "id": record.id,
         "started": record.started,
         "seconds": record.seconds,
-        "client": record.client.label,
+        "client": record.client.name,
         "agent": record.client.user_agent,
         "method": record.method,
         "url": record.url,

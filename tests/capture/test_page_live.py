@@ -47,7 +47,7 @@ def test_one_failed_watch_stands_out_among_good_reads(opened, shim, relay, direc
     direct.create(at(ns, "serviceaccounts"), {"metadata": {"name": "a"}})
     with closing(shim.connect()) as connection:
         for _ in range(reads):
-            assert shim.send(connection, "GET", at(ns, "serviceaccounts/a")).read()
+            assert shim.send(connection, "GET", f"/api/v1/namespaces/{ns}").read()
     if ending == "expires":
         # The server's history of a new resource begins with its CRD.
         direct.install_crd("Relic")

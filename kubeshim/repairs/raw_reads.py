@@ -35,4 +35,5 @@ RECORD = Repair(
     step=repair,
     stage=Stage.LENS,
     rank=99,
+    look_for="Nothing needs checking: without kubeshim a raw read gets the same answer.",
 )

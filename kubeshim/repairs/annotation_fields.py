@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from kubeshim.api.documents import Json, Object, dig
+from kubeshim.api.documents import Json, Object, dig, encode
 from kubeshim.api.http import Response
 from kubeshim.api.paths import Target
 from kubeshim.call import Call, Lens, Need, NeedsLive, Note, Send, Write
@@ -37,8 +37,8 @@ class Field(NamedTuple):
     holder: Object
     path: tuple[str, ...]
     wanted: Json
-    # Those of the pod that the field is in. A write that changes one starts a rollout anyway.
-    images: tuple[Json, ...] = ()
+    # The pod's images, as JSON. A write that changes one starts a rollout anyway.
+    images: bytes = b""
 
     @property
     def value(self) -> Json:
@@ -76,9 +76,7 @@ async def _with_seccomp(call: Call, target: Target) -> Call:
 
 
 async def _is_at_least(call: Call, minor: int) -> bool:
-    served = await call.upstream.discovery.server_minor(call.look_up, _VERSION_MAX_AGE)
-    # To an older server the field means the same as the annotation, so it does no harm there.
-    return served is None or served >= minor
+    return await call.upstream.discovery.is_at_least(call.look_up, minor, _VERSION_MAX_AGE)
 
 
 def _service_fields(service: Object) -> dict[str, Field]:
@@ -93,7 +91,7 @@ def _seccomp_fields(path: tuple[str, ...], document: Object) -> dict[str, Field]
     holders = {f"{_SECCOMP}/pod": spec}
     for name in CONTAINER_LISTS:
         holders |= {f"container.{_SECCOMP}/{container.get('name')}": container for container in entries(spec, name)}
-    images = tuple(container.get("image") for container in entries(spec, "containers"))
+    images = encode([container.get("image") for container in entries(spec, "containers")])
     return {
         name: Field(holder, ("securityContext", "seccompProfile"), _profile(str(annotations.get(name))), images)
         for name, holder in holders.items()

@@ -24,13 +24,34 @@ public class Probe {
   static final String TIME = "2020-01-01T00:00:00Z";
 
   /** One library's way to parse a document and write it again. */
-  interface Codec {
-    String roundTrip(String json, Class<?> model) throws ReflectiveOperationException;
+  static class Codec {
+    final Object mapper;
+    final Method parse;
+    final Method write;
+
+    Codec(Object mapper, String parse, String write) throws ReflectiveOperationException {
+      this.mapper = mapper;
+      this.parse = mapper.getClass().getMethod(parse, String.class, Class.class);
+      this.write = mapper.getClass().getMethod(write, Object.class);
+    }
+
+    Object parse(String json, Class<?> model) throws ReflectiveOperationException {
+      return parse.invoke(mapper, json, model);
+    }
+
+    String write(Object object) throws ReflectiveOperationException {
+      return (String) write.invoke(mapper, object);
+    }
+
+    String roundTrip(String json, Class<?> model) throws ReflectiveOperationException {
+      return write(parse(json, model));
+    }
   }
 
   static Codec codec;
   static String userAgent;
   static final Map<String, Object> report = new TreeMap<>();
+  static final List<String> traits = new ArrayList<>();
   static final List<List<String>> operations = new ArrayList<>();
   static final Map<String, Map<String, Object>> models = new TreeMap<>();
   static final Map<Class<?>, Map<String, Object>> smallest = new HashMap<>();
@@ -47,6 +68,7 @@ public class Probe {
     operations.sort(Comparator.comparing(Object::toString));
     report.put("operations", operations);
     report.put("models", models);
+    report.put("traits", traits);
     report.put("userAgent", userAgent);
     System.out.println("\n" + json(report));
     // fabric8 leaves threads running.
@@ -58,10 +80,7 @@ public class Probe {
     Object client = clientClass.getConstructor().newInstance();
     // Requests are built for this address, and never sent.
     clientClass.getMethod("setBasePath", String.class).invoke(client, "http://127.0.0.1");
-    Object gson = call(call(client, "getJSON"), "getGson");
-    Method parse = gson.getClass().getMethod("fromJson", String.class, Class.class);
-    Method write = gson.getClass().getMethod("toJson", Object.class);
-    codec = (json, model) -> (String) write.invoke(gson, parse.invoke(gson, json, model));
+    codec = new Codec(call(call(client, "getJSON"), "getGson"), "fromJson", "toJson");
 
     File jar = new File(clientClass.getProtectionDomain().getCodeSource().getLocation().toURI());
     try (JarFile entries = new JarFile(jar)) {
@@ -80,7 +99,13 @@ public class Probe {
     report.put("package", "client-java");
     report.put("version", maven.getProperty("version", userAgent.replaceFirst(".*/", "")));
     Class<?> metadata = Class.forName(OFFICIAL + "models.V1ObjectMeta");
-    report.put("respellsTimes", !codec.roundTrip(json(Map.of("creationTimestamp", TIME)), metadata).contains(TIME));
+    if (!codec.roundTrip(json(Map.of("creationTimestamp", TIME)), metadata).contains(TIME)) {
+      traits.add("respells-times");
+    }
+    Map<String, Object> deleted = Map.of("metadata", Map.of("name", "x"), "spec", Map.of(), "status", Map.of());
+    if (!accepts(Class.forName(OFFICIAL + "models.V1Status"), deleted)) {
+      traits.add("rejects-deleted-objects");
+    }
   }
 
   /** Each call has one method that builds its request without sending it, and another that names its answer's type. */
@@ -128,9 +153,7 @@ public class Probe {
     System.setProperty("no.proxy", "127.0.0.1");
     Object client = Class.forName(FABRIC8 + "client.DefaultKubernetesClient").getConstructor().newInstance();
     Object mapper = Class.forName(FABRIC8 + "client.utils.Serialization").getMethod("jsonMapper").invoke(null);
-    Method parse = mapper.getClass().getMethod("readValue", String.class, Class.class);
-    Method write = mapper.getClass().getMethod("writeValueAsString", Object.class);
-    codec = (json, model) -> (String) write.invoke(mapper, parse.invoke(mapper, json, model));
+    codec = new Codec(mapper, "readValue", "writeValueAsString");
 
     Class<?> versionInfo = call(client, "getVersion").getClass();
     version.put(UNKNOWN, "");
@@ -151,7 +174,6 @@ public class Probe {
     }
     report.put("package", "fabric8");
     report.put("version", Class.forName(FABRIC8 + "client.Version").getMethod("clientVersion").invoke(null));
-    report.put("respellsTimes", false);
   }
 
   /** Returns fabric8's operations, such as client.apps().deployments(), by the path of their collection. */
@@ -252,7 +274,7 @@ public class Probe {
     if (!required.isEmpty()) {
       description.put("required", required);
     }
-    if (!accepts(model, with(least, UNKNOWN, "x"))) {
+    if (!accepts(model, with(least, UNKNOWN, "x")) || builderDrops(model, with(least, UNKNOWN, "x"))) {
       description.put("unknownFields", "rejected");
     } else if (codec.roundTrip(json(with(least, UNKNOWN, "x")), model).contains(UNKNOWN)) {
       description.put("unknownFields", "kept");
@@ -274,6 +296,22 @@ public class Probe {
     }
     if (!allowed.isEmpty()) {
       description.put("allowed", allowed);
+    }
+  }
+
+  /**
+   * Old fabric8 reads an unknown field, and then loses it in the builder through which it copies every edit. Its patch
+   * then names the field for removal. So such a field must be hidden, just as if it were rejected.
+   */
+  static boolean builderDrops(Class<?> model, Map<String, Object> document) throws Exception {
+    if (!model.getName().startsWith(FABRIC8)) {
+      return false;
+    }
+    try {
+      Constructor<?> builder = Class.forName(model.getName() + "Builder").getConstructor(model);
+      return !codec.write(call(builder.newInstance(codec.parse(json(document), model)), "build")).contains(UNKNOWN);
+    } catch (ClassNotFoundException | NoSuchMethodException noBuilder) {
+      return false;
     }
   }
 

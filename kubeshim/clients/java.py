@@ -34,7 +34,7 @@ def derive_java(
 ) -> Object:
     """Return the profile document of the client on this class path. A JDK from 11 on runs the probe from its source."""
     report = run_probe([*java, "-cp", classpath, probe], classpath[:200], "a JDK", environ)
-    traits = _traits(report, respells_times=report.pop("respellsTimes"))
+    traits = _traits(report)
     about = {"library": report["package"], "kubernetesMinor": _kubernetes_minor(report["models"]), "traits": traits}
     document = with_resources(report, classpath[:200]) | about
     if document["package"] == "fabric8":
@@ -42,13 +42,9 @@ def derive_java(
     return document
 
 
-def _traits(report: Object, respells_times: bool) -> list[Trait]:
+def _traits(report: Object) -> list[Trait]:
     models = report["models"].values()
-    traits = []
-    if respells_times:
-        traits.append(Trait.RESPELLS_TIMES)
-    if report["package"] == "client-java":
-        traits.append(Trait.CHECKS_TYPES)
+    traits = list(map(Trait, report["traits"]))
     if any("allowed" in model for model in models):
         traits.append(Trait.CHECKS_ENUMS)
     if any("allowed" in model or "required" in model for model in models):

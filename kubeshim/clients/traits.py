@@ -16,8 +16,8 @@ class Trait(StrEnum):
     PARSES_BOOKMARKS = "parses-bookmarks"
     # Its dynamic client splits each name in discovery into exactly two parts.
     SPLITS_DISCOVERY_NAMES = "splits-discovery-names"
-    # It raises where an answer does not have the types of the call's model.
-    CHECKS_TYPES = "checks-types"
+    # It raises where a delete is answered with the object, and it expects a Status.
+    REJECTS_DELETED_OBJECTS = "rejects-deleted-objects"
     # Some of its models raise on a value that they do not list.
     CHECKS_ENUMS = "checks-enums"
     # Some of its models raise on a field that they do not have.

@@ -121,7 +121,7 @@ class UnknownFields(Lens):
 
     def saved(self, paths: list[FieldPath], result: Object, note: Callable[[Note], None]) -> None:
         for path in paths:
-            if _is_rejected(self._model, path):
+            if _treatment(self._model, path) == "rejected":
                 note(Note(NAME, f"{spell(path)} kept", field=path, after=dig(result, *path)))
 
 
@@ -141,23 +141,27 @@ def _holds_objects(value: Json) -> bool:
     return isinstance(value, list) and any(isinstance(entry, dict) for entry in value)
 
 
-def _is_rejected(model: Shape, path: FieldPath) -> bool:
+def _treatment(model: Shape, path: FieldPath) -> str:
+    """Return what the client does with the field if its models lack it, and otherwise nothing."""
     for key in map(str, path):
-        if model.unknown_fields == "rejected" and key not in model.fields:
-            return True
+        if model.form == "object" and key not in model.fields:
+            return model.unknown_fields
         model = model.child(key)
-    return False
+    return ""
 
 
-def _rejects_change(model: Shape, note: Note) -> bool:
-    is_null_list = note.before is None and note.after is None
-    return _is_rejected(model, note.field) or (is_null_list and model.at(note.field[:-1]).unknown_fields == "rejected")
+def _needs_change(model: Shape, note: Note) -> bool:
+    """A lenient build that drops the field is no way out, since its writes would lose it."""
+    if _treatment(model, note.field) in ("rejected", "dropped"):
+        return True
+    is_null_list = bool(note.field) and note.before is None and note.after is None
+    return is_null_list and model.at(note.field[:-1]).unknown_fields == "rejected"
 
 
 RECORD = Repair(
     name=NAME,
     summary="fields that the client rejects kept out of its sight",
-    lasting_fix="Upgrade the client to the cluster's release, or use a build of it that ignores unknown fields.",
+    lasting_fix="Upgrade the client to the cluster's release.",
     step=repair,
     stage=Stage.LENS,
     rank=50,
@@ -165,5 +169,5 @@ RECORD = Repair(
     affects=affects,
     occurs_on=lambda profile, server: server.minor is None or server.minor > profile.kubernetes_minor,
     needs_profile=True,
-    model_needs=_rejects_change,
+    model_needs=_needs_change,
 )

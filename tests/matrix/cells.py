@@ -37,6 +37,7 @@ class Cell:
     case: str
     direct: str
     shimmed: str
+    library: str = ""
 
     @property
     def title(self):
@@ -132,8 +133,9 @@ def _measure(client, bench, shim):
         direct = {
             r: _calls(client, bench.stock, r, verbs[r], audited=False, listed=_readable(shimmed[r])) for r in resources
         }
+    library = client.profile.library
     return [
-        Cell(resource.api_version, resource.kind, resource.translated, *call, direct[resource][call], fault)
+        Cell(resource.api_version, resource.kind, resource.translated, *call, direct[resource][call], fault, library)
         for resource in resources
         for call, fault in shimmed[resource].items()
     ]

@@ -13,6 +13,8 @@ class Excuse:
     cell: str
     fault: str
     reason: str
+    # If given, it excuses only the clients of this library.
+    library: str = ""
 
 
 EXCUSES = (
@@ -43,6 +45,20 @@ EXCUSES = (
         r"ControllerRevision replace full",
         r"^422 .*data: Invalid value",
         "Java's models drop a null from free-form JSON, on any server, and `data` is immutable. Nothing is stored.",
+        "client-java",
+    ),
+    Excuse(
+        r" replace ",
+        r"^changed metadata.managedFields$",
+        "No value changes. fabric8 writes an empty list where the object had none, and the server notes that in "
+        "`managedFields`. The call works, so kubeshim relays it as it is.",
+        "fabric8",
+    ),
+    Excuse(
+        r"Event replace full",
+        r"cannot unmarshal object into Go struct field Ev",
+        "Old fabric8 writes `eventTime` as an object, which no server takes. Nothing is stored.",
+        "fabric8",
     ),
     Excuse(
         r"DeviceClass replace full",
@@ -65,7 +81,8 @@ EXCUSES = (
 
 
 def excuse_for(cell):
-    return next((e for e in EXCUSES if re.search(e.cell, cell.title) and re.search(e.fault, cell.shimmed)), None)
+    own = (excuse for excuse in EXCUSES if excuse.library in ("", cell.library))
+    return next((e for e in own if re.search(e.cell, cell.title) and re.search(e.fault, cell.shimmed)), None)
 
 
 def unexplained(cells):

@@ -1,4 +1,4 @@
-"""Seven releases of the matrix. `make matrix` runs them all."""
+"""Eight releases of the matrix. `make matrix` runs them all."""
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -18,6 +18,7 @@ SLICE = {
         "kubernetes_asyncio-32.3.2",
         "client-go-1.20",
         "client-node-0.12.3",
+        "client-java-20.0.1",
     ),
 }
 
@@ -50,6 +51,7 @@ def test_every_call_works_through_kubeshim_or_has_a_reason(results, release):
         ("client-go-1.20", "batch/v1beta1 CronJob list", "could not find the requested resource"),
         ("client-go-1.20", "apps/v1 Deployment replace full", "changed "),
         ("client-node-0.12.3", "apps/v1 Deployment replace full", "changed "),
+        ("client-java-20.0.1", "v1 Pod watch", "IllegalArgumentException"),
     ],
 )
 def test_the_matrix_sees_what_goes_wrong_directly(results, release, title, fault):
@@ -64,6 +66,16 @@ def test_client_go_in_json():
     with bench("1.34") as stocked, worker("client-go-1.20", JSON) as client:
         cells = measure(client, stocked)
     assert len(cells) > 300
+    assert [f"{cell.title}: {cell.shimmed}" for cell in unexplained(cells)] == []
+
+
+@pytest.mark.slow
+@pytest.mark.programs
+@pytest.mark.parametrize("release", ["client-java-9.0.3", "client-java-15.0.0", "fabric8-4.13.3", "fabric8-6.7.2"])
+def test_more_java_clients(release):
+    with bench("1.34") as stocked, worker(release) as client:
+        cells = measure(client, stocked)
+    assert len(cells) > 200
     assert [f"{cell.title}: {cell.shimmed}" for cell in unexplained(cells)] == []
 
 

@@ -77,7 +77,7 @@ def test_fabric8_loses_sight_only_of_what_it_rejects():
         schema = {"properties": {"a": {"type": "array", "items": {"type": "string", **more}}}, **more}
         return {"spec": {"future": 1, "versions": [{"future": 2, "schema": {"openAPIV3Schema": schema}}]}}
 
-    strict = viewer([], lens_of("fabric8-5.4.1", DEFINITIONS))
+    strict = viewer([], lens_of("fabric8-5.10.2", DEFINITIONS))
     batch = json.dumps([definition(**{"x-kubernetes-validations": [{"rule": "true"}]})]).encode()
     assert [json.loads(strict.items(batch)) for _ in range(2)] == [[definition()]] * 2
 

@@ -38,7 +38,7 @@ def _affects(profile: Profile) -> bool:
 RECORD = Repair(
     name=NAME,
     summary="Binding echoed in place of a Status",
-    lasting_fix="Pass _preload_content=False, so that the client does not parse the answer.",
+    lasting_fix="Do not let the client parse the answer. In Python, pass _preload_content=False.",
     step=repair,
     stage=Stage.ANSWER,
     rank=20,

@@ -9,7 +9,7 @@ from functools import partial
 from kubeshim.api.http import Request
 from kubeshim.upstream.bodies import inflated, take_compression, wire_form
 from kubeshim.upstream.connection import Connection, Route, UpstreamError, connect
-from kubeshim.upstream.http1 import ResponseReader, request_head
+from kubeshim.upstream.http1 import ResponseReader, has_body, request_head
 from kubeshim.upstream.sockets import host_and_port
 
 # Load balancers commonly drop a connection that has been idle for a minute.
@@ -37,7 +37,8 @@ class Answer:
             # A server may answer before it has read the whole request.
             self._upload = asyncio.create_task(self._send_all(upload))
         await self.reader.read_head(method)
-        self.compression = take_compression(self.reader.headers)
+        if has_body(method, self.reader.code):
+            self.compression = take_compression(self.reader.headers)
 
     async def raw(self) -> AsyncIterator[bytes]:
         """Yield the body as the server sent it."""

@@ -176,3 +176,11 @@ def test_only_kubeshims_own_user_gets_the_company_proxys_login(embed, start_stub
 
     login = "Basic bWU6cGFzcw==" if is_own_user else None
     assert [seen.headers["Proxy-Authorization"] for seen in company.seen] == [login] * len(requests)
+
+
+@pytest.mark.parametrize(("method", "code"), [("HEAD", 200), ("GET", 304)])
+def test_an_answer_without_a_body_keeps_its_content_encoding(wire, start_stub, method, code):
+    other = start_stub(hosts=())
+    other.reply = lambda handler: handler.head(code, {"Content-Encoding": "gzip", "Content-Length": 20})
+    answer = wire.through_proxy(f"http://127.0.0.1:{other.port}").request(method, "/archive")
+    assert (answer.code, answer.headers["Content-Encoding"]) == (code, "gzip")

@@ -233,3 +233,12 @@ def test_trailers_are_dropped_and_their_body_arrives(wire, stub):
 def test_interim_answers_are_dropped_and_the_real_one_arrives(wire, stub):
     stub.reply = lambda handler: (handler.head(100, {}), handler.head(103, {"Link": "</a>"}), handler.whole(b"{}"))
     assert wire.get(THINGS) == {}
+
+
+def test_an_openapi_document_that_is_too_large_to_extend_is_relayed(wire, stub, monkeypatch):
+    monkeypatch.setattr("kubeshim.upstream.client.MAX_OBJECT_BYTES", 1000)
+    document = b'{"paths": {}, "info": "%s"}' % (b"x" * 2000)
+    stub.reply = lambda handler: handler.whole(document)
+    answer = wire.request("GET", "/openapi/v2")
+    assert (answer.code, answer.body) == (200, document)
+    assert [(note.repair, note.outcome) for note in wire.witness.notes] == [("old-discovery", "reported")]

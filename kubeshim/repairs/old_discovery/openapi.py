@@ -7,7 +7,9 @@ from msgspec.structs import replace
 
 from kubeshim.api.documents import Json, Object, dig, encode
 from kubeshim.api.http import JSON, Headers, Response
-from kubeshim.call import Call, Send
+from kubeshim.call import Call, Note, Send
+from kubeshim.errors import LIMIT, Refusal
+from kubeshim.repairs.old_discovery import NAME
 from kubeshim.repairs.old_discovery.audience import TRANSLATED
 from kubeshim.repairs.old_discovery.definitions import V2_PREFIX, V3_PREFIX, Definitions
 from kubeshim.repairs.old_discovery.paths import old_paths
@@ -18,7 +20,14 @@ _FOR_A_YEAR = "private, max-age=31536000, immutable"
 
 
 async def version_2(call: Call, send: Send) -> Response:
-    served = await original(call, send)
+    try:
+        served = await original(call, send)
+    except Refusal as refusal:
+        if refusal.repair != LIMIT:
+            raise
+        # Thousands of CRDs make it this large, and tools need it for current versions too.
+        call.note(Note(NAME, "the OpenAPI v2 document is too large to have removed versions added", "reported"))
+        return await send(call)
     if not served.ok:
         return served
     document = served.json()

@@ -39,6 +39,7 @@ class Share:
         self._budget = budget
         self._size = 0
         self.drop = drop
+        self.has_waited = False
 
     async def reserve(self, size: int) -> None:
         """Wait until there is room for a request of this size, or raise a Refusal."""
@@ -49,6 +50,7 @@ class Share:
                 if time.monotonic() > deadline or budget.waiting_for_room > _MOST_WAITING:
                     raise Refusal(LIMIT, "too many large requests are in flight; try again", 429)
                 budget.drop_a_slow_client()
+                self.has_waited = True
                 await asyncio.sleep(_POLL_SECONDS)
         finally:
             budget.waiting_for_room -= 1

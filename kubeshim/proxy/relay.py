@@ -26,6 +26,7 @@ from kubeshim.upstream.pool import Answer
 
 # The apiserver itself gives a request no longer.
 _UPLOAD_SECONDS = 60
+_HANG_UP_SECONDS = 0.02
 _MARKS = {"refused": ":no_entry:", "repaired": ":wrench:", "reported": ":warning:"}
 
 
@@ -121,6 +122,9 @@ class Relay:
                     body = await read_whole(self._client.body(), MAX_REQUEST_BYTES, _too_large)
         except TimeoutError:
             raise Refusal(LIMIT, f"the request's body did not arrive within {_UPLOAD_SECONDS} seconds", 408) from None
+        if share.has_waited:
+            # If the client gave up meanwhile, the end of its connection lies behind the body and has yet to be read.
+            await asyncio.sleep(_HANG_UP_SECONDS)
         if "Content-Encoding" not in headers:
             share.hold(min(size, len(body)))
         return body

@@ -18,7 +18,7 @@ import pytest
 from kubeshim import call
 from kubeshim.lab.api import MERGE, at
 from kubeshim.lab.waiting import wait_for
-from kubeshim.proxy import connections, relay
+from kubeshim.proxy import budget, connections, relay
 from tests.proxy.rig import THINGS
 
 MIB = 1 << 20
@@ -176,3 +176,22 @@ def test_out_of_descriptors_it_neither_spins_nor_floods_the_log(serve, stack):
     assert sum(process.cpu_times()[:2]) - before < 1
     assert served.get("/version")["major"] == "1"
     assert served.log.count("cannot accept a connection") == 1
+
+
+def test_a_write_that_was_abandoned_while_it_waited_for_room_is_not_sent(wire, stub, monkeypatch):
+    waiting, reserve = threading.Event(), budget.Share.reserve
+    monkeypatch.setattr(budget.Share, "reserve", lambda share, size: (waiting.set(), reserve(share, size))[1])
+    monkeypatch.setattr(budget, "BUDGET_BYTES", 0)
+    # This leaves a connection in the pool, so that a write could go out at once.
+    wire.get(THINGS)
+    with closing(wire.connect()) as connection:
+        connection.request("PUT", f"{THINGS}/a", bytes(100_000))
+        assert waiting.wait(60)
+        # A plain close would reset the connection, if anything is unread.
+        connection.sock.shutdown(socket.SHUT_WR)
+        monkeypatch.setattr(budget, "BUDGET_BYTES", MIB)
+        with suppress(OSError):
+            while connection.sock.recv(1 << 16):
+                pass
+    wire.get(THINGS)
+    assert [seen.method for seen in stub.seen] == ["GET", "GET"]

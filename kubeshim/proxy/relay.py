@@ -23,6 +23,7 @@ from kubeshim.proxy.websocket_watch import WebSocketStream, WebSocketUpstream
 from kubeshim.upstream.bodies import decompressed, read_whole, take_compression
 from kubeshim.upstream.client import ApiserverClient
 from kubeshim.upstream.pool import Answer
+from kubeshim.upstream.routes import Apiserver
 
 # The apiserver itself gives a request no longer.
 _UPLOAD_SECONDS = 60
@@ -135,7 +136,7 @@ class Relay:
         if response.stream is None:
             share.hold(len(response.body) + len(exchange.request.body))
             with share.waiting_on_client():
-                await delivery.send_whole(self._client, response)
+                await delivery.send_whole(self._client, _with_secret_in_location(response, self._upstream.apiserver))
             return ""
         share.hold(0)
         if response.code == 101 and isinstance(response.stream, Answer):
@@ -196,6 +197,17 @@ def _is_watch_over_websocket(request: Request) -> bool:
         return False
     target = target_of(request)
     return target is not None and target.verb == "watch"
+
+
+def _with_secret_in_location(response: Response, apiserver: Apiserver) -> Response:
+    """A script follows a redirection on the same endpoint, which takes only paths that begin with its secret."""
+    secret = apiserver.cluster.secret_prefix
+    if not secret or not 300 <= response.code < 400:
+        return response
+    path = response.headers.get("Location", "").removeprefix(f"{apiserver.scheme}://{apiserver.authority}")
+    if not apiserver.holds(path) or path.startswith("//"):
+        return response
+    return response.with_header("Location", secret + path.removeprefix(apiserver.prefix))
 
 
 def _too_large() -> Refusal:

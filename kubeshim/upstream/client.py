@@ -25,7 +25,7 @@ class ApiserverClient:
         self._pool = pool
         self._identity = identity
         self._proxy = proxy
-        self._apiserver = identity.apiserver
+        self.apiserver = identity.apiserver
         self._answers: list[Answer] = []
         self.discovery = identity.apiserver.discovery
 
@@ -58,7 +58,7 @@ class ApiserverClient:
         return replace(response, compressed=None)
 
     async def _ask(self, request: Request) -> Answer:
-        apiserver = self._apiserver
+        apiserver = self.apiserver
         try:
             route = Route(apiserver.address, self._proxy, self._identity.tls_context(), apiserver.tls_name)
         except (OSError, ValueError):
@@ -76,8 +76,8 @@ class ApiserverClient:
         """Python clients never ask for gzip. It makes a list from afar quicker, and one from nearby slower."""
         self._identity.check(connection)
         if isinstance(connection.stream, TlsStream):
-            self._apiserver.saw_round_trip(connection.stream.round_trip_seconds)
-        if not self._apiserver.is_distant or request.headers.get("Accept-Encoding", "identity") != "identity":
+            self.apiserver.saw_round_trip(connection.stream.round_trip_seconds)
+        if not self.apiserver.is_distant or request.headers.get("Accept-Encoding", "identity") != "identity":
             return request
         target = target_of(request)
         if not target or target.verb != "list" or request.method != "GET":
@@ -85,7 +85,7 @@ class ApiserverClient:
         return request.with_header("Accept-Encoding", "gzip")
 
     def _unreachable(self, cause: str, request: Request, was_sent: bool) -> Refusal:
-        where = f"the apiserver at {self._apiserver.authority}"
+        where = f"the apiserver at {self.apiserver.authority}"
         if self._proxy:
             where += f" (through {self._proxy!r})"
         if was_sent and request.method in ("GET", "HEAD"):

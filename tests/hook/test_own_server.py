@@ -227,3 +227,24 @@ def test_it_steps_aside_from_a_check_that_kubeshim_cannot_make_and_says_so(scrip
     result = script_on("12.0.1").run(f"{OWN_HOST}{pin}\nshow(old_version(api))", NO_KUBECONFIG, **lab)
     assert result.shown == ["MaxRetryError"]
     assert "own-server: stepped aside in kubernetes.client.rest: kubeshim cannot take over" in result.stderr
+
+
+@pytest.mark.parametrize("prefix", ["", "/k8s/c-1"])
+def test_it_can_follow_its_own_servers_redirection(script, hooked, cluster, prefix):
+    class ServiceProxy(Handler):
+        """The apiserver sends a call for the root of a Service on to the same path with a slash."""
+
+        def answer(self):
+            if self.path.endswith("/proxy"):
+                self.whole(b"", 301, {"Location": f"{self.path}/"})
+            else:
+                self.whole(self.path.encode(), headers={"Content-Type": "text/plain"})
+
+    source = """
+        api = client.CoreV1Api(connect(settings(host=URL, ssl_ca_cert=CA)))
+        show(outcome(api.connect_get_namespaced_service_proxy, "web", "shop"))
+    """
+    with listening(ServiceProxy, cluster.authority.issue("redirecting", hosts=["127.0.0.1"])) as port:
+        values = {"URL": f"https://127.0.0.1:{port}{prefix}", "CA": cluster.ca}
+        directly, through = script.shown(source, {}, **values), script.shown(source, hooked, **values)
+    assert through == directly == [f"{prefix}/api/v1/namespaces/shop/services/web/proxy/"]

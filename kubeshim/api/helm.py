@@ -7,25 +7,24 @@ import gzip
 import re
 import zlib
 from base64 import b64decode, b64encode
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from hashlib import sha256
 from urllib.parse import quote
 
-from msgspec import DecodeError, Raw
-from msgspec.json import Decoder
-
-from kubeshim.api.documents import Json, Object, decode, dig, encode
+from kubeshim.api.documents import Json, Object, dig, encode
 from kubeshim.api.http import Response
-from kubeshim.api.limits import OverLimit
+from kubeshim.api.limits import OverLimit, parse_limited
 
 DRIVERS = ("secrets", "configmaps")
 RECORD_PREFIX = "sh.helm.release.v1."
 MAX_RELEASE_BYTES = 16 << 20
+MAX_DOCUMENTS = 10_000
+# Of the documents that have to be read. YAML is slow to read, and a small record can inflate to a great deal of it.
+MAX_YAML_CHARACTERS = 512 << 10
 
 # Helm puts this line between the documents of a manifest, which it has split in the same way.
 _SEPARATOR = re.compile(r"(^---[ \t]*\r?\n)", re.MULTILINE)
 _LABEL_VALUE = re.compile(r"[\w.-]{1,63}", re.ASCII)
-_read_fields = Decoder(dict[str, Raw]).decode
 
 
 def may_be_helm(user_agent: str) -> bool:
@@ -37,7 +36,7 @@ def may_be_helm(user_agent: str) -> bool:
 
 
 class Release:
-    """The content of one record. Fields that are not set keep their bytes."""
+    """The content of one record."""
 
     def __init__(self, value: Json, driver: str) -> None:
         """Raise ValueError if the value is no release."""
@@ -49,15 +48,17 @@ class Release:
             text = inflater.decompress(b64decode(value), MAX_RELEASE_BYTES)
             if inflater.unconsumed_tail:
                 raise OverLimit(f"a Helm release of over {MAX_RELEASE_BYTES >> 20} MiB is too large to be read")
-            self._fields = _read_fields(text)
-        except (TypeError, zlib.error, DecodeError) as error:
+        except (TypeError, zlib.error) as error:
             raise ValueError("not a Helm release") from error
+        self._fields = parse_limited(text, "the Helm release")
+        if not isinstance(self._fields, dict):
+            raise ValueError("not a Helm release")
 
     def __getitem__(self, name: str) -> Json:
-        return decode(self._fields.get(name, b"null"))
+        return self._fields.get(name)
 
     def __setitem__(self, name: str, value: Json) -> None:
-        self._fields[name] = Raw(encode(value))
+        self._fields[name] = value
 
     @property
     def manifest(self) -> str:
@@ -117,13 +118,26 @@ def label(record: Object, name: str) -> str:
 
 def pieces(manifest: str) -> list[str]:
     """Split a manifest into its documents and the lines between them. Joined, they are the manifest again."""
+    if manifest.count("\n---") > MAX_DOCUMENTS:
+        raise OverLimit(f"a Helm manifest of over {MAX_DOCUMENTS:,} documents is too large to be read")
     return _SEPARATOR.split(manifest)
 
 
-def read_piece(piece: str, *kinds: str) -> Json:
-    """Return a piece's document. YAML is slow to read, so return None for one that cannot hold any of these kinds."""
+def check_size(texts: Sequence[str], kinds: Iterable[str]) -> None:
+    """Raise OverLimit if these manifests have too much YAML for objects of these kinds."""
+    wanted = (piece for piece in pieces("\n---\n".join(texts)) if _may_hold(piece, kinds))
+    if sum(map(len, wanted)) > MAX_YAML_CHARACTERS:
+        raise OverLimit(f"over {MAX_YAML_CHARACTERS >> 10} KiB of a Helm manifest would have to be read")
+
+
+def _may_hold(piece: str, kinds: Iterable[str]) -> bool:
     # After an anchor, an alias or a tag, or in a block, any kind may follow.
-    if not re.search(rf"""kind["']?\s*:\s*([&*!|>#]|["']?({"|".join(kinds)})\b)""", piece):
+    return bool(re.search(rf"""kind["']?\s*:\s*([&*!|>#]|["']?({"|".join(kinds)})\b)""", piece))
+
+
+def read_piece(piece: str, *kinds: str) -> Json:
+    """Return a piece's document, or None for one that cannot hold any of these kinds."""
+    if not _may_hold(piece, kinds):
         return None
     from kubeshim.api.yaml_files import load_body
 

@@ -3,12 +3,16 @@
 When a chart moves an Ingress from extensions/v1beta1 to networking.k8s.io/v1, Helm updates it through the new version
 and then deletes it through the old one. By then Helm has stored the record of the pending revision. If that record
 has the object, the chart has not dropped it, and the delete is answered without being sent.
+
+Without a record, as with the `sql` driver, nothing tells the two apart. Helm reads an object before it updates or
+deletes it, so that read is refused in a removed version, and the upgrade fails as it does directly.
 """
 
+import asyncio
 from urllib.parse import unquote
 
 from kubeshim.api import helm
-from kubeshim.api.documents import Object, dig, encode
+from kubeshim.api.documents import Json, Object, dig, encode
 from kubeshim.api.http import JSON, Headers, Response
 from kubeshim.api.paths import Target
 from kubeshim.call import Call, Note, Send
@@ -23,36 +27,81 @@ NAME = "helm-deletes"
 
 async def repair(call: Call, send: Send) -> Response:
     target = call.target
-    if target is None or target.verb != "delete" or target.subresource:
+    if target is None or target.verb not in ("get", "delete") or target.subresource:
         return await send(call)
-    # Typed Go clients accept more than JSON, and Helm does not delete with those.
+    # Typed Go clients accept more than JSON, and Helm does not handle a chart's objects with those.
     if not helm.may_be_helm(call.client.user_agent) or call.request.headers.get("Accept", JSON) != JSON:
         return await send(call)
+    if target.verb == "get":
+        return await _read(call, send, target)
+    return await _delete(call, send, target)
+
+
+async def _read(call: Call, send: Send, target: Target) -> Response:
+    if not _names_helm(call) or not await _successor(call, target):
+        return await send(call)
+    answer = await send(call.buffered())
+    live = answer.json()
+    # Helm never deletes such an object, and it may well have outlived its release.
+    if dig(live, "metadata", "annotations", "helm.sh/resource-policy") == "keep":
+        return answer
+    if (release := _release_of(live)) and not await _record_of(call, *release):
+        raise _without_record(target)
+    return answer
+
+
+async def _delete(call: Call, send: Send, target: Target) -> Response:
     rows = [row for row in REMOVED if row.successor and row.plural == target.plural]
     versions = {version for row in rows for version in (row.api_version, *row.successors)}
     if not any(version.startswith(f"{target.group}/") for version in versions):
         return await send(call)
-    kind = rows[0].kind
 
-    row, successor = removed(target), ""
-    if row and TRANSLATION in call.enabled:
-        successor = await successor_of(call, row, DISCOVERY_SECONDS)
+    successor = await _successor(call, target)
     live = await call.look_up(in_version(target, successor or target.api_version).path)
-    annotations = dig(live.json(), "metadata", "annotations")
-    name, namespace = (dig(annotations, f"meta.helm.sh/release-{part}") for part in ("name", "namespace"))
-    if not name or not namespace:
+    release = _release_of(live.json())
+    if release is None:
         return await send(call)
+    if found := await _record_of(call, *release):
+        pending = await asyncio.to_thread(_pending_versions, *found, target, rows[0].kind)
+        if moved_to := (pending & versions) - {target.api_version}:
+            return _kept(call, target, rows[0].kind, min(moved_to))
+    elif successor and _names_helm(call):
+        raise _without_record(target)
+    return await send(call)
 
+
+def _names_helm(call: Call) -> bool:
+    """Another Go program may have no right to read Helm's records, and no need to."""
+    return "helm" in call.client.user_agent.lower()
+
+
+async def _successor(call: Call, target: Target) -> str:
+    row = removed(target)
+    if row is None or TRANSLATION not in call.enabled:
+        return ""
+    return await successor_of(call, row, DISCOVERY_SECONDS)
+
+
+def _release_of(live: Json) -> tuple[str, str] | None:
+    """Return the namespace and the name of the release that owns an object."""
+    annotations = dig(live, "metadata", "annotations")
+    namespace, name = (dig(annotations, f"meta.helm.sh/release-{part}") for part in ("namespace", "name"))
+    if namespace and name:
+        return namespace, name
+    return None
+
+
+async def _record_of(call: Call, namespace: str, name: str) -> tuple[Object, str] | None:
+    """Return the release's last record, and the driver that holds it."""
     for driver in helm.DRIVERS:
         if record := await helm.latest_record(call.look_up, driver, namespace, name):
-            pending = _pending_versions(record, driver, target, kind) & versions
-            if moved_to := pending - {target.api_version}:
-                return _kept(call, target, kind, min(moved_to))
-            return await send(call)
-    if successor and "helm" in call.client.user_agent.lower():
-        cause = "no record of this object's Helm release can be read, and only that tells whether the chart has moved"
-        raise Refusal(NAME, f"{cause} it to {successor}; if it has to go, delete it with kubectl", 403)
-    return await send(call)
+            return record, driver
+    return None
+
+
+def _without_record(target: Target) -> Refusal:
+    cause = f"Helm could lose this object through {target.api_version}, since no record of its release can be read"
+    return Refusal(NAME, f"{cause}; use the current version, or the secret or configmap storage driver", 403)
 
 
 def _pending_versions(record: Object, driver: str, target: Target, kind: str) -> set[str]:
@@ -64,9 +113,9 @@ def _pending_versions(record: Object, driver: str, target: Target, kind: str) ->
     except ValueError:
         raise Refusal(NAME, "the pending record of this object's Helm release cannot be read", 409) from None
     name, versions = unquote(target.name), set()
-    for piece in helm.pieces(manifest):
-        if name not in piece:
-            continue
+    pieces = [piece for piece in helm.pieces(manifest) if name in piece]
+    helm.check_size(pieces, [kind])
+    for piece in pieces:
         for each in helm.objects_in(helm.read_piece(piece, kind)):
             namespace = each["metadata"].get("namespace") or record["metadata"]["namespace"]
             if (each["kind"], each["metadata"]["name"]) == (kind, name) and target.namespace in ("", namespace):

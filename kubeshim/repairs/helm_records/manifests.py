@@ -21,7 +21,7 @@ _LEADING_COMMENTS = re.compile(r"(#.*\n)*")
 
 def rows_named_in(manifest: str) -> list[Removed]:
     """Return the rows that a manifest may use, without reading its YAML."""
-    versions = set(re.findall(r"""apiVersion["']?\s*:\s*["']?([\w./]+)""", manifest))
+    versions = {found[1] for found in re.finditer(r"""apiVersion["']?\s*:\s*["']?([\w./]+)""", manifest)}
     return [row for row in _ROWS.values() if row.api_version in versions and row.kind in manifest]
 
 

@@ -4,6 +4,7 @@ So a record is stored in current versions, with what Helm wrote beside it. Throu
 wrote, and without kubeshim it reads the translation.
 """
 
+import asyncio
 from collections.abc import Callable
 
 from kubeshim.api import helm
@@ -64,7 +65,11 @@ async def _in_current_versions(call: Call, driver: str) -> Call:
     def successor_for(document: Object) -> str | None:
         return successors.get((document["apiVersion"], document["kind"]))
 
-    translated = [manifests.moved(text, kinds, successor_for) for text in texts]
+    try:
+        helm.check_size(texts, kinds)
+    except OverLimit:
+        return _too_large(call, record)
+    translated = await asyncio.to_thread(lambda: [manifests.moved(text, kinds, successor_for) for text in texts])
     if translated == texts:
         return call
     release["manifest"] = translated[0]
@@ -76,11 +81,16 @@ async def _in_current_versions(call: Call, driver: str) -> Call:
     value, name = release.value(), dig(record, "metadata", "name")
     record["data"] |= {"release": value, helm.rendered_key(value): record["data"]["release"]}
     if _stored_size(record, driver) > _MAX_DATA_BYTES:
-        caution = f"{name} is too large to be stored in current versions as well, so its next upgrade needs kubeshim"
-        call.note(Note(NAME, caution, "reported", caution=caution))
-        return call
+        return _too_large(call, record)
     call.note(Note(NAME, f"{name} stored in current API versions"))
     return call.with_request(call.request.with_document(record))
+
+
+def _too_large(call: Call, record: Object) -> Call:
+    name = dig(record, "metadata", "name")
+    caution = f"{name} is too large to be stored in current versions as well, so its next upgrade needs kubeshim"
+    call.note(Note(NAME, caution, "reported", caution=caution))
+    return call
 
 
 def _stored_size(record: Object, driver: str) -> int:

@@ -4,9 +4,12 @@ A rollback finds the last revision in a list, and reads the one to return to by 
 object in the group that it has in the last revision.
 """
 
+import asyncio
+
 from kubeshim.api import helm
 from kubeshim.api.documents import Object
 from kubeshim.api.http import Response
+from kubeshim.api.limits import OverLimit
 from kubeshim.api.paths import Target
 from kubeshim.call import Call, Note
 from kubeshim.repairs.helm_records import manifests
@@ -31,15 +34,30 @@ async def in_last_groups(call: Call, target: Target, answer: Response) -> Respon
     last = helm.release_in(last_record, target.plural)
     if last is None or set(manifests.rows_named_in(last.manifest + release.manifest)).isdisjoint(_REGROUPED):
         return answer
+    try:
+        manifest = await asyncio.to_thread(_regrouped, release.manifest, last.manifest, target.namespace)
+    except OverLimit:
+        return answer
+    if manifest == release.manifest:
+        return answer
+    release["manifest"] = manifest
+    record["data"]["release"] = release.value()
+    call.note(Note(manifests.NAME, f"{target.name} shown in the API groups of the release's last revision"))
+    return answer.with_json(record)
+
+
+def _regrouped(manifest: str, last: str, default_namespace: str) -> str:
+    for each in (manifest, last):
+        helm.check_size([each], _KINDS)
 
     def identity(document: Object) -> str:
-        namespace = document["metadata"].get("namespace") or target.namespace
+        namespace = document["metadata"].get("namespace") or default_namespace
         return f"{document['kind']}/{namespace}/{document['metadata']['name']}"
 
     def is_regrouped(document: Object) -> bool:
         return document["kind"] in _KINDS and _group(document["apiVersion"]) in _GROUPS
 
-    present = filter(is_regrouped, manifests.objects(last.manifest, _KINDS))
+    present = filter(is_regrouped, manifests.objects(last, _KINDS))
     last_versions: dict[str, str] = {identity(each): each["apiVersion"] for each in present}
 
     def version_for(document: Object) -> str | None:
@@ -48,10 +66,4 @@ async def in_last_groups(call: Call, target: Target, answer: Response) -> Respon
             return version
         return None
 
-    manifest = manifests.moved(release.manifest, _KINDS, version_for)
-    if manifest == release.manifest:
-        return answer
-    release["manifest"] = manifest
-    record["data"]["release"] = release.value()
-    call.note(Note(manifests.NAME, f"{target.name} shown in the API groups of the release's last revision"))
-    return answer.with_json(record)
+    return manifests.moved(manifest, _KINDS, version_for)

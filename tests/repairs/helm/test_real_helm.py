@@ -157,3 +157,15 @@ def test_helm_can_wait_for_old_objects(helm, shim, stored):
     helm(shim, "rollback", "--wait", "--timeout=60s")
     helm(shim, "uninstall", "--wait", "--timeout=60s")
     assert stored() == {}
+
+
+def test_with_records_that_kubeshim_cannot_read_helm_gets_no_object_in_a_removed_version(
+    cluster, shim, stored, ns, tmp_path
+):
+    """The memory driver stands in for `sql`, which needs a database: neither keeps a record in the cluster."""
+    helm = Helm("3.19", ns, tmp_path, "memory")
+    helm(cluster, "install", helm.chart(ingress(NETWORKING, 1)))
+    before = stored()
+    refused = helm(shim, "install", helm.chart(ingress(port=2)), check=False)
+    assert "no record of its release can be read" in refused.stderr
+    assert stored() == before != {}

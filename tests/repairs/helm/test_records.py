@@ -69,7 +69,7 @@ def test_only_the_last_revision_while_it_is_pending_keeps_an_object(delete, revi
 def test_a_record_that_the_caller_cannot_see_deletes_nothing(delete, user_who_may):
     caller = user_who_may(ingresses=["get", "delete"])
     answer, kept = delete(release_record(1, "pending-upgrade", ""), token=caller.token)
-    assert (answer.code, kept, "delete it with kubectl" in answer.json["message"]) == (403, True, True)
+    assert (answer.code, kept, "no record of its release" in answer.json["message"]) == (403, True, True)
 
 
 @pytest.mark.parametrize(("manifest", "code"), [(None, 409), (" " * MAX_RELEASE_BYTES, 413)], ids=["damaged", "huge"])
@@ -123,3 +123,12 @@ def test_an_object_is_not_moved_to_a_version_that_lacks_one_of_its_fields():
     )
     assert EXTENSIONS in moved(one_port, {"NetworkPolicy"}, lambda _: EXTENSIONS)
     assert moved(many, {"NetworkPolicy"}, lambda _: EXTENSIONS) == many
+
+
+@pytest.mark.parametrize("copies", [4_000, 50_000], ids=["much YAML", "many documents"])
+def test_a_small_record_that_inflates_to_too_much_is_not_read(trace, direct, ns, delete, copies):
+    written = release_record(1, "pending-upgrade", as_text(ingress()) * copies)
+    traced = trace("POST", at(ns, "secrets"), written, api=replace(direct, user_agent=HELM))
+    assert (traced.json["data"], traced.outcomes) == (written["data"], [("helm-records", "reported")])
+    answer, kept = delete()
+    assert (answer.code, kept) == (413, True)

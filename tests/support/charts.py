@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import os
 import tempfile
 from base64 import b64encode
 from pathlib import Path
@@ -19,7 +18,7 @@ class Helm:
     def __init__(self, version, namespace, folder, driver="secret"):
         self._program = conda_bin("kubernetes-helm", HELM_RELEASES[version]) / "helm"
         self._namespace, self._folder = namespace, folder
-        self._environment = clean_environment(HOME=str(folder), HELM_DRIVER=driver, HELM_MEMORY_DRIVER_DATA=os.devnull)
+        self._environment = clean_environment(HOME=str(folder), HELM_DRIVER=driver)
 
     def __call__(self, via, command, *arguments, check=True):
         words = [self._program, *command.split(), "shop", *arguments, "-n", self._namespace]

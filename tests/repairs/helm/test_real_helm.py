@@ -159,13 +159,12 @@ def test_helm_can_wait_for_old_objects(helm, shim, stored):
     assert stored() == {}
 
 
-def test_with_records_that_kubeshim_cannot_read_helm_gets_no_object_in_a_removed_version(
-    cluster, shim, stored, ns, tmp_path
-):
-    """The memory driver stands in for `sql`, which needs a database: neither keeps a record in the cluster."""
-    helm = Helm("3.19", ns, tmp_path, "memory")
+def test_without_a_record_helm_gets_no_object_through_a_removed_version(cluster, shim, direct, stored, ns, tmp_path):
+    """To kubeshim, a release whose records are gone is like one of the `sql` driver, which needs a database."""
+    helm = Helm("3.19", ns, tmp_path)
     helm(cluster, "install", helm.chart(ingress(NETWORKING, 1)))
+    direct.delete(at(ns, "secrets"))
     before = stored()
-    refused = helm(shim, "install", helm.chart(ingress(port=2)), check=False)
+    refused = helm(shim, "upgrade", helm.chart(ingress(port=2)), "--install", check=False)
     assert "no record of its release can be read" in refused.stderr
     assert stored() == before != {}

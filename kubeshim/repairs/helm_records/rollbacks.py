@@ -26,9 +26,12 @@ _GROUPS = {_group(version) for row in _REGROUPED for version in (row.api_version
 
 
 async def in_last_groups(call: Call, target: Target, answer: Response) -> Response:
+    # Another program might write back what it is shown. Helm 3.9 calls itself helm/v0.0.0, and Helm 4 needs no help.
+    if not call.client.user_agent.startswith(("Helm/3.", "helm/v0.")):
+        return answer
     record = answer.json()
     release = helm.release_in(record, target.plural)
-    if release is None or call.client.user_agent.startswith("Helm/4"):
+    if release is None:
         return answer
     last_record = await helm.latest_record(call.look_up, target.plural, target.namespace, helm.label(record, "name"))
     last = helm.release_in(last_record, target.plural)

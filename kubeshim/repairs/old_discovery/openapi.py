@@ -3,9 +3,11 @@
 import asyncio
 import re
 
+from msgspec import DecodeError, Raw
+from msgspec.json import Decoder
 from msgspec.structs import replace
 
-from kubeshim.api.documents import Json, Object, dig, encode
+from kubeshim.api.documents import Json, Object, decode, dig, encode
 from kubeshim.api.http import JSON, Headers, Response
 from kubeshim.call import Call, Note, Send
 from kubeshim.errors import LIMIT, Refusal
@@ -17,6 +19,7 @@ from kubeshim.repairs.old_discovery.validators import digest, original
 
 _V3_REFERENCE = re.compile(f'"{V3_PREFIX}([^"]+)"')
 _FOR_A_YEAR = "private, max-age=31536000, immutable"
+_read_members = Decoder(dict[str, Raw]).decode
 
 
 async def version_2(call: Call, send: Send) -> Response:
@@ -30,21 +33,29 @@ async def version_2(call: Call, send: Send) -> Response:
         return await send(call)
     if not served.ok:
         return served
-    document = served.json()
-    if _has_paths(document):
-        definitions = Definitions(document.setdefault("definitions", {}), V2_PREFIX)
-        added = old_paths(document["paths"], TRANSLATED, definitions)
-        if not added:
-            return served
-        document["paths"] |= added
-        document["definitions"] |= definitions.added
-        return served.with_json(document)
+    if served.media_type == JSON:
+        return await asyncio.to_thread(_with_old_versions, served)
     if "protobuf" in call.request.headers.get("Accept", ""):
         from kubeshim.repairs.old_discovery.gnostic import additions
 
         # Two messages in a row are read as one, with their repeated fields joined.
         return served.with_body(served.body + additions(served.body, TRANSLATED))
     return served
+
+
+def _with_old_versions(served: Response) -> Response:
+    """CRDs can make the document very large, so their parts are never decoded."""
+    try:
+        document: Object = _read_members(served.body)
+        paths, schemas = (_read_members(document[name]) for name in ("paths", "definitions"))
+    except (DecodeError, KeyError):
+        return served
+    built_in = {name: decode(schema) for name, schema in schemas.items() if name.startswith("io.k8s.")}
+    definitions = Definitions(built_in, V2_PREFIX)
+    added = old_paths(paths, TRANSLATED, definitions)
+    if not added:
+        return served
+    return served.with_json(document | {"paths": paths | added, "definitions": schemas | definitions.added})
 
 
 async def version_3_index(call: Call, send: Send) -> Response:

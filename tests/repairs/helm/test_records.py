@@ -132,3 +132,13 @@ def test_a_small_record_that_inflates_to_too_much_is_not_read(trace, direct, ns,
     assert (traced.json["data"], traced.outcomes) == (written["data"], [("helm-records", "reported")])
     answer, kept = delete()
     assert (answer.code, kept) == (413, True)
+
+
+def test_only_helm_3_is_shown_a_revision_in_other_groups(helm, direct, ns):
+    first = release_record(1, "superseded", as_text(ingress()))
+    for record in (first, release_record(2, "deployed", MOVED)):
+        direct.create(at(ns, "secrets"), record)
+    path = at(ns, f"secrets/{first['metadata']['name']}")
+    assert load(manifest_of(helm.get(path)), "manifest") == [ingress(NETWORKING)]
+    operator = replace(helm, user_agent="operator/v0.0.0 (linux/amd64) kubernetes/$Format")
+    assert operator.get(path)["data"] == first["data"]

@@ -4,11 +4,11 @@ Decoding with such a type checks a body in C and builds almost nothing, so Pytho
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
-from functools import cached_property, lru_cache
+from collections.abc import Callable, Iterable
+from functools import cached_property, lru_cache, partial
 from typing import Any, Literal, NamedTuple
 
-from msgspec import ValidationError, convert, defstruct
+from msgspec import UNSET, Raw, ValidationError, convert, defstruct
 from msgspec.json import Decoder
 
 from kubeshim.api.documents import Json
@@ -28,15 +28,15 @@ _IS_PRESENT = _Condition((), None)
 _NOT_NULL: Any = str | int | float | bool | list[Any] | dict[str, Any]
 
 
-class Check:
-    """Fails an object that breaks one of the rules, or whose fields have other types than the rules expect."""
+class Decoders:
+    """Of one type: for an object, for an array of them, and for a watch event or a Table's row."""
 
-    def __init__(self, rules: Iterable[Rule]) -> None:
-        self._conditions = frozenset(map(_condition_of, rules))
+    def __init__(self, build_type: Callable[[], Any]) -> None:
+        self._build_type = build_type
 
     @cached_property
     def _type(self) -> Any:
-        return _type_for(self._conditions)
+        return self._build_type()
 
     @cached_property
     def object(self) -> Decoder[Any]:
@@ -48,7 +48,14 @@ class Check:
 
     @cached_property
     def event(self) -> Decoder[Any]:
-        return Decoder(defstruct("Event", [("object", self._type)], gc=False))
+        return Decoder(defstruct("Event", [("type", Raw, UNSET), ("object", self._type)], kw_only=True, gc=False))
+
+
+class Check(Decoders):
+    """Fails an object that breaks one of the rules, or whose fields have other types than the rules expect."""
+
+    def __init__(self, rules: Iterable[Rule]) -> None:
+        super().__init__(partial(_type_for, frozenset(map(_condition_of, rules))))
 
     def passes(self, document: Json) -> bool:
         try:

@@ -4,38 +4,19 @@ A model is compiled into two families of msgspec types, whose leaves stay raw by
 so tells whether anything has to go. The other skips such fields, so decoding and encoding with it drops them, all in C.
 """
 
-from functools import cache, cached_property, lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any
 
 from msgspec import UNSET, Raw, UnsetType, defstruct
-from msgspec.json import Decoder
 
 from kubeshim.api.documents import FieldPath, Json
 from kubeshim.schema.shapes import Shape
-
-
-class Decoders:
-    """For one object, for an array of them, and for a watch event."""
-
-    def __init__(self, model: Shape, forbids: bool) -> None:
-        self._type = _Types(forbids).of(model)
-
-    @cached_property
-    def object(self) -> Decoder[Any]:
-        return Decoder(self._type)
-
-    @cached_property
-    def items(self) -> Decoder[Any]:
-        return Decoder(list[self._type])  # type: ignore[name-defined]
-
-    @cached_property
-    def event(self) -> Decoder[Any]:
-        return Decoder(defstruct("Event", [("type", str), ("object", self._type)], gc=False))
+from kubeshim.view.checks import Decoders
 
 
 @lru_cache(maxsize=1024)
 def checking_decoders(model: Shape) -> Decoders:
-    return Decoders(model, forbids=True)
+    return Decoders(partial(_Types(forbids=True).of, model))
 
 
 @lru_cache(maxsize=1024)
@@ -44,7 +25,7 @@ def dropping_decoders(model: Shape) -> Decoders | None:
     strict_parts = (shape for shape in _reachable(model) if shape.form == "object" and can_reject(shape))
     if any(shape.unknown_fields != "rejected" for shape in strict_parts):
         return None
-    return Decoders(model, forbids=False)
+    return Decoders(partial(_Types(forbids=False).of, model))
 
 
 @cache

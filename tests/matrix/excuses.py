@@ -55,6 +55,37 @@ EXCUSES = (
         "fabric8",
     ),
     Excuse(
+        r"CustomResourceDefinition (replace|watch)",
+        r'ParseUint: parsing "v1beta1"',
+        "fabric8 4.0 sends the API version of a CRD as its resourceVersion, which no server takes.",
+        "fabric8",
+    ),
+    Excuse(
+        r"ControllerRevision replace",
+        r"data is mandatory",
+        "Old fabric8 reads `data` as null unless that names a kind, on any server. Nothing is stored.",
+        "fabric8",
+    ),
+    Excuse(
+        r"CustomResourceDefinition get full",
+        r"Cannot construct instance of `[\w.]+\.JSON`",
+        "fabric8 4.9 cannot read a number as a default in a schema. Hiding a default would mislead.",
+        "fabric8",
+    ),
+    Excuse(
+        r"(Lease|v1beta1 PriorityClass) watch",
+        r"no event came",
+        "fabric8 4.9 hands on no event of these kinds. It hands on none for a Lease directly either.",
+        "fabric8",
+    ),
+    Excuse(
+        r"CustomResourceDefinition replace full",
+        r"^changed metadata.generation$",
+        "No value changes, but Java's models write a number in free-form JSON as 1.0, which the server counts as an "
+        "edit. Where the client lacks no field the call is relayed as it is.",
+        "client-java",
+    ),
+    Excuse(
         r"Event replace full",
         r"cannot unmarshal object into Go struct field Ev",
         "Old fabric8 writes `eventTime` as an object, which no server takes. Nothing is stored.",

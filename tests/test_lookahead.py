@@ -7,6 +7,10 @@ import pytest
 
 from kubeshim import lookahead
 from kubeshim.api.paths import Target, api_root
+from kubeshim.clients.shipped import shipped_profile
+from kubeshim.config.settings import Settings
+from kubeshim.doctor.client import InstalledClient
+from kubeshim.doctor.upgrade import look_ahead, will_break
 from kubeshim.lab.api import at
 from kubeshim.lab.control_plane import ControlPlane
 from kubeshim.lab.waiting import wait_for
@@ -48,6 +52,12 @@ def as_robot(cluster):
     return cluster.write_kubeconfig(token)
 
 
+def without_rights(cluster):
+    cluster.api.create(at("default", "serviceaccounts"), {"metadata": {"name": "guest"}})
+    answer = cluster.api.create(at("default", "serviceaccounts/guest/token"), {"spec": {}})
+    return cluster.write_kubeconfig(answer["status"]["token"])
+
+
 @pytest.fixture(scope="module")
 def before(client, tmp_path_factory):
     folder = tmp_path_factory.mktemp("before")
@@ -58,12 +68,16 @@ def before(client, tmp_path_factory):
         ran = kubeshim("run", "--kubeconfig", as_robot(old), "--capture", capture, "--", python, "-c", SCRIPT)
         assert ran.returncode == 0, ran.stderr
         doctor = ["doctor", "--kubeconfig", old.kubeconfig, "--format", "json", "--target"]
+        # Client 11 cannot parse an APIService that has no `service`. That fails the doctor of a user who may list them.
+        limited = ["doctor", "--kubeconfig", without_rights(old), "--format", "json", "--target"]
         served = served_resources(old.api)
         return SimpleNamespace(
             capture=capture,
             log=log,
             served=served,
-            of_client=kubeshim(*doctor, "1.34", "--python", python, "--check"),
+            of_client=kubeshim(*limited, "1.34", "--python", python),
+            of_client_checked=kubeshim(*limited, "1.34", "--python", python, "--check"),
+            of_stored_objects=kubeshim(*doctor, "1.34", "--python", python),
             of_server=kubeshim(*doctor, "1.34"),
             of_server_checked=kubeshim(*doctor, "1.34", "--check"),
             of_same_release=kubeshim(*doctor, "1.21", "--check"),
@@ -133,7 +147,34 @@ def test_the_doctor_predicts_what_then_happens(before, after):
         for subject in finding["subjects"]
     }
     assert {name: predicted[name] for name in CALLS if name in predicted} == after
-    assert before.of_client.returncode == 1
+    assert (before.of_client.returncode, before.of_client_checked.returncode) == (0, 1)
+
+
+def test_what_the_client_cannot_read_today_is_a_problem_without_the_check(before):
+    findings = json.loads(before.of_stored_objects.stdout)["findings"]
+    [[subject]] = [finding["subjects"] for finding in findings if finding["status"] == "problem"]
+    assert subject.startswith("apiservices.apiregistration.k8s.io spec.service")
+    assert before.of_stored_objects.returncode == 1
+
+
+@pytest.mark.parametrize(
+    ("profile", "today", "target", "expected"),
+    [
+        ("fabric8-6.7.2", 31, 32, None),
+        ("fabric8-6.7.2", 32, 33, "/version with the field emulationMajor"),
+        ("fabric8-6.7.2", 33, 34, None),
+        ("client-java-24.0.0", 32, 33, None),
+        ("client-java-23.0.0", 32, 33, "pods with the field status.observedGeneration"),
+    ],
+)
+def test_the_doctors_check_fails_where_the_target_adds_what_the_client_raises_on(profile, today, target, expected):
+    client = InstalledClient(shipped_profile(profile), Settings())
+    findings = [each for each in look_ahead(target, today, None, client, Settings()) if will_break(each)]
+    subjects = [subject for each in findings if each.repair != "removed-versions" for subject in each.subjects]
+    if expected:
+        assert expected in subjects
+    else:
+        assert not [each for each in findings if each.repair != "removed-versions"]
 
 
 def test_the_doctor_names_exactly_the_resources_that_the_target_lacks(before, direct):

@@ -17,7 +17,7 @@ COMMANDS = {
     "webhook": "add the sidecar to labelled pods, as an admission webhook",
     "wait": "wait until a `kubeshim serve` is ready",
     "doctor": "check a cluster and a client for what will break",
-    "report": "explain a capture, and what to change in each script",
+    "report": "explain a capture or an audit log, and what to change in each script",
     "repairs": "list the repairs, in the order in which they run",
     "profile": "list, show and derive client profiles",
     "demo": "show four failures and their repairs on a real local apiserver",

@@ -28,7 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--program", metavar="PATH", help="check the client of this Go executable or Node script")
     options.add(parser, "--profile", "NAME", "check the client release of this profile: a name or a file")
     add_target(parser)
-    parser.add_argument("--check", action="store_true", help="also exit with status 1 if --target removes a version")
+    parser.add_argument("--check", action="store_true", help="also exit with status 1 if --target breaks the client")
     parser.add_argument("--format", choices=("text", "json"), default="text", help="default: text")
     parser.set_defaults(enable=[], disable=[])
 

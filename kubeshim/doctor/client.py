@@ -121,13 +121,14 @@ def _by_version(targets: list[Target]) -> list[str]:
 def _affected_objects(scan: ObjectScan | None, repair: str, is_repaired: bool) -> list[str]:
     if scan is None:
         return []
-    lines = []
+    # Each version of a resource has its own models, and shows the same objects.
+    lines = set()
     for mismatch, seen in scan.mismatches.items():
         if (mismatch.repair, mismatch.is_repaired) == (repair, is_repaired):
             line = f"{mismatch.resource} {seen.where}: {seen.example}"
             if seen.objects > 1:
                 line += f" and {seen.objects - 1} more"
-            lines.append(line)
+            lines.add(line)
     return sorted(lines)
 
 

@@ -4,14 +4,15 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from kubeshim import lookahead
+from kubeshim import lookahead, rejections
 from kubeshim.api.paths import Target
-from kubeshim.catalog import enabled_repairs
+from kubeshim.catalog import REPAIRS, enabled_repairs
 from kubeshim.clients.recognise import Client
 from kubeshim.config.settings import Settings
 from kubeshim.doctor.client import InstalledClient
 from kubeshim.doctor.findings import Finding, breakage
 from kubeshim.doctor.served import ServedApis
+from kubeshim.repairs import unknown_fields
 from kubeshim.repairs.removed_versions import translate
 
 _WHO_CALLS = "`kubeshim report AUDIT_LOG` says who calls them."
@@ -27,6 +28,7 @@ def look_ahead(
         resources = [each for each in client.profile.resources() if served is None or served.entry(each)]
         findings = [
             *_removed_versions(target, resources, client, settings),
+            *_rejections(target, server_minor or 0, resources, client),
             *_new_failures(target, server_minor, client),
         ]
     elif served:
@@ -41,8 +43,8 @@ def look_ahead(
 
 
 def will_break(finding: Finding) -> bool:
-    """Removed versions fail every script that calls them. A known failure depends on what the script does."""
-    return finding.check == "upgrade" and finding.repair == translate.NAME
+    """A repair that is made just in case does not count, as in a report."""
+    return finding.check == "upgrade" and bool(finding.repair) and not REPAIRS[finding.repair].look_for
 
 
 def _resources(served: ServedApis) -> Iterator[Target]:
@@ -80,11 +82,21 @@ def _removed_versions(
         )
 
 
+def _rejections(target: int, today: int, resources: list[Target], client: InstalledClient) -> Iterator[Finding]:
+    found = set(rejections.in_version(client.profile, target, today))
+    for resource in resources:
+        found.update(rejections.in_objects(client.profile, resource, target, today))
+    for repair, subjects in rejections.by_repair(found).items():
+        summary = f"on 1.{target}, {REPAIRS[repair].symptom}"
+        yield breakage("upgrade", repair, client.is_on(repair, None), summary, subjects)
+
+
 def _new_failures(target: int, server_minor: int | None, client: InstalledClient) -> Iterator[Finding]:
     """The `client` check has the failures that show on this server already, and without a server it has them all."""
     if server_minor is None:
         return
     today = lookahead.known_failures(client.profile, server_minor)
     for record in lookahead.known_failures(client.profile, target):
-        if record not in today:
+        # `_rejections` knows whether the target has a field that the client raises on.
+        if record not in today and record.name != unknown_fields.NAME:
             yield breakage("upgrade", record.name, client.is_on(record.name, None), f"on 1.{target}, {record.symptom}")

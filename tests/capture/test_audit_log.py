@@ -119,9 +119,26 @@ def test_a_call_is_judged_against_the_target(read, resource, target, expected):
     ],
 )
 def test_a_caller_has_the_known_failures_of_its_own_library(read, agent, known):
-    [client] = read(lines(event("batch/v1/jobs", agent=agent)))["clients"]
+    [client] = read(lines(event("/v1/configmaps", agent=agent)), flags=["--target", "1.32"])["clients"]
     repairs = {failure["repair"] for failure in client["known_failures"]}
     assert (client["state"], known in repairs, "patch-type" in repairs) == ("may break", True, "python" in agent)
+
+
+@pytest.mark.parametrize(
+    ("agent", "resource", "first", "subject"),
+    [
+        ("fabric8-kubernetes-client/6.7.2", "/v1/pods", 33, "/version with the field emulationMajor"),
+        ("Kubernetes Java Client/20.0.0-SNAPSHOT", "/v1/pods", 29, "pods with the field "),
+        ("OpenAPI-Generator/23.3.0/python", "batch/v1/jobs", 31, "jobs.batch with the condition SuccessCriteriaMet"),
+    ],
+)
+def test_the_check_fails_from_the_release_that_adds_what_a_caller_raises_on(tmp_path, agent, resource, first, subject):
+    (tmp_path / "audit.log").write_bytes(lines(event(resource, agent=agent)))
+    assert report(tmp_path / "audit.log", "--check", "--target", f"1.{first - 1}").returncode == 0
+    result = report(tmp_path / "audit.log", "--check", "--target", f"1.{first}")
+    assert result.returncode == 1
+    assert f"1 caller will break on 1.{first}. kubeshim repairs all of those calls." in result.stdout
+    assert subject in result.stdout
 
 
 def test_the_servers_word_counts_for_a_release_that_kubeshim_does_not_know(read):
@@ -187,3 +204,10 @@ def test_the_page_lists_each_caller(opened, tmp_path):
     expect(page.locator(".known .finding", has_text="newer-fields")).to_be_visible()
     expect(page.locator("#remarks")).to_contain_text("pluto")
     expect(page.locator("#requests")).to_be_hidden()
+
+
+def test_the_page_names_what_a_caller_will_raise_on(opened, tmp_path):
+    (tmp_path / "audit.log").write_bytes(lines(event("/v1/pods", agent="fabric8-kubernetes-client/6.7.2")))
+    page = opened(tmp_path / "audit.log")
+    expect(page.locator("#clients .heading .badge")).to_have_text(["will break"])
+    expect(page.locator(".finding", has_text="/version with the field")).to_contain_text("kubeshim repairs it")

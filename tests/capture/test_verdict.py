@@ -81,6 +81,14 @@ def test_a_current_script_needs_no_repair(run, capture, ns):
     assert (findings(capture, target=34)["ok"], findings(capture)["verdict"]) == (True, "No repair was needed.")
 
 
+@pytest.mark.parametrize(("url", "target", "ok"), [("/version", 32, True), ("/version", 33, False), (PODS, 33, True)])
+def test_a_look_ahead_fails_on_a_captured_call_whose_answer_the_client_will_reject(capture, url, target, ok):
+    with recording(capture) as traffic:
+        traffic.call(url, agent="fabric8-kubernetes-client/6.7.2")
+    assert findings(capture)["ok"]
+    assert findings(capture, target=target)["ok"] is ok
+
+
 def test_a_repair_made_just_in_case_passes_and_says_what_to_look_for(run, capture, ns):
     assert not run("11.0.0", f"client.CoreV1Api().read_namespace('{ns}')", "--disable", "patch-type")
     result = report(capture, "--check")

@@ -66,6 +66,15 @@ class KnownFailure(Struct):
     fix: str
 
 
+class NewFailure(Struct):
+    """What the target adds to the answers that the client reads, and the client raises on."""
+
+    repair: str
+    symptom: str
+    subjects: list[str]
+    fix: str
+
+
 class ClientFindings(Struct):
     label: str
     user_agent: str
@@ -79,7 +88,12 @@ class ClientFindings(Struct):
     repairs: list[NeededRepair] = []
     failures: list[Failure] = []
     will_break: list[RemovedCall] = []
+    new_failures: list[NewFailure] = []
     known_failures: list[KnownFailure] = []
+
+    @property
+    def breaks_on_target(self) -> bool:
+        return bool(self.will_break or self.new_failures)
 
 
 class Findings(Struct):

@@ -9,12 +9,12 @@ from msgspec import Struct, field
 from msgspec.json import Decoder
 from msgspec.structs import astuple, replace
 
-from kubeshim import lookahead
+from kubeshim import lookahead, rejections
 from kubeshim.api.paths import Target
 from kubeshim.capture.files import MAX_LINE_BYTES, UNREADABLE
 from kubeshim.capture.report.findings import ClientFindings, Example, Findings, KnownFailure, counted
 from kubeshim.capture.report.inputs import Damage, InputFile
-from kubeshim.capture.report.upgrade import RemovedCalls, as_known_failures
+from kubeshim.capture.report.upgrade import RemovedCalls, as_known_failures, as_new_failures
 from kubeshim.capture.report.verdict import judge
 from kubeshim.clients.profile import Profile
 from kubeshim.clients.recognise import recognise
@@ -39,6 +39,7 @@ _DOCTOR = "kubeshim-doctor/"
 _LIMITS = (
     "An audit log cannot tell of calls that its policy leaves out, or of jobs that did not run in this period. "
     "It cannot tell whether a script meets a known failure of its client, since that happens in the client. "
+    "Every caller is taken to read /version, which many policies leave out. "
     "None are listed where the User-Agent names no release that kubeshim knows, as with most Go and Node programs.",
     "A caller that takes its versions from discovery may move to the new ones by itself. "
     "Calls that kubeshim already translates appear under their new version.",
@@ -133,9 +134,11 @@ class _Tally:
         self._target = target
         self._callers: dict[_Caller, _Stages] = {}
         self._calls: dict[tuple[_Caller, _Resource, str], tuple[_Stages, Example, int]] = {}
+        self._rejections: dict[_Caller, set[rejections.Rejection]] = {}
         self._events = 0
         self._first = self._last = ""
         self._gone = lru_cache(maxsize=4096)(self._find_gone)
+        self._rejected = lru_cache(maxsize=4096)(self._find_rejected)
 
     def add(self, event: _Event) -> None:
         self._events += 1
@@ -148,8 +151,11 @@ class _Tally:
             user = "system:node:*"
         caller = (user[:_LONGEST_TEXT], event.user_agent[:_LONGEST_TEXT])
         resource = event.object_ref
-        # No resource has so long a name, and the cache below must not hold one.
-        if resource and sum(map(len, astuple(resource))) <= _LONGEST_TEXT:
+        # No resource has so long a name, and the caches below must not hold one.
+        if resource and sum(map(len, astuple(resource))) > _LONGEST_TEXT:
+            resource = None
+        rejected = self._rejected(caller[1], resource)
+        if resource:
             announced = event.annotations.removed_release if event.annotations else ""
             if gone := self._gone(resource, announced[:8]):
                 caller = self._add_removed_call(caller, resource, event, gone)
@@ -159,6 +165,8 @@ class _Tally:
                 caller = _OTHERS
             self._callers.setdefault(caller, _Stages())
         self._callers[caller].add(event.stage)
+        if rejected:
+            self._rejections.setdefault(caller, set()).update(rejected)
 
     def result(self) -> Findings:
         findings = Findings(source="audit log", target=f"1.{self._target}", events=self._events)
@@ -175,6 +183,7 @@ class _Tally:
             found = ClientFindings(client.label, user_agent, user, requests=stages.requests)
             if caller in removed:
                 found.will_break = removed[caller].result()
+            found.new_failures = as_new_failures(self._rejections.get(caller, ()), client.profile)
             if client.profile:
                 found.known_failures = _known_failures(client.profile, self._target)
             findings.clients.append(found)
@@ -197,6 +206,16 @@ class _Tally:
         if (release := _RELEASE.fullmatch(announced)) and newest_minor() < int(release[1]) <= self._target:
             return int(release[1])
         return 0
+
+    def _find_rejected(self, user_agent: str, resource: _Resource | None) -> tuple[rejections.Rejection, ...]:
+        """Many policies leave /version out of the log, so every caller is taken to read it."""
+        profile = recognise(user_agent).profile
+        if profile is None:
+            return ()
+        found = rejections.in_version(profile, self._target)
+        if resource:
+            found += rejections.in_objects(profile, _target_of(resource, ""), self._target)
+        return found
 
     def _add_removed_call(self, caller: _Caller, resource: _Resource, event: _Event, gone: int) -> _Caller:
         """Return the caller under which the call is counted."""

@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from kubeshim import lookahead
+from kubeshim import lookahead, rejections
 from kubeshim.api.documents import dig, parse, spell
 from kubeshim.capture.records import Change, RecordedClient, look_for
 from kubeshim.capture.report.exchanges import OUTCOMES, RecordedExchange
 from kubeshim.capture.report.findings import ClientFindings, Example, Failure, Findings, NeededRepair, moment
 from kubeshim.capture.report.fixes import Remedy, profile_of
 from kubeshim.capture.report.reader import Reader
-from kubeshim.capture.report.upgrade import RemovedCalls, as_known_failures
+from kubeshim.capture.report.upgrade import RemovedCalls, as_known_failures, as_new_failures
 from kubeshim.capture.report.verdict import judge_capture
 from kubeshim.catalog import REPAIRS
 from kubeshim.record import ServerFacts
@@ -71,6 +71,7 @@ class _ClientTally:
         self._findings = ClientFindings(client.name, client.user_agent)
         self._needs: dict[str, tuple[NeededRepair, Remedy]] = {}
         self._failures: dict[object, Failure] = {}
+        self._rejections: set[rejections.Rejection] = set()
         self.removed = RemovedCalls()
         self.is_needed = False
         self.switched_off: set[str] = set()
@@ -88,6 +89,7 @@ class _ClientTally:
             self._needs[repair][0].requests += 1
         self.is_needed |= any(change.is_needed for change in exchange.changes)
         self.switched_off.update(self._missed_repairs(exchange))
+        self._rejections.update(self._rejections_in(exchange))
         missed_fix = self._add_removed_version(exchange)
         for problem in exchange.problems:
             self._add_failure(exchange, problem, missed_fix)
@@ -102,6 +104,7 @@ class _ClientTally:
         findings.failures = sorted(self._failures.values(), key=lambda one: (not one.repair, -one.requests))
         if looks_ahead:
             findings.will_break = self.removed.result()
+            findings.new_failures = as_new_failures(self._rejections, self._profile)
         if looks_ahead and (profile := self._profile):
             # A failure that depends on neither the server's release nor its objects would have shown already.
             own_release = ServerFacts(profile.kubernetes_minor, frozenset())
@@ -112,6 +115,15 @@ class _ClientTally:
             ]
             findings.known_failures = as_known_failures(records, profile)
         return findings
+
+    def _rejections_in(self, exchange: RecordedExchange) -> tuple[rejections.Rejection, ...]:
+        if self._profile is None:
+            return ()
+        if exchange.target:
+            return rejections.in_objects(self._profile, exchange.target, self._target)
+        if exchange.record.url.startswith(rejections.VERSION_PATH):
+            return rejections.in_version(self._profile, self._target)
+        return ()
 
     def _missed_repairs(self, exchange: RecordedExchange) -> Iterator[str]:
         """Yield the repairs that were off, and that this request may have needed."""

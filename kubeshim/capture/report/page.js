@@ -95,6 +95,8 @@ function clientCard(client) {
       example(call.example, { words: `/${call.api_version}/ /${call.resource.replace("/", " /")}` }),
       advice(call.fix),
     );
+  const raising = ({ repair, symptom, subjects, fix }) =>
+    row([badge("repaired", "kubeshim repairs it"), quiet(`${repair}: ${symptom}`)], subjects.map(quiet), advice(fix));
   const need = ({ repair, count, requests, summary, look_for, fixes, ...rest }) =>
     row(
       [
@@ -123,7 +125,10 @@ function clientCard(client) {
       client.requests && element("span.quiet", `${client.user_agent || "no User-Agent"} · ${counted(client.requests, "request")}`),
       badge(STATE_TONES[client.state] ?? "passed", client.state),
     ]),
-    group([`Will break on ${findings.target}`, "Example", "Lasting fix"], client.will_break.map(removed)),
+    group([`Will break on ${findings.target}`, "Example", "Lasting fix"], [
+      ...client.will_break.map(removed),
+      ...client.new_failures.map(raising),
+    ]),
     group(["Repaired", "Example", "Lasting fix"], client.repairs.filter((one) => !one.look_for).map(need)),
     group(["Not repaired", "Example", "Way out"], client.failures.map(failure)),
     group(["Repaired just in case", "Example", "What to check"], client.repairs.filter((one) => one.look_for).map(need)),

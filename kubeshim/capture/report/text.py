@@ -59,11 +59,15 @@ def _client(client: ClientFindings, findings: Findings) -> Iterator[str]:
     yield _heading(client)
     if client.unfinished:
         yield f"  {client.unfinished:,} still open when the capture ended, such as {client.first_unfinished}"
-    if client.will_break:
+    if client.breaks_on_target:
         yield ""
         yield f"  Will break on {findings.target}"
     for call in client.will_break:
         yield from _removed_call(call)
+    for new in client.new_failures:
+        yield f"  {new.repair}: {new.symptom}; kubeshim repairs it"
+        yield from _labelled("answers", "\n".join(new.subjects))
+        yield from _labelled("fix", new.fix)
     for need in client.repairs:
         yield from _need(need)
     if client.failures:

@@ -3,11 +3,13 @@
 from collections.abc import Iterable
 
 from kubeshim.api.paths import Target
-from kubeshim.capture.report.findings import Example, KnownFailure, RemovedCall
+from kubeshim.capture.report.findings import Example, KnownFailure, NewFailure, RemovedCall
 from kubeshim.capture.report.fixes import Remedy
+from kubeshim.catalog import REPAIRS
 from kubeshim.clients.profile import Profile
 from kubeshim.lookahead import Removal
 from kubeshim.record import Repair
+from kubeshim.rejections import Rejection, by_repair
 
 
 class RemovedCalls:
@@ -27,6 +29,13 @@ class RemovedCalls:
 
     def result(self) -> list[RemovedCall]:
         return sorted(self._calls.values(), key=lambda call: (call.repaired, -call.requests))
+
+
+def as_new_failures(found: Iterable[Rejection], profile: Profile | None) -> list[NewFailure]:
+    return [
+        NewFailure(repair, REPAIRS[repair].symptom, subjects, Remedy(repair, profile).fixes()[0])
+        for repair, subjects in by_repair(found).items()
+    ]
 
 
 def as_known_failures(records: Iterable[Repair], profile: Profile) -> list[KnownFailure]:

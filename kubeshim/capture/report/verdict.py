@@ -25,7 +25,7 @@ def judge_capture(
             findings.remarks.insert(0, f"{doubt}, so more repairs may be needed than these.")
     elif doubt:
         today = f"{doubt}, so this capture cannot show that no repair is needed."
-    elif any(client.will_break for client in findings.clients):
+    elif any(client.breaks_on_target for client in findings.clients):
         today = ""
     else:
         today = _without_need(findings)
@@ -36,7 +36,7 @@ def judge(findings: Findings, today: str = "") -> None:
     for client in findings.clients:
         client.state = _state(client)
     findings.clients.sort(key=lambda client: (STATES.index(client.state), -client.requests))
-    findings.ok = not findings.needs_kubeshim and not any(client.will_break for client in findings.clients)
+    findings.ok = not findings.needs_kubeshim and not any(client.breaks_on_target for client in findings.clients)
     findings.verdict = f"{_ahead(findings)} {today}".strip()
 
 
@@ -73,13 +73,15 @@ def _ahead(findings: Findings) -> str:
         return "The audit log holds no request."
     if not findings.target or not findings.requests:
         return ""
-    breaking = [client for client in findings.clients if client.will_break]
+    breaking = [client for client in findings.clients if client.breaks_on_target]
     if not breaking:
         if any(client.known_failures for client in findings.clients):
             return f"No call uses a version that {findings.target} removes, but some clients have known failures."
         return f"No call uses a version that {findings.target} removes."
     who = counted(len(breaking), "client" if findings.source == "capture" else "caller")
     repaired = {call.repaired for client in breaking for call in client.will_break}
+    if any(client.new_failures for client in breaking):
+        repaired.add(True)
     extent = "only some"
     if repaired == {True}:
         extent = "all"
@@ -89,7 +91,7 @@ def _ahead(findings: Findings) -> str:
 
 
 def _state(client: ClientFindings) -> str:
-    if client.will_break:
+    if client.breaks_on_target:
         return "will break"
     if any(not need.look_for for need in client.repairs):
         return "needs kubeshim"

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import socket
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from kubeshim.errors import UserError
@@ -12,7 +12,7 @@ from kubeshim.kubeconfig.cluster import Cluster
 from kubeshim.kubeconfig.proxies import is_loopback
 from kubeshim.pipeline import Pipeline
 from kubeshim.upstream.routes import Apiserver, Routes
-from kubeshim.upstream.sockets import host_and_port, reason
+from kubeshim.upstream.sockets import HostPort, host_and_port, reason
 
 if TYPE_CHECKING:
     from kubeshim.proxy.embedded import Embedded
@@ -46,13 +46,18 @@ class Server:
     async def listen(self, cluster: Cluster, host: str = "127.0.0.1", port: int = 0) -> int:
         """Open the TLS endpoint of one cluster, and return its port."""
         apiserver = Apiserver(cluster, self._routes)
-        port = self._listen(host, port, apiserver, lambda listener: self.load().serve_endpoint(listener))
+        listener, address = _bind(host, port)
+        self._routes.add_listener(address, apiserver)
+        # This comes after binding, since the server may be the new listener itself.
         if self._routes.is_own(cluster.address):
+            self._routes.remove_listener(address)
+            listener.close()
             raise UserError(f"the server of cluster {cluster.name!r}, {apiserver.authority}, is kubeshim itself")
         # A script's own route must not become the way to that address for others.
         if not cluster.secret_prefix:
             self._routes.add(apiserver)
-        return port
+        self._listeners[listener] = asyncio.create_task(self._serve_endpoint(listener))
+        return address[1]
 
     def update(self, old: Cluster, new: Cluster) -> None:
         """Let an endpoint keep its port when its cluster gets a new authority, say."""
@@ -66,9 +71,10 @@ class Server:
 
         `tunnel_real` is for when no client can trust kubeshim's authority at a cluster's real address.
         """
-        return self._listen(
-            host, port, None, lambda listener: self.load().serve_proxy(listener, is_loopback(host), tunnel_real)
-        )
+        listener, address = _bind(host, port)
+        self._routes.add_listener(address)
+        self._listeners[listener] = asyncio.create_task(self._serve_proxy(listener, is_loopback(host), tunnel_real))
+        return address[1]
 
     async def stop(self, grace: float = 0.0) -> None:
         """Stop accepting, and give the requests in flight `grace` seconds to finish."""
@@ -80,21 +86,19 @@ class Server:
         if self._embedded:
             await self._embedded.drain(grace)
 
-    def _listen(
-        self, host: str, port: int, apiserver: Apiserver | None, serve: Callable[[socket.socket], Awaitable[None]]
-    ) -> int:
-        try:
-            # One socket, also for a name with several addresses: each would get a free port of its own.
-            family, *_, place = min(socket.getaddrinfo(host or "0.0.0.0", port, type=socket.SOCK_STREAM))
-            listener = socket.create_server(place, family=family, backlog=_BACKLOG, dualstack_ipv6=place[0] == "::")
-        except (OSError, UnicodeError) as error:
-            raise UserError(f"cannot listen on {host_and_port((host, port))}: {reason(error)}") from error
-        listener.setblocking(False)
-        address = listener.getsockname()[:2]
-        self._routes.add_listener(address, apiserver)
+    async def _serve_endpoint(self, listener: socket.socket) -> None:
+        await self.load().serve_endpoint(listener)
 
-        async def accept() -> None:
-            await serve(listener)
+    async def _serve_proxy(self, listener: socket.socket, serves_other_hosts: bool, tunnels_real: bool) -> None:
+        await self.load().serve_proxy(listener, serves_other_hosts, tunnels_real)
 
-        self._listeners[listener] = asyncio.create_task(accept())
-        return int(address[1])
+
+def _bind(host: str, port: int) -> tuple[socket.socket, HostPort]:
+    try:
+        # One socket, also for a name with several addresses: each would get a free port of its own.
+        family, *_, place = min(socket.getaddrinfo(host or "0.0.0.0", port, type=socket.SOCK_STREAM))
+        listener = socket.create_server(place, family=family, backlog=_BACKLOG, dualstack_ipv6=place[0] == "::")
+    except (OSError, UnicodeError) as error:
+        raise UserError(f"cannot listen on {host_and_port((host, port))}: {reason(error)}") from error
+    listener.setblocking(False)
+    return listener, listener.getsockname()[:2]

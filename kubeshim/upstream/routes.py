@@ -83,6 +83,9 @@ class Routes:
     def add_listener(self, address: HostPort, apiserver: Apiserver | None = None) -> None:
         self._own.setdefault(address[1], {})[address[0]] = apiserver
 
+    def remove_listener(self, address: HostPort) -> None:
+        del self._own[address[1]][address[0]]
+
     def apiservers_at(self, address: HostPort) -> list[Apiserver]:
         """An address may be a cluster's own, which several can share, or that of kubeshim's endpoint for one."""
         if endpoints := [apiserver for apiserver in self._listeners_at(address) if apiserver]:

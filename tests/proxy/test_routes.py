@@ -132,6 +132,16 @@ def test_kubeshim_never_chains_to_itself(wire, stub, loop, pki):
         loop.run(wire.server.listen(Cluster("c", wire.url)))
 
 
+def test_a_cluster_that_is_refused_as_kubeshim_itself_leaves_no_listener(wire, loop):
+    port = free_port()
+    at_that_port = Cluster("c", f"https://127.0.0.1:{port}")
+    for cluster in Cluster("c", wire.url), at_that_port:
+        with pytest.raises(UserError, match="is kubeshim itself"):
+            loop.run(wire.server.listen(cluster, port=port))
+    with socket.create_server(("127.0.0.1", port)):
+        assert loop.run(wire.server.listen(at_that_port)) != port
+
+
 def test_a_tunnel_whose_first_segment_is_one_byte_is_still_read(wire, stub):
     with socket.create_connection(("127.0.0.1", wire.proxy_port)) as tunnel:
         # Sent with the CONNECT, the byte is all that the tunnel has when its protocol is chosen.

@@ -1,5 +1,7 @@
 """What a request addresses. Paths are read by structure, as the server reads them: an object may be named `status`."""
 
+import math
+
 from msgspec import Struct
 
 from kubeshim.api.http import Request
@@ -86,6 +88,14 @@ def target_of(request: Request) -> Target | None:
     if len(group + version + parts[0] + subresource) > _LONGEST_RESOURCE:
         return None
     return Target(verb, group, version, parts[0], namespace, name, subresource, watch_path)
+
+
+def watch_seconds(request: Request) -> float:
+    """Return how long a watch may last by its timeoutSeconds, which is infinity if that is absent or 0."""
+    seconds = request.param("timeoutSeconds") or ""
+    if seconds.isdecimal() and float(seconds):
+        return float(seconds)
+    return math.inf
 
 
 def is_true(value: str | None) -> bool:

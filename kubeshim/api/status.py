@@ -55,6 +55,11 @@ def failure(code: int, message: str) -> Response:
     return Response(code=code, headers=CIMultiDict({"Content-Type": JSON}), body=encode(document) + b"\n")
 
 
+def error_event(answer: Response) -> bytes:
+    """Return an error answer as a line of a watch."""
+    return encode({"type": "ERROR", "object": answer.json()}) + b"\n"
+
+
 def explained(answer: Response, cause: str) -> Response:
     """Add a cause to the server's error. Scripts branch on the code and the reason, so those stay."""
     document = _status_in(answer)

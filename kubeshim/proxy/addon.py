@@ -14,7 +14,8 @@ from kubeshim.pipeline import Pipeline
 from kubeshim.proxy import delivery
 from kubeshim.proxy.budget import Budget
 from kubeshim.proxy.handshakes import Handshakes
-from kubeshim.proxy.internals.layers import Downstream, Handler, NextLayer, api_layers
+from kubeshim.proxy.internals.downstream import Downstream, Handler
+from kubeshim.proxy.internals.layers import NextLayer, api_layers
 from kubeshim.proxy.local_users import as_lent_to
 from kubeshim.proxy.relay import Relay
 from kubeshim.upstream.client import ApiserverClient

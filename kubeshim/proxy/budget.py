@@ -25,11 +25,10 @@ class Budget:
         self.waiting_on_clients: dict[Share, float] = {}
 
     def drop_a_slow_client(self) -> None:
-        for share, since in self.waiting_on_clients.items():
-            if time.monotonic() - since > _SLOW_CLIENT_SECONDS:
-                del self.waiting_on_clients[share]
-                share.drop()
-            return
+        slowest = next(iter(self.waiting_on_clients), None)
+        if slowest and time.monotonic() - self.waiting_on_clients[slowest] > _SLOW_CLIENT_SECONDS:
+            del self.waiting_on_clients[slowest]
+            slowest.drop()
 
 
 class Share:

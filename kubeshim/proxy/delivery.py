@@ -1,19 +1,20 @@
 """Taking an answer to the client: whole, as a stream, or as a tunnel."""
 
 import asyncio
-from collections.abc import AsyncIterable, AsyncIterator, Callable
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable
 from contextlib import suppress
 
 from kubeshim.api.http import Filter, Headers, Response
 from kubeshim.errors import LIMIT, Refusal
 from kubeshim.proxy import messages
-from kubeshim.proxy.internals.layers import Downstream
-from kubeshim.proxy.websocket import FrameCutter
+from kubeshim.proxy.internals.downstream import Downstream
+from kubeshim.proxy.websocket import FrameSplitter, is_websocket
 from kubeshim.upstream.bodies import Inflater
 from kubeshim.upstream.connection import Connection
 from kubeshim.upstream.pool import Answer
 
 Observe = Callable[[bytes], None]
+_Split = Callable[[bytes], Iterable[bytes]]
 
 
 async def send_whole(client: Downstream, response: Response) -> None:
@@ -96,31 +97,34 @@ class Stream:
 async def upgrade(client: Downstream, answer: Answer) -> None:
     """Relay a connection that has switched protocols, until either side ends it."""
     headers = answer.reader.headers
-    cutter = FrameCutter() if headers.get("Upgrade", "").lower() == "websocket" else None
+    split: _Split = _unsplit
+    if is_websocket(headers):
+        split = FrameSplitter().split
     await client.start_tunnel(messages.response_head(101, headers))
-    answer.connection.early_data = answer.reader.unparsed
-    await _both_ways(client, answer.connection, cutter, asyncio.FIRST_COMPLETED)
+    await _both_ways(client, answer.connection, split, asyncio.FIRST_COMPLETED)
 
 
 async def tunnel(client: Downstream, server: Connection) -> None:
     """Answer a CONNECT, and relay until both sides have ended. Each may end while the other still sends."""
     await client.start_tunnel(messages.response_head(200, Headers()))
-    await _both_ways(client, server, None, asyncio.FIRST_EXCEPTION)
+    await _both_ways(client, server, _unsplit, asyncio.FIRST_EXCEPTION)
 
 
-async def _both_ways(client: Downstream, server: Connection, cutter: FrameCutter | None, until: str) -> None:
+def _unsplit(data: bytes) -> list[bytes]:
+    return [data]
+
+
+async def _both_ways(client: Downstream, server: Connection, split: _Split, until: str) -> None:
     async def to_server() -> None:
         async for data in client.body():
             await server.send(data)
         await server.finish_sending()
 
     async def to_client() -> None:
-        data = server.early_data or await server.stream.read()
-        while data:
-            for piece in cutter.cut(data) if cutter else (data,):
+        while data := await server.read():
+            for piece in split(data):
                 client.write(piece)
                 await client.flush()
-            data = await server.stream.read()
         await client.finish_sending()
 
     directions = [asyncio.create_task(to_server()), asyncio.create_task(to_client())]

@@ -16,7 +16,7 @@ from kubeshim.kubeconfig.keyring import KeyPair
 from kubeshim.pipeline import Pipeline
 from kubeshim.proxy.addon import Kubeshim
 from kubeshim.proxy.connections import Connections
-from kubeshim.proxy.internals.layers import HandlerFor
+from kubeshim.proxy.internals.downstream import HandlerFor
 from kubeshim.proxy.internals.session import Session
 from kubeshim.proxy.other_hosts import ProxyListener
 from kubeshim.upstream.routes import Routes
@@ -36,7 +36,7 @@ class Embedded:
         self._connections = Connections()
 
     async def serve_endpoint(self, listener: socket.socket) -> None:
-        await self._serve(listener, None)
+        await self._serve(listener, as_proxy=None)
 
     async def serve_proxy(self, listener: socket.socket, serves_other_hosts: bool, tunnels_real: bool) -> None:
         await self._serve(listener, ProxyListener(self._addon, serves_other_hosts, tunnels_real).handler_for)

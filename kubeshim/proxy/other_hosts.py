@@ -11,7 +11,7 @@ from kubeshim.api.status import failure
 from kubeshim.errors import UNREACHABLE, Refusal
 from kubeshim.proxy import delivery, messages
 from kubeshim.proxy.addon import Kubeshim
-from kubeshim.proxy.internals.layers import Downstream, Handler
+from kubeshim.proxy.internals.downstream import Downstream, Handler
 from kubeshim.proxy.local_users import as_lent_to
 from kubeshim.upstream.company_proxy import CompanyProxy
 from kubeshim.upstream.connection import Route, UpstreamError, connect

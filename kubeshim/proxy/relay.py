@@ -10,15 +10,17 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from kubeshim.api.documents import MAX_REQUEST_BYTES, encode
+from kubeshim.api.documents import MAX_REQUEST_BYTES
 from kubeshim.api.http import JSON, Compressed, Request, Response
 from kubeshim.api.limits import OverLimit
-from kubeshim.api.paths import target_of
+from kubeshim.api.paths import target_of, watch_seconds
+from kubeshim.api.status import error_event
 from kubeshim.errors import LIMIT, Refusal
 from kubeshim.pipeline import Exchange, Pipeline
 from kubeshim.proxy import delivery, messages
 from kubeshim.proxy.budget import Budget, Share
-from kubeshim.proxy.internals.layers import Downstream
+from kubeshim.proxy.internals.downstream import Downstream
+from kubeshim.proxy.websocket import is_websocket
 from kubeshim.proxy.websocket_watch import WebSocketStream, WebSocketUpstream
 from kubeshim.upstream.bodies import decompressed, read_whole, take_compression
 from kubeshim.upstream.client import ApiserverClient
@@ -151,16 +153,16 @@ class Relay:
             return await self._deliver(exchange, exchange.response, share)
         if exchange.target and exchange.target.verb == "watch" and response.media_type == JSON:
             self._watch = stream
-            seconds = exchange.request.param("timeoutSeconds") or ""
-            if seconds.isdecimal() and float(seconds):
-                self._watch_ends_at = time.time() + float(seconds)
+            self._watch_ends_at = time.time() + watch_seconds(exchange.request)
         try:
             return await self._send_stream(exchange, stream)
         finally:
             self._mark_flow(exchange)
 
     def _stream_for(self, exchange: Exchange, response: Response) -> delivery.Stream:
-        observe = exchange.relayed if self._pipeline.reads_streams else None
+        observe = None
+        if self._pipeline.reads_streams:
+            observe = exchange.relayed
         if self._websocket and self._websocket.frames:
             return WebSocketStream(self._client, response, observe, self._websocket.frames)
         return delivery.Stream(self._client, response, observe)
@@ -177,14 +179,14 @@ class Relay:
         except Exception as error:
             status = exchange.refuse(error)
             if self._watch and stream.is_between_lines:
-                event = encode({"type": "ERROR", "object": status.json()}) + b"\n"
+                event = error_event(status)
                 exchange.relayed(event)
                 await stream.write(event)
             return "the answer was cut short: kubeshim could not go on"
         return ""
 
     def _mark_flow(self, exchange: Exchange) -> None:
-        if not exchange.counts:
+        if not exchange.counts or not self._client.host.shows_flows:
             return
         outcomes = {outcome for _, outcome in exchange.counts}
         told = (f"{repair} {outcome}" + f" x{n}" * (n > 1) for (repair, outcome), n in exchange.counts.items())
@@ -193,7 +195,7 @@ class Relay:
 
 
 def _is_watch_over_websocket(request: Request) -> bool:
-    if request.headers.get("Upgrade", "").lower() != "websocket":
+    if not is_websocket(request.headers):
         return False
     target = target_of(request)
     return target is not None and target.verb == "watch"
@@ -204,7 +206,7 @@ def _with_secret_in_location(response: Response, apiserver: Apiserver) -> Respon
     secret = apiserver.cluster.secret_prefix
     if not secret or not 300 <= response.code < 400:
         return response
-    path = response.headers.get("Location", "").removeprefix(f"{apiserver.scheme}://{apiserver.authority}")
+    path = response.headers.get("Location", "").removeprefix(f"{apiserver.cluster.scheme}://{apiserver.authority}")
     if not apiserver.holds(path) or path.startswith("//"):
         return response
     return response.with_header("Location", secret + path.removeprefix(apiserver.prefix))

@@ -91,12 +91,15 @@ class Stock:
     def _read_clusters(self) -> None:
         config = _kubeconfig()
         self._routes.forget_apiservers()
-        # The current one is added last, and so wins an address that others share.
-        for cluster in reversed(config.clusters().values()) if config else ():
-            self._add(cluster)
+        keyring = Keyring()
+        if config:
+            keyring = config.keyring
+            # The current one is added last, and so wins an address that others share.
+            for cluster in reversed(config.clusters().values()):
+                self._add(cluster)
         for scheme, address in stock_host.reverse_targets():
             if not self._routes.apiservers_at(address):
-                self._add(_cluster_at(scheme, address, config.keyring if config else Keyring()))
+                self._add(_cluster_at(scheme, address, keyring))
         self._is_guessing = not config
 
     def _add(self, cluster: Cluster) -> None:

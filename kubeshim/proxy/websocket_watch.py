@@ -15,7 +15,7 @@ from wsproto.events import CloseConnection, Event, Message, TextMessage
 from kubeshim.api.http import JSON, Headers, Request, Response
 from kubeshim.call import Upstream
 from kubeshim.proxy import delivery, messages
-from kubeshim.proxy.internals.layers import Downstream
+from kubeshim.proxy.internals.downstream import Downstream
 from kubeshim.upstream.pool import Answer
 
 # A browser cannot set headers, so the apiserver takes a token as a subprotocol too.
@@ -48,23 +48,21 @@ class ServerFrames:
     def __init__(self, answer: Answer) -> None:
         self.answer = answer
         self.control_frames: asyncio.Queue[Event] = asyncio.Queue(1)
-        self.goodbye: CloseConnection | None = None
+        self.close_frame: CloseConnection | None = None
 
     async def lines(self) -> AsyncIterator[bytes]:
         """Yield the text of the messages, each of which ends in a newline."""
-        parser, stream = Connection(ConnectionType.CLIENT), self.answer.connection.stream
-        data = self.answer.reader.unparsed or await stream.read()
-        while data:
+        parser = Connection(ConnectionType.CLIENT)
+        while data := await self.answer.connection.read():
             parser.receive_data(data)
             for event in parser.events():
                 if isinstance(event, TextMessage):
                     yield event.data.encode()
                 elif isinstance(event, CloseConnection):
-                    self.goodbye = event
+                    self.close_frame = event
                     return
                 elif not isinstance(event, Message):
                     await self.control_frames.put(event)
-            data = await stream.read()
         raise ConnectionError("it closed the connection without a close frame")
 
 
@@ -93,7 +91,7 @@ class WebSocketStream(delivery.Stream):
             await self._send_frame(TextMessage(line.decode()))
 
     async def end(self) -> None:
-        await self._send_frame(self._frames.goodbye or CloseConnection(_GOING_AWAY))
+        await self._send_frame(self._frames.close_frame or CloseConnection(_GOING_AWAY))
 
     async def _send_frame(self, event: Event) -> None:
         self._client.write(self._framer.send(event))

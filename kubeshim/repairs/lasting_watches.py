@@ -15,9 +15,10 @@ from msgspec import DecodeError, Struct
 from msgspec.json import Decoder
 from msgspec.structs import replace
 
-from kubeshim.api.documents import dig, encode
+from kubeshim.api.documents import dig
 from kubeshim.api.http import JSON, Request, Response
-from kubeshim.api.paths import is_true
+from kubeshim.api.paths import is_true, watch_seconds
+from kubeshim.api.status import error_event
 from kubeshim.call import Call, Note, Send
 from kubeshim.clients.profile import Profile
 from kubeshim.errors import Refusal
@@ -125,10 +126,7 @@ class _Watch:
         self._position = _Position(request.param("resourceVersion"), is_true(request.param("allowWatchBookmarks")))
         self._start: asyncio.Task[int] | None = None
         self._silence_before_cut = 0.0
-        self._ends_at = math.inf
-        seconds = request.param("timeoutSeconds") or ""
-        if seconds.isdecimal() and float(seconds):
-            self._ends_at = time.monotonic() + float(seconds)
+        self._ends_at = time.monotonic() + watch_seconds(request)
         self.first_call = call.with_request(request.with_params({"allowWatchBookmarks": "true"}))
 
     async def events(self, answer: Response | None) -> AsyncIterator[bytes]:
@@ -151,7 +149,7 @@ class _Watch:
                     cut, self._silence_before_cut = error, time.monotonic() - heard
                 answer = await self._resume(time.monotonic() - began, was_cut=cut is not None)
                 if answer and answer.code == 410:
-                    yield encode({"type": "ERROR", "object": answer.json()}) + b"\n"
+                    yield error_event(answer)
                 elif cut and not answer:
                     raise cut
         finally:

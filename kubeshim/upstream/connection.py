@@ -8,7 +8,7 @@ from typing import NamedTuple
 from kubeshim.upstream.company_proxy import CompanyProxy
 from kubeshim.upstream.http1 import ResponseReader, request_head
 from kubeshim.upstream.sockets import HostPort, Inbox, Socket, host_and_port, reason
-from kubeshim.upstream.tls import Stream, TlsStream, company_proxy_context
+from kubeshim.upstream.tls import ByteStream, TlsStream, company_proxy_context
 
 CONNECT_SECONDS = 10
 
@@ -67,7 +67,7 @@ class _ServerSocket(Socket):
 class Connection:
     def __init__(self, socket: _ServerSocket) -> None:
         self._socket = socket
-        self.stream: Stream = socket
+        self.stream: ByteStream = socket
         # What the server sent right behind the head that turned this connection into a tunnel.
         self.early_data = b""
         self.idle_since = time.monotonic()
@@ -80,6 +80,11 @@ class Connection:
     async def send(self, data: bytes) -> None:
         self.stream.write(data)
         await self._socket.drain()
+
+    async def read(self) -> bytes:
+        """Wait for some bytes of a tunnel. At the end there are none."""
+        data, self.early_data = self.early_data, b""
+        return data or await self.stream.read()
 
     def set_idle(self, is_idle: bool) -> None:
         self._socket.is_idle = is_idle

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import httptools
 
 from kubeshim.api.http import Headers
-from kubeshim.upstream.tls import Stream
+from kubeshim.upstream.tls import ByteStream
 
 _MOST_HEAD_BYTES = 1 << 20
 
@@ -30,7 +30,7 @@ def asks_to_close(headers: Headers) -> bool:
 class ResponseReader:
     """Reads one response. Interim ones such as 103 are dropped, and so are trailers."""
 
-    def __init__(self, stream: Stream) -> None:
+    def __init__(self, stream: ByteStream) -> None:
         self._stream = stream
         self._message = _Message()
         self._parser = httptools.HttpResponseParser(self._message)

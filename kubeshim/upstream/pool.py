@@ -37,6 +37,8 @@ class Answer:
             # A server may answer before it has read the whole request.
             self._upload = asyncio.create_task(self._send_all(upload))
         await self.reader.read_head(method)
+        if self.reader.code == 101:
+            self.connection.early_data = self.reader.unparsed
         if has_body(method, self.reader.code):
             self.compression = take_compression(self.reader.headers)
 

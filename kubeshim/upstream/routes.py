@@ -29,7 +29,6 @@ class Apiserver:
         self.address = cluster.address
         self.prefix = cluster.prefix
         self.tls_name = cluster.tls_server_name or self.address[0]
-        self.scheme = "https" if cluster.tls else "http"
         self.authority = urlsplit(cluster.server).netloc.rpartition("@")[2]
 
     @property
@@ -49,7 +48,7 @@ class Apiserver:
     @cached_property
     def root(self) -> "Apiserver":
         """The rest of a server that has this cluster below a prefix, such as Rancher's own API."""
-        return Apiserver(replace(self.cluster, server=f"{self.scheme}://{self.authority}"), self._routes)
+        return Apiserver(replace(self.cluster, server=f"{self.cluster.scheme}://{self.authority}"), self._routes)
 
     def holds(self, path: str) -> bool:
         return path.startswith(self.prefix + "/")

@@ -17,7 +17,7 @@ _RECORD_BYTES = 17 << 10
 _CERTIFICATE_REQUEST = 22, 13
 
 
-class Stream(Protocol):
+class ByteStream(Protocol):
     def write(self, data: bytes) -> None: ...
 
     async def read(self) -> bytes:
@@ -29,7 +29,7 @@ class _Session(ssl.SSLObject):
 
 
 class TlsStream:
-    def __init__(self, below: Stream, context: ssl.SSLContext, server_name: str) -> None:
+    def __init__(self, below: ByteStream, context: ssl.SSLContext, server_name: str) -> None:
         self._below = below
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
         self._session: Any = context.wrap_bio(self._incoming, self._outgoing, server_hostname=server_name.rstrip("."))

@@ -19,7 +19,7 @@ from wsproto.events import BytesMessage
 
 from kubeshim.api.status import failure
 from kubeshim.lab.waiting import wait_for
-from kubeshim.proxy.websocket import FrameCutter
+from kubeshim.proxy.websocket import FrameSplitter
 from kubeshim.upstream.bodies import Inflater
 from tests.proxy.rig import THINGS, buffered, filtered, forwarded, looked_up
 
@@ -140,7 +140,8 @@ def test_the_repairs_may_answer_alone_resend_or_drop_a_stream(wire, stub, repair
 
     stub.reply = lambda handler: handler.whole(stub.seen[-1].body)
     with closing(wire.connect()) as connection:
-        for repairs, ending in [(resent, b"again"), (alone, b"409}"), (looked_up, b"first"), (dropped, b"409}")] * 2:
+        endings = [(resent, b"again"), (alone, b"409}\n"), (looked_up, b"first"), (dropped, b"409}\n")]
+        for repairs, ending in endings * 2:
             repair_with(repairs)
             assert wire.send(connection, "PUT", f"{THINGS}/a", b"first").read().endswith(ending)
     assert [seen.body for seen in stub.seen] == [b"first", b"again", b"first", b"first"] * 2
@@ -180,10 +181,10 @@ def test_websocket_frames_that_arrive_together_get_a_tls_record_each(wire, stub)
 
 @given(st.lists(st.sampled_from([0, 1, 125, 126, 65535, 65536]), max_size=4), st.sampled_from([1, 3, 129, 10**6]))
 def test_frames_are_cut_at_their_ends_however_they_arrive(sizes, step):
-    frames, cutter = [websocket_frame(size) for size in sizes], FrameCutter()
+    frames, splitter = [websocket_frame(size) for size in sizes], FrameSplitter()
     data, ends = b"".join(frames), set(accumulate(map(len, frames)))
     cuts = sorted({0, len(data), *(min(end + step * n, len(data)) for end in (0, *ends) for n in range(1, 12))})
-    pieces = [piece for start, end in pairwise(cuts) for piece in cutter.cut(data[start:end])]
+    pieces = [piece for start, end in pairwise(cuts) for piece in splitter.split(data[start:end])]
     assert b"".join(pieces) == data
     assert ends <= set(accumulate(map(len, pieces))) <= ends | set(cuts)
 

@@ -22,7 +22,8 @@ from mitmproxy.proxy.layer import Layer
 from mitmproxy.proxy.layers import modes
 from mitmproxy.proxy.server_hooks import ClientDisconnectedHook
 
-from kubeshim.proxy.internals.layers import HOSTS, ApiLayer, HandlerFor
+from kubeshim.proxy.internals.downstream import HOSTS, HandlerFor, log_bug
+from kubeshim.proxy.internals.layers import ApiLayer
 from kubeshim.upstream.company_proxy import CompanyProxy
 from kubeshim.upstream.sockets import Socket
 
@@ -135,8 +136,7 @@ class Session(Socket):
                 for command in self._layer.handle_event(self._events.popleft()):
                     self._obey(command)
         except Exception as error:
-            logger.error("a bug (%s) closed a connection", type(error).__name__)
-            logger.debug("the connection's failure", exc_info=error)
+            log_bug(error)
             self._events.clear()
             self.transport.abort()
 

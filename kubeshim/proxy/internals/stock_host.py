@@ -17,7 +17,8 @@ from mitmproxy.proxy.mode_specs import ProxyMode, ReverseMode, UpstreamMode
 from mitmproxy.tls import TlsData
 
 from kubeshim.kubeconfig.keyring import KeyPair
-from kubeshim.proxy.internals.layers import HOSTS, ApiLayer, HandlerFor
+from kubeshim.proxy.internals.downstream import HOSTS, HandlerFor
+from kubeshim.proxy.internals.layers import ApiLayer
 from kubeshim.upstream.company_proxy import CompanyProxy
 from kubeshim.upstream.sockets import HostPort
 

@@ -14,7 +14,7 @@ from kubeshim.kubeconfig.cluster import Cluster
 from kubeshim.kubeconfig.keyring import Keyring
 from kubeshim.lab.api import Api
 from kubeshim.lab.certificates import Issuer
-from kubeshim.lab.waiting import free_port
+from kubeshim.lab.waiting import free_port, wait_for
 from kubeshim.upstream import tls
 from tests.proxy.rig import THINGS, CompanyProxy, SocksProxy, Stub, forwarded, looked_up
 from tests.support.servers import listening
@@ -127,6 +127,7 @@ def test_kubeshim_never_chains_to_itself(wire, stub, loop, pki):
         "c", f"https://localhost:{stub.port}", pki.cert.read_bytes(), proxy_url=f"localhost:{wire.proxy_port}"
     )
     assert Api(f"https://localhost:{loop.run(wire.server.listen(looping))}", wire.ca).get(THINGS) == {}
+    wait_for(lambda: not wire.witness.open, "the exchanges to close")
     assert len(wire.witness.exchanges) == 1
     with pytest.raises(UserError, match="is kubeshim itself"):
         loop.run(wire.server.listen(Cluster("c", wire.url)))

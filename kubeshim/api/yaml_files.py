@@ -139,7 +139,9 @@ def _explained(text: str, name: str) -> Iterator[None]:
         yield
     except yaml.MarkedYAMLError as error:
         number = error.problem_mark.line + 1 if error.problem_mark else 1
-        nearby = "\n".join(text.splitlines()[max(number - 2, 0) : number])
+        # The parser stops on the line of a slip, or on the next one that is not blank or a comment.
+        lines = [line for line in text.splitlines()[:number] if not re.fullmatch(r" *(#.*)?", line)]
+        nearby = "\n".join(lines[-2:])
         remarks = [advice for slip, advice in _USUAL_SLIPS.items() if re.search(slip, nearby, re.MULTILINE)]
         if not remarks and error.context and error.context_mark:
             remarks = [f"{error.context} that starts on line {error.context_mark.line + 1}"]

@@ -108,10 +108,11 @@ class _ClientTally:
         if looks_ahead and (profile := self._profile):
             # A failure that depends on neither the server's release nor its objects would have shown already.
             own_release = ServerFacts(profile.kubernetes_minor, frozenset())
+            told = {*self._needs, *(new.repair for new in findings.new_failures)}
             records = [
                 record
                 for record in lookahead.known_failures(profile, self._target)
-                if record.name not in self._needs and (record.model_needs or not record.occurs_on(profile, own_release))
+                if record.name not in told and (record.model_needs or not record.occurs_on(profile, own_release))
             ]
             findings.known_failures = as_known_failures(records, profile)
         return findings

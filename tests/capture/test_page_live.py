@@ -14,7 +14,7 @@ from kubeshim.lab.api import at
 from kubeshim.lab.waiting import wait_for
 from tests.capture.browser import selected, totals
 from tests.capture.offline import findings, records, report
-from tests.capture.relay import relay_to
+from tests.support.balancer import balancing
 
 POD = {"containers": [{"name": "app", "image": "shop:1"}]}
 
@@ -26,13 +26,13 @@ def capture(tmp_path):
 
 @pytest.fixture
 def relay(cluster):
-    with relay_to(cluster) as started:
+    with balancing(cluster.port) as started:
         yield started
 
 
 @pytest.fixture
 def shim(serve, cluster, relay, capture):
-    kubeconfig = cluster.write_kubeconfig(cluster.admin_token, cluster={"server": relay.url})
+    kubeconfig = cluster.write_kubeconfig(cluster.admin_token, cluster={"server": f"https://127.0.0.1:{relay.port}"})
     return serve("--capture", capture, kubeconfig=kubeconfig)
 
 

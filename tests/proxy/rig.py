@@ -2,9 +2,7 @@
 
 import asyncio
 import http.client
-import socket
 import threading
-from contextlib import suppress
 from dataclasses import dataclass, field
 from socketserver import StreamRequestHandler
 from urllib.parse import urlsplit
@@ -12,6 +10,7 @@ from urllib.parse import urlsplit
 from kubeshim.api.http import Request
 from kubeshim.lab.api import Api
 from kubeshim.pipeline import Observer
+from tests.support.network import tunnel
 from tests.support.servers import Handler
 
 WHO_AM_I = "/apis/authentication.k8s.io/v1/selfsubjectreviews"
@@ -130,7 +129,7 @@ class CompanyProxy(Stub):
         handler.close_connection = True
         target = urlsplit(f"//{handler.path}")
         host = "::1" if ":" in target.hostname else "127.0.0.1"
-        _relay(handler.connection, host, target.port, b"HTTP/1.1 200 OK\r\n\r\n")
+        tunnel(handler.connection, host, target.port, b"HTTP/1.1 200 OK\r\n\r\n")
 
 
 class SocksProxy(CompanyProxy):
@@ -148,23 +147,9 @@ class SocksProxy(CompanyProxy):
                 self.wfile.write(b"\1\0"), self.rfile.read(4)
                 host, port = counted().decode(), int.from_bytes(self.rfile.read(2))
                 seen.append((*login, host))
-                _relay(self.connection, "127.0.0.1", port, b"\5\0\0\1" + bytes(6))
+                tunnel(self.connection, "127.0.0.1", port, b"\5\0\0\1" + bytes(6))
 
         return Socks
-
-
-def _relay(near, host, port, confirmation):
-    with socket.create_connection((host, port)) as far:
-        near.sendall(confirmation)
-        threading.Thread(target=_pump, args=(far, near), daemon=True).start()
-        _pump(near, far)
-
-
-def _pump(source, sink):
-    with suppress(OSError):
-        while data := source.recv(1 << 16):
-            sink.sendall(data)
-        sink.shutdown(socket.SHUT_WR)
 
 
 def _read_body(handler):

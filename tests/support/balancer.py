@@ -15,6 +15,8 @@ class Balancer:
         self.idle_seconds = None
         # It holds back everything from the server for this long.
         self.delay = 0
+        # What becomes of the server's bytes: they `pass`, they `vanish`, or they `cut` the connection.
+        self.answers = "pass"
         self.is_down = False
         self.bytes_from_server = 0
         self.connections = set()
@@ -34,12 +36,16 @@ class Balancer:
             self.is_down = False
 
     def relay(self, near, far):
+        for end in near, far:
+            end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         while not self.is_down and (ready := select.select([near, far], [], [], self.idle_seconds)[0]):
             if not (data := ready[0].recv(1 << 20)):
                 return
             if ready[0] is near:
                 far.sendall(data)
-            else:
+            elif self.answers == "cut":
+                return
+            elif self.answers == "pass":
                 time.sleep(self.delay)
                 self.bytes_from_server += len(data)
                 near.sendall(data)

@@ -1,8 +1,8 @@
 """What stands between people and their clusters: a company proxy, or a gateway with its own address and path."""
 
-import select
 import socket
-from contextlib import contextmanager
+import threading
+from contextlib import contextmanager, suppress
 
 from tests.support.servers import Handler, listening
 
@@ -16,14 +16,25 @@ def company_proxy():
         def answer(self):
             asked.append(self.path)
             self.close_connection = True
-            with socket.create_connection(("127.0.0.1", int(self.path.rpartition(":")[2]))) as server:
-                self.head(200, {})
-                other_end = {self.connection: server, server: self.connection}
-                while data := (source := select.select(other_end, [], [])[0][0]).recv(65536):
-                    other_end[source].sendall(data)
+            tunnel(self.connection, "127.0.0.1", int(self.path.rpartition(":")[2]), b"HTTP/1.1 200 OK\r\n\r\n")
 
     with listening(Tunnel) as port:
         yield f"http://127.0.0.1:{port}", asked
+
+
+def tunnel(near, host, port, confirmation):
+    """Connect to a server, tell the client so, and relay both ways until the client has ended."""
+    with socket.create_connection((host, port)) as far:
+        near.sendall(confirmation)
+        threading.Thread(target=_pump, args=(far, near), daemon=True).start()
+        _pump(near, far)
+
+
+def _pump(source, sink):
+    with suppress(OSError):
+        while data := source.recv(1 << 16):
+            sink.sendall(data)
+        sink.shutdown(socket.SHUT_WR)
 
 
 def gateway(certificate, api, prefix="", host="127.0.0.1"):

@@ -91,6 +91,13 @@ class Exchange:
         for observer in pipeline.observers:
             observer.opened(self)
 
+    @property
+    def code(self) -> int:
+        """The status that the client got, or 0 if it got none."""
+        if self.response is None:
+            return 0
+        return self.response.code
+
     async def answer(self) -> Response:
         """Run the repairs. Every failure ends as a Status."""
         settings = self._pipeline.settings

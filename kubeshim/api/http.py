@@ -138,7 +138,9 @@ class Request(Message, frozen=True, kw_only=True, dict=True):
         kept = [choice for choice in choices if JSON in choice or "*/*" in choice]
         if kept == choices:
             return self
-        return self.with_header("Accept", ",".join(kept)) if kept else None
+        if not kept:
+            return None
+        return self.with_header("Accept", ",".join(kept))
 
     def param(self, name: str) -> str | None:
         """Return the first value of a query parameter, which is the one that the server reads."""
@@ -166,6 +168,11 @@ class Response(Message, frozen=True, kw_only=True):
     @property
     def ok(self) -> bool:
         return 200 <= self.code < 300
+
+    @property
+    def is_transient_error(self) -> bool:
+        """Whether the server is busy or failing, so that another try may succeed."""
+        return self.code == 429 or self.code >= 500
 
     @property
     def is_json_success(self) -> bool:

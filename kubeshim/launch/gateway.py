@@ -95,6 +95,9 @@ class Gateway:
 
     async def open(self, listen: ListenAddress = ANY_PORT) -> dict[str, str]:
         """Open an endpoint for each cluster, the current one's at `listen`. Return the variables for a client."""
+        if "KUBECACHEDIR" not in self._config.environ:
+            # Through the HTTP proxy, kubectl would cache removed versions under the cluster's own address.
+            self.export("KUBECACHEDIR", str(self._folder / "cache"))
         exported = self._state.exported
         self._state.replaced = {name: value for name, value in self._config.environ.items() if name in exported}
         files.write(self._folder / "trust.crt", self._ca)

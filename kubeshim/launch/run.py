@@ -31,8 +31,6 @@ async def run(pipeline: Pipeline, config: Kubeconfig, words: Sequence[str], with
                 if names := [name for name in proxies.VARIABLES if config.environ.get(name)]:
                     # No kubeconfig that has a cluster's real address can know this run's CA.
                     await gateway.open_proxy(names, tunnel_real=True)
-                if "KUBECACHEDIR" not in config.environ:
-                    gateway.export("KUBECACHEDIR", str(private / "cache"))
                 exported = await gateway.open()
                 # The loop has had no turn since the first listener opened, and gets its next once the command runs.
                 asyncio.get_running_loop().call_soon(gateway.load)

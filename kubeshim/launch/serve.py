@@ -74,9 +74,6 @@ class Service:
             # The other containers of a pod cannot reach a sidecar's folder.
             if self.with_hook and not self.share_dir:
                 hook_entry = await gateway.open_hook()
-            if "KUBECACHEDIR" not in config.environ:
-                # Through the HTTP proxy, kubectl would cache removed versions under the cluster's own address.
-                gateway.export("KUBECACHEDIR", str(private / "cache"))
             exported = await gateway.open(self.listen)
             if self.share_dir:
                 await stack.enter_async_context(_sharing(self.share_dir, authority.pem))

@@ -45,7 +45,7 @@ class Metrics(Observer):
 
     def closed(self, exchange: Exchange) -> None:
         verb = _verb(exchange)
-        self._requests.labels(verb, exchange.response.code if exchange.response else 0).inc()
+        self._requests.labels(verb, exchange.code).inc()
         if verb == "watch":
             self._watches.dec()
         elif verb != "connect" and not (exchange.target and exchange.target.subresource == "log"):

@@ -59,7 +59,6 @@ class RequestLog(Observer):
             level = logging.INFO
         if not logger.isEnabledFor(level):
             return
-        code = exchange.response.code if exchange.response else 0
         milliseconds = round(exchange.seconds * 1000, 1)
         notes = {f"{repair} {outcome}": count for (repair, outcome), count in exchange.counts.items()}
         remarks = [exchange.client.label, *(f"{what} x{count}" for what, count in notes.items()), exchange.error]
@@ -67,13 +66,13 @@ class RequestLog(Observer):
             "event": "request",
             "method": exchange.request.method,
             "path": _path(exchange),
-            "code": code,
+            "code": exchange.code,
             "milliseconds": milliseconds,
             "client": exchange.client.label,
             "notes": notes,
             "error": exchange.error,
         }
-        message = f"{_describe(exchange)} {code or '-'} {milliseconds} ms ({', '.join(filter(None, remarks))})"
+        message = f"{_describe(exchange)} {exchange.code or '-'} {milliseconds} ms ({', '.join(filter(None, remarks))})"
         logger.log(level, "%s", message, extra={"fields": fields})
 
     def _is_new(self, repair: str, text: str) -> bool:

@@ -247,7 +247,7 @@ class _Watch:
 
 
 def _unless_busy(answer: Response) -> Response:
-    if answer.code == 429 or answer.code >= 500:
+    if answer.is_transient_error:
         raise Refusal(NAME, f"the server answered {answer.code}", answer.code)
     return answer
 

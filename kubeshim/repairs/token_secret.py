@@ -105,7 +105,7 @@ async def _listing(call: Call, target: Target, account: Object, secret: str) -> 
 
 
 def _failure(answer: Response, verb: str, path: str) -> Refusal:
-    if answer.code == 429 or answer.code >= 500:
+    if answer.is_transient_error:
         return LookUpFailed(path, answer)
     return Refusal(NAME, f"the server answered {answer.code} when asked, as the caller, to {verb} {path}")
 

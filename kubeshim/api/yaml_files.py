@@ -129,7 +129,9 @@ def json_documents(text: str) -> list[Json]:
         except ValueError:
             return []
         documents.append(document)
-    return [] if text[position:].strip() else documents
+    if text[position:].strip():
+        return []
+    return documents
 
 
 @contextmanager
@@ -224,7 +226,10 @@ class _Builder:
             if key.tag != _TAG + "merge":
                 pairs.append((key, value))
                 continue
-            for merged in reversed(value.value) if isinstance(value, yaml.SequenceNode) else [value]:
+            sources = [value]
+            if isinstance(value, yaml.SequenceNode):
+                sources = value.value
+            for merged in reversed(sources):
                 if not isinstance(merged, yaml.MappingNode):
                     raise _problem(merged, "only a mapping can be merged with <<")
                 more = self.entries(merged)
@@ -247,7 +252,9 @@ class _Builder:
         if not isinstance(node, yaml.ScalarNode):
             raise _problem(node, "a key is not text; if this is a template, render it first")
         key = self.value(node)
-        return key if isinstance(key, str) else json.dumps(key).removesuffix(".0")
+        if isinstance(key, str):
+            return key
+        return json.dumps(key).removesuffix(".0")
 
 
 def _scalar(kind: str, text: str) -> Json:
@@ -257,16 +264,25 @@ def _scalar(kind: str, text: str) -> Json:
         case "bool":
             return text in _TRUE.split("|")
         case "int":
-            digits = text.replace("_", "")
-            base = 8 if re.fullmatch("[-+]?0[0-7]+", digits) else 10 if digits.lstrip("+-").isdigit() else 0
-            return int(digits, base)
+            return _integer(text.replace("_", ""))
         case "float":
             number = float(text.replace("_", ""))
             # A commit hash such as 1234e567 is out of range, and so stays text.
-            return text if abs(number) == float("inf") else number
+            if abs(number) == float("inf"):
+                return text
+            return number
         case "binary":
             return b64decode(text).decode(errors="replace")
     return text
+
+
+def _integer(digits: str) -> int:
+    if re.fullmatch("[-+]?0[0-7]+", digits):
+        return int(digits, 8)
+    if digits.lstrip("+-").isdigit():
+        return int(digits)
+    # A prefix such as 0x gives the base.
+    return int(digits, 0)
 
 
 class _Dumper(yaml.CSafeDumper):
@@ -274,7 +290,11 @@ class _Dumper(yaml.CSafeDumper):
         return True
 
     def represent_text(self, text: str) -> yaml.ScalarNode:
-        style = "|" if "\n" in text else '"' if _PLAIN_SCALAR.fullmatch(text.replace("_", "")) else None
+        style = None
+        if "\n" in text:
+            style = "|"
+        elif _PLAIN_SCALAR.fullmatch(text.replace("_", "")):
+            style = '"'
         return self.represent_scalar(_TAG + "str", text, style)
 
 

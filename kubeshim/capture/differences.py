@@ -19,7 +19,11 @@ def differences(before: Json, after: Json, path: FieldPath = ()) -> list[Differe
 
 def of_change(before: Json, after: Json, path: FieldPath) -> list[Difference]:
     """In a change, None stands for a field that is absent."""
-    return differences(_ABSENT if before is None else before, _ABSENT if after is None else after, path)
+    if before is None:
+        before = _ABSENT
+    if after is None:
+        after = _ABSENT
+    return differences(before, after, path)
 
 
 def _compare(before: Json, after: Json, path: FieldPath) -> Iterator[Difference]:

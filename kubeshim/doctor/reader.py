@@ -31,8 +31,9 @@ class ApiReader:
         self.use(Credentials())
 
     def use(self, credentials: Credentials) -> None:
-        pair = credentials.pair
-        self._identity = Identity(self._apiserver, pair.chain[0].public_bytes(Encoding.DER) if pair else b"", pair=pair)
+        self._identity = Identity(self._apiserver)
+        if pair := credentials.pair:
+            self._identity = Identity(self._apiserver, pair.chain[0].public_bytes(Encoding.DER), pair=pair)
         usual = ("Accept", JSON), ("User-Agent", f"kubeshim-doctor/{__version__}")
         self._headers = Headers([*usual, *credentials.headers])
 

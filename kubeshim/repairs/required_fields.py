@@ -27,9 +27,13 @@ async def repair(call: Call, send: Send) -> Response:
     if call.asked:
         requirements = requirements_of(call, call.asked)
         lens = _lens(requirements.model, requirements.configured)
+    elif call.client.profile:
+        lens = _lens(call.client.profile.document_shape(call.request.path), ())
     else:
-        lens = _lens(call.client.profile.document_shape(call.request.path) if call.client.profile else None, ())
-    return await send(call.with_lens(lens) if lens.rules else call)
+        return await send(call)
+    if lens.rules:
+        call = call.with_lens(lens)
+    return await send(call)
 
 
 def rule_for(constraint: Constraint) -> FillRule | None:
@@ -40,7 +44,9 @@ def rule_for(constraint: Constraint) -> FillRule | None:
         return FillRule(path, [])
     if shape.form in ("string", "bytes") and shape.allowed is None:
         return FillRule(path, "")
-    return FillRule(path, None) if path == _EVENT_TIME else None
+    if path == _EVENT_TIME:
+        return FillRule(path, None)
+    return None
 
 
 class RequiredFields(Lens):
@@ -91,7 +97,9 @@ def _fill(rule: FillRule, document: Json) -> Json:
     if rule.value is not None:
         return clone(rule.value)
     first = next(filter(None, (dig(document, *path) for path in _EVENT_TIMESTAMPS)), None)
-    return f"{first[:19]}.000000Z" if isinstance(first, str) else None
+    if isinstance(first, str):
+        return f"{first[:19]}.000000Z"
+    return None
 
 
 _lens = lru_cache(maxsize=1024)(RequiredFields)

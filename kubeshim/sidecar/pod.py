@@ -35,7 +35,9 @@ def kubeconfig(environ: Mapping[str, str]) -> Kubeconfig:
     if not host or not port:
         raise UserError(f"--in-cluster works only in a pod: {HOST} and {PORT} are not set")
     ca = SERVICE_ACCOUNT / "ca.crt"
-    cluster = {"server": f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"}
+    if ":" in host:
+        host = f"[{host}]"
+    cluster = {"server": f"https://{host}:{port}"}
     context = {"cluster": _NAME, "user": _NAME}
     if ca.exists():
         cluster["certificate-authority"] = str(ca)

@@ -49,8 +49,8 @@ def test_every_call_works_through_kubeshim_or_has_a_reason(results, release):
         ("kubernetes-11.0.0", "v1 Endpoints replace full", "subsets[0].ports[0].appProtocol"),
         ("kubernetes-23.3.0", "v1 Node get full", "must be one of"),
         ("client-go-1.20", "batch/v1beta1 CronJob list", "could not find the requested resource"),
-        ("client-go-1.20", "apps/v1 Deployment replace full", "changed "),
-        ("client-node-0.12.3", "apps/v1 Deployment replace full", "changed "),
+        ("client-go-1.20", "apps/v1 Deployment replace full", "must specify a handler type"),
+        ("client-node-0.12.3", "apps/v1 Deployment replace full", "422"),
         ("client-java-20.0.1", "v1 Pod watch", "IllegalArgumentException"),
     ],
 )

@@ -85,6 +85,8 @@ class Relay:
             problem = await self._deliver(exchange, response, share)
         finally:
             self._close(exchange, problem)
+            # These would close reference cycles, and keep the bodies in memory until the next full collection.
+            self._client.before_last_byte = refusal = None
 
     def _close(self, exchange: Exchange, problem: str) -> None:
         if self._is_ending_early:

@@ -60,7 +60,7 @@ class Downstream:
         self.has_body = has_body
         self.has_answered = False
         self.inbox = Inbox(host.client_transport)
-        self.before_last_byte: Callable[[], None] = lambda: None
+        self.before_last_byte: Callable[[], None] | None = None
         self._stream_id = stream_id
         self._unsent: list[commands.Command] = []
         self._shown = bytearray() if host.shows_flows else None
@@ -89,6 +89,9 @@ class Downstream:
         assert self.flow.response
         self._send_head(self.flow.response)
         self.write(self.flow.response.raw_content or b"")
+        if not self.host.shows_flows:
+            # mitmproxy's layers refer to each other, so a flow lasts until the next collection.
+            self.flow.response.data.content = None
         await self._end()
 
     async def start_response(self, head: Response) -> None:
@@ -173,7 +176,8 @@ class Downstream:
         self._is_complete, self.flow.live = True, False
         self._unsent.append(http.DropStream(self._stream_id))
         self._send(http.ResponseEndOfMessage(self._stream_id))
-        self.before_last_byte()
+        if self.before_last_byte:
+            self.before_last_byte()
         await self._inject()
         self.inbox.take()
         try:

@@ -45,7 +45,7 @@ class _Reader:
             return _BY_NAME.get(name.rpartition(".")[2]) or self.notation(self._definitions[name])
         if "items" in schema:
             return f"[]{self.notation(schema['items'])}"
-        if "additionalProperties" in schema:
+        if isinstance(schema.get("additionalProperties"), dict):
             return f"{{}}{self.notation(schema['additionalProperties'])}"
         form: str = _BY_FORMAT.get(schema.get("format", "")) or schema.get("type", "object")
         return "any" if form == "object" else form

@@ -55,6 +55,13 @@ EXCUSES = (
         "fabric8",
     ),
     Excuse(
+        r"Job replace full",
+        r"^changed metadata.managedFields$",
+        "No value changes. The model gives a pod failure rule an empty `onPodConditions`, and the server notes that in "
+        "`managedFields`.",
+        "client-java",
+    ),
+    Excuse(
         r"CustomResourceDefinition (replace|watch)",
         r'ParseUint: parsing "v1beta1"',
         "fabric8 4.0 sends the API version of a CRD as its resourceVersion, which no server takes.",

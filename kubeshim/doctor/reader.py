@@ -50,7 +50,7 @@ class ApiReader:
             return failure(NO_ANSWER, str(refusal))
 
     async def aclose(self) -> None:
-        self._pool.close_idle()
+        self._pool.close()
 
 
 def why(answer: Response) -> str:

@@ -53,7 +53,7 @@ class Embedded:
             for session in self._connections.sessions:
                 session.transport.abort()
             await self._let_sessions_leave()
-        self._addon.pool.close_idle()
+        self._addon.pool.close()
         await self._let_sessions_leave()
 
     def tls_failed_client(self, data: TlsData) -> None:

@@ -81,7 +81,7 @@ class Stock:
             self._add(_cluster_at(request.scheme, address, Keyring()))
 
     def done(self) -> None:
-        self._kubeshim.pool.close_idle()
+        self._kubeshim.pool.close()
 
     def _read_settings(self) -> None:
         options = ctx.options

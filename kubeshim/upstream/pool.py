@@ -78,6 +78,7 @@ class Pool:
     def __init__(self) -> None:
         self._idle: dict[Route, list[Connection]] = {}
         self._idle_count = 0
+        self._is_closed = False
         self._sweeper: asyncio.TimerHandle | None = None
 
     async def send(
@@ -115,7 +116,12 @@ class Pool:
                 answer.close()
                 raise
 
-    def close_idle(self, for_seconds: float = 0) -> None:
+    def close(self) -> None:
+        """Close the idle connections, and from now on every other as soon as its answer has ended."""
+        self._is_closed = True
+        self._close_idle(for_seconds=0)
+
+    def _close_idle(self, for_seconds: float) -> None:
         """Close the connections that have been idle for at least this long."""
         cutoff = time.monotonic() - for_seconds
         for route, connections in list(self._idle.items()):
@@ -138,8 +144,8 @@ class Pool:
 
     def _keep(self, route: Route, connection: Connection) -> None:
         if self._idle_count >= _MOST_IDLE:
-            self.close_idle(for_seconds=1)
-        if self._idle_count >= _MOST_IDLE or not connection.is_quiet:
+            self._close_idle(for_seconds=1)
+        if self._is_closed or self._idle_count >= _MOST_IDLE or not connection.is_quiet:
             connection.close()
             return
         connection.set_idle(True)
@@ -153,7 +159,7 @@ class Pool:
 
     def _sweep(self) -> None:
         self._sweeper = None
-        self.close_idle(_IDLE_SECONDS)
+        self._close_idle(_IDLE_SECONDS)
         self._sweep_later()
 
 

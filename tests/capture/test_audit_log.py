@@ -12,6 +12,8 @@ from kubeshim.capture.report.from_audit import MOST_CALLERS, MOST_REMOVED_CALLS
 from kubeshim.lab.processes import KUBESHIM
 from tests.capture.offline import report
 
+pytestmark = pytest.mark.programs
+
 OLD_CLIENT = "OpenAPI-Generator/11.0.0/python"
 ROBOT = "system:serviceaccount:shop:robot"
 

@@ -16,6 +16,8 @@ from kubeshim.errors import UserError
 from kubeshim.lab.processes import KUBESHIM
 from tests.capture.offline import PODS, findings, recording, records, report
 
+pytestmark = pytest.mark.programs
+
 VERSION_1 = Path(__file__).with_name("version-1.jsonl")
 HEADER = b'{"type":"capture","format":"kubeshim-capture","version":1}\n'
 

@@ -11,6 +11,8 @@ from kubeshim.clients.shipped import shipped_profiles
 from kubeshim.errors import UserError
 from kubeshim.lab.processes import KUBESHIM, clean_environment, finish
 
+pytestmark = pytest.mark.programs
+
 PODS = Target("get", "", "v1", "pods")
 SMALL = {
     "format": 1,

@@ -19,6 +19,8 @@ from kubeshim.lab.waiting import free_port
 from tests.support import tools
 from tests.support.commands import OLD, entry_of, kubeshim, output, python, run, script, write_kubeconfig
 
+pytestmark = pytest.mark.programs
+
 # Prints the name of each signal that it gets. The wake-up pipe has a byte for each, where handlers would merge two.
 COUNTER = python("""
     import os, signal

@@ -17,6 +17,8 @@ from kubeshim.lab.waiting import free_port, wait_for
 from tests.proxy.rig import THINGS, CompanyProxy, Proxied, Stub, who
 from tests.support.servers import listening
 
+pytestmark = pytest.mark.programs
+
 ADDON = Path(__file__).parents[2] / "addons" / "kubeshim_addon.py"
 JSON_PATCH = [{"op": "add", "path": "/data", "value": {"patched": "yes"}}]
 

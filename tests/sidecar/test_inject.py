@@ -28,6 +28,8 @@ from tests.sidecar.manifests import (
 )
 from tests.support.commands import kubeshim
 
+pytestmark = pytest.mark.programs
+
 
 def test_every_workload_gains_a_sidecar_that_the_restricted_level_admits(direct, ns, cluster, kubectl, tmp_path):
     levels = {f"pod-security.kubernetes.io/{mode}": "restricted" for mode in ("enforce", "warn")}

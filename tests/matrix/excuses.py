@@ -69,7 +69,7 @@ EXCUSES = (
     ),
     Excuse(
         r"ControllerRevision replace",
-        r"data is mandatory",
+        r"data is mandatory|data: Invalid value: null",
         "Old fabric8 reads `data` as null unless that names a kind, on any server. Nothing is stored.",
         "fabric8",
     ),

@@ -54,6 +54,8 @@ class Stream:
             await self._client.flush()
         async for piece in body:
             self._client.write(piece)
+            # A quiet watch would hold its last piece for as long as it waits for the next.
+            del piece
             if not is_all_here:
                 await self._client.flush()
         await self.end()
@@ -71,6 +73,7 @@ class Stream:
                 piece = piece and stream_filter.feed(piece)
             if piece:
                 yield self._sent(piece)
+            del piece
         rest = b""
         for stream_filter in filters:
             rest = (rest and stream_filter.feed(rest)) + stream_filter.finish()

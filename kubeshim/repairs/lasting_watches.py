@@ -141,6 +141,8 @@ class _Watch:
                     async for chunk in answer.stream:
                         if events := lines.feed(chunk):
                             yield events
+                        # A quiet watch would hold these for as long as it waits.
+                        del chunk, events
                         heard = time.monotonic()
                     if rest := lines.finish():
                         self._position.is_lost = True

@@ -47,6 +47,8 @@ class Answer:
         try:
             while data := await self.reader.read():
                 yield data
+                # A quiet watch would hold its last read for as long as it waits for the next.
+                del data
         except OSError as error:
             raise UpstreamError(error, was_sent=True) from None
         finally:

@@ -2,9 +2,11 @@
 
 import compileall
 import functools
+import gc
 import secrets
 import signal
 import subprocess
+import sys
 from contextlib import ExitStack
 
 import pytest
@@ -30,8 +32,11 @@ for number in signal.SIGINT, signal.SIGQUIT, signal.SIGHUP:
 
 
 def pytest_sessionstart(session):
-    """Where PYTHONDONTWRITEBYTECODE is set, each of the many kubeshim processes would compile the package again."""
+    # With PYTHONDONTWRITEBYTECODE set, each run would compile the tests again, and each kubeshim process the package.
+    sys.dont_write_bytecode = False
     compileall.compile_dir(session.config.rootpath / "kubeshim", quiet=1)
+    # At its default pace, the garbage collector takes a tenth of a quick run.
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(scope="session")

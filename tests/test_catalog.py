@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from kubeshim.catalog import REPAIRS
 
 ROOT = Path(__file__).parents[1]
@@ -24,6 +26,7 @@ def test_each_repair_has_its_row_in_the_docs():
     assert sorted(rows) == sorted(REPAIRS)
 
 
+@pytest.mark.programs
 def test_a_new_module_is_all_that_a_repair_needs(tmp_path):
     shutil.copytree(ROOT / "kubeshim", tmp_path / "kubeshim")
     (tmp_path / "kubeshim/repairs/brand_new.py").write_text(NEW_REPAIR)

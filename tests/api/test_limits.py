@@ -12,6 +12,7 @@ _PUNCTUATION = st.text('"\\[]{},:a', max_size=6)
 
 
 @given(st.dictionaries(_PUNCTUATION, _PUNCTUATION, min_size=1, max_size=4))
+@pytest.mark.large
 def test_values_are_counted_exactly_whatever_the_strings_hold(fields):
     def with_values(count):
         return encode([fields, *[0] * (count - 1 - len(fields))])

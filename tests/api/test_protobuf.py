@@ -138,11 +138,13 @@ def nested_schema(levels, innermost):
         (lambda: nested_schema(100, field(4, b"x" * 3_000_000)), "nested too deeply"),
     ],
 )
+@pytest.mark.large
 def test_the_limits_on_any_body_hold(make, cause):
     with pytest.raises(OverLimit, match=cause):
         request(make()).document()
 
 
+@pytest.mark.programs
 def test_the_library_is_not_loaded_at_the_start():
     code = "import sys, kubeshim.pipeline, kubeshim.proxy.server; sys.exit('google.protobuf' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -57,6 +57,7 @@ def test_a_loop_of_links_is_refused(path):
         findings(path)
 
 
+@pytest.mark.programs
 def test_rotation_is_bounded_and_the_report_reads_every_part(path):
     with recording(path, part_bytes=4000) as traffic:
         for _ in range(15):
@@ -72,6 +73,7 @@ def test_rotation_is_bounded_and_the_report_reads_every_part(path):
     assert "parts are not here" in report(path).stdout
 
 
+@pytest.mark.large
 def test_counts_are_exact_and_memory_is_flat_for_a_large_list(path):
     def notes():
         for index in range(30_000):

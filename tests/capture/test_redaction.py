@@ -282,6 +282,7 @@ def test_a_placeholder_shows_whether_its_value_changed(capture):
     assert created["data"]["key"] == listed["data"]["key"] == patched != changed["data"]["key"]
 
 
+@pytest.mark.programs
 def test_a_known_value_does_not_give_away_an_equal_one(capture, tmp_path):
     body = {"data": {"user": "postgres", "password": "postgres"}}
     calls = [
@@ -302,6 +303,7 @@ def test_a_known_value_does_not_give_away_an_equal_one(capture, tmp_path):
 
 
 @pytest.mark.parametrize("unit", ["://a:", "a", "A", "a ", " ", "-a ", "key1x:", '"', "env\\", "\n ", "env[1].a", "a@"])
+@pytest.mark.large
 def test_hostile_text_is_redacted_in_linear_time(capture, unit):
     """A pattern that backtracks would take hours over this, and so meet the time-out."""
     text = unit * (30_000 // len(unit))

@@ -23,6 +23,7 @@ def test_the_chosen_profile_goes_to_every_client_that_is_not_another_library(use
     assert (client.profile and client.profile.name) == profile
 
 
+@pytest.mark.programs
 def test_an_unknown_profile_stops_the_run():
     result = finish([*KUBESHIM, "run", "--profile", "kubernetes-23.3", "--", "true"])
     assert result.returncode and "did you mean kubernetes-23.3.0?" in result.stderr

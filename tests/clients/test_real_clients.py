@@ -76,6 +76,7 @@ def test_the_shipped_profile_equals_a_fresh_derivation(client, package, release)
     assert as_text(fresh) == as_text(shipped_profile(f"{package}-{release}"))
 
 
+@pytest.mark.programs
 def test_a_client_is_derived_under_python_2(tmp_path):
     interpreter, preamble = python_2()
     (tmp_path / "sitecustomize.py").write_text(preamble)

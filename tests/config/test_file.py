@@ -49,6 +49,7 @@ def rules(settings, user_agent="app/1", target=WIDGETS):
     return [vars(rule) for rule in settings.rules(settings.client(user_agent), target)]
 
 
+@pytest.mark.programs
 def test_without_a_file_jsonschema_is_not_imported():
     script = "import sys, kubeshim.configure as l; l.load_settings('', ['binding']); print('jsonschema' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
@@ -244,6 +245,7 @@ def test_a_field_newer_than_kubeshim_is_accepted(load):
     ],
     ids=lambda value: value[:12],
 )
+@pytest.mark.large
 def test_a_file_past_a_limit_is_refused(load, text, message):
     with pytest.raises(UserError, match=message):
         load(text)

@@ -30,6 +30,7 @@ def test_a_client_that_rejects_unknown_fields(ward, doctor):
     assert report.of("client", "problem") == []
 
 
+@pytest.mark.programs
 def test_a_program_without_a_known_client_is_an_error():
     result = kubeshim("doctor", "--program", "sh")
     assert (result.returncode, "--profile" in result.stderr) == (2, True)

@@ -14,6 +14,7 @@ from tests.support.tools import kubectl
 SERVER = {"server": "https://one.test"}
 
 
+@pytest.mark.programs
 def test_files_merge_as_kubectl_merges_them(tmp_path):
     first = write_kubeconfig(tmp_path / "first", {"a": SERVER}, {"a": {"token": "1"}}, current="")
     clusters = {"a": {"server": "https://loses.test", "tls-server-name": "loses"}, "b": {"server": "https://two.test"}}

@@ -35,6 +35,7 @@ def test_an_interrupted_build_starts_again_from_nothing(empty_cache):
     assert ((folder / "half").exists(), (folder / "whole").exists()) == (False, True)
 
 
+@pytest.mark.programs
 def test_an_apiserver_that_cannot_start_says_why_and_leaves_no_files():
     cluster = ControlPlane(flags=["--no-such-flag"])
     with pytest.raises(UserError, match="no-such-flag"), cluster:

@@ -114,6 +114,7 @@ def test_a_client_that_splits_its_plugins_arguments_again_keeps_its_user(cluster
     assert result.stdout == f"Bearer {cluster.viewer_token}\n"
 
 
+@pytest.mark.programs
 def test_a_change_of_the_users_file_neither_moves_a_script_nor_undoes_its_own_choice(tmp_path):
     clusters = {name: {"server": f"https://{name}.test"} for name in ("a", "b", "c")}
     source = write_kubeconfig(tmp_path / "source", clusters, {"a": {"token": "old"}, "b": {"token": "old"}})

@@ -10,6 +10,8 @@ from tests.matrix.cells import CHANGED, SERVERS, bench, measure, worker
 from tests.matrix.excuses import unexplained
 from tests.matrix.page import MARK, write_page
 
+pytestmark = pytest.mark.programs
+
 SLICE = {
     "1.23": ("kubernetes-8.0.0", "kubernetes-37.0.3"),
     "1.34": (

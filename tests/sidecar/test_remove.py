@@ -53,6 +53,7 @@ spec:
 
 
 @pytest.mark.parametrize("flags", [[], ["--sidecar", "plain", "--config", CONFIG / "kubeshim.yaml"]])
+@pytest.mark.programs
 def test_comments_stay_and_removal_gives_back_every_byte(tmp_path, flags):
     once = injected(COMMENTED, tmp_path, *flags)
     assert served(yaml.safe_load(once)["spec"]["template"]["spec"]) == ["report", "upload"]
@@ -62,6 +63,7 @@ def test_comments_stay_and_removal_gives_back_every_byte(tmp_path, flags):
     assert injected(once, tmp_path, "--remove") == COMMENTED
 
 
+@pytest.mark.programs
 def test_a_manifest_of_0_1_0_is_brought_up_to_date_and_has_its_sidecar_removed(tmp_path):
     *_, former = yaml.safe_load_all(FORMER.read_text())
     *_, original = yaml.safe_load_all((CONFIG / "example.yaml").read_text())

@@ -1,15 +1,19 @@
-"""`pytest --quick` runs the tests that need no cluster, client release, browser or kubeshim process."""
+"""`pytest --quick` runs the tests that need no cluster, client release, browser, kubeshim process or large input."""
 
 import pytest
 
-from kubeshim.lab import programs
+from kubeshim.lab import programs, releases
 
-# Every fixture that starts a process is one of these, or is built on one.
-STARTS_A_PROCESS = {"cluster_of", "serve", "serve_for_module", "client", "kubectl", "browser"}
+# A test that uses one of these fixtures, or a fixture built on one, starts a process.
+STARTS_A_PROCESS = {"cluster_of", "ward", "serve", "serve_for_module", "client", "kubectl", "browser"}
 
 
 def pytest_addoption(parser):
     parser.addoption("--quick", action="store_true", help="run only the tests that need no cluster or other program")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "large: needs an input as large as a limit. `make quick` leaves it out")
 
 
 def pytest_collection_modifyitems(config, items):
@@ -19,13 +23,20 @@ def pytest_collection_modifyitems(config, items):
 
 
 def _is_quick(item):
-    return STARTS_A_PROCESS.isdisjoint(item.fixturenames) and not item.get_closest_marker("programs")
+    if item.get_closest_marker("programs") or item.get_closest_marker("large"):
+        return False
+    return STARTS_A_PROCESS.isdisjoint(item.fixturenames)
 
 
 @pytest.fixture(scope="session", autouse=True)
 def no_programs_when_quick(pytestconfig):
-    """A test may also ask the lab for a program as it runs. A quick run leaves it at that point."""
+    """In a quick run, a test fails if it asks the lab for a program without having declared that it needs one."""
     with pytest.MonkeyPatch.context() as patch:
         if pytestconfig.option.quick:
-            patch.setattr(programs, "cached", lambda name, _: pytest.skip(f"needs {name}"))
+            patch.setattr(programs, "cached", _refuse)
+            patch.setattr(releases, "cached", _refuse)
         yield
+
+
+def _refuse(name, _build):
+    pytest.fail(f"this test needs {name}: mark it `programs`, so that a quick run leaves it out")

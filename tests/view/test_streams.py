@@ -110,6 +110,7 @@ def test_a_watch_is_repaired_and_relayed_in_whole_lines(items, chunk):
 
 
 @pytest.mark.parametrize("nested", [3, 20_000])
+@pytest.mark.large
 def test_a_long_list_is_held_back_by_no_more_than_a_few_items(nested):
     item = {"apiVersion": "v1", "metadata": {"managedFields": [{"apiVersion": "v1", "manager": "m"}] * nested}}
     item_bytes = len(json.dumps(item))
@@ -122,6 +123,7 @@ def test_a_long_list_is_held_back_by_no_more_than_a_few_items(nested):
 
 
 @pytest.mark.parametrize("opening", [b'{"items":[{"a":1},{"data":"', b'{"type":"ADDED","object":{"data":"'])
+@pytest.mark.large
 def test_one_object_over_the_limit_is_refused(opening):
     stream_filter = list_filter((ENUMS,), [], 256 << 10) if b"items" in opening else WatchFilter()
     with pytest.raises(Refusal, match="64 MiB"):

@@ -106,7 +106,7 @@ class Exchange:
         if self._read_as and raw_reads.NAME in enabled:
             call = replace(call, read_as=self._read_as)
         send: Send = self._forward
-        for step in _steps_from_server(enabled):
+        for step in _steps_from_server(enabled, self.request.is_read):
             if step is apply_lenses and self._pipeline.reads_streams:
                 send = partial(self._show_to_observers, send=send)
             send = partial(step, send=send)  # type: ignore[call-arg]
@@ -159,11 +159,11 @@ class Exchange:
 
 
 @cache
-def _steps_from_server(enabled: frozenset[str]) -> list[Step]:
+def _steps_from_server(enabled: frozenset[str], is_read: bool) -> list[Step]:
     before_view: list[Step] = []
     behind_view: list[Step] = []
     for record in REPAIRS.values():
-        if record.step is None or record.name not in enabled:
+        if record.step is None or record.name not in enabled or (is_read and record.only_for_writes):
             continue
         if record.stage is Stage.SERVER:
             behind_view.append(record.step)

@@ -49,6 +49,8 @@ class Repair:
     stage: Stage = Stage.REQUEST
     # Within a stage, steps run by rank and then by name.
     rank: int = 50
+    # Whether a GET or a HEAD skips the step. Most requests are reads, and each step that they pass slows them.
+    only_for_writes: bool = False
 
     # How the client fails. The doctor warns of each repair that has a symptom, if `affects` and `occurs_on` hold.
     symptom: str = ""

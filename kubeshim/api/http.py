@@ -83,6 +83,10 @@ class Request(Message, frozen=True, kw_only=True, dict=True):
     query: str = ""
 
     @property
+    def is_read(self) -> bool:
+        return self.method in ("GET", "HEAD")
+
+    @property
     def location(self) -> str:
         if self.query:
             return f"{self.path}?{self.query}"

@@ -117,6 +117,8 @@ class AnnotationFields(Lens):
         self._is_immutable = is_immutable
 
     def need(self, write: Write) -> Need:
+        if write.form == "apply":
+            return Need.NONE
         return Need.WANTED
 
     def restore(self, body: Object, write: Write, live: Object | None) -> None:

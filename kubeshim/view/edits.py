@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 
 from msgspec.json import Decoder
 
-from kubeshim.api.documents import Json, Object, clone, dig, encode, same
+from kubeshim.api.documents import FieldPath, Json, Object, clone, dig, encode, same
 from kubeshim.api.paths import Target
 from kubeshim.call import Call, Lens, Note, Write
 from kubeshim.patch.errors import BadPatch
@@ -17,7 +17,9 @@ from kubeshim.patch.evaluate import apply_patch
 from kubeshim.patch.preconditions import resource_version
 from kubeshim.schema.builtin import shape_of
 from kubeshim.schema.shapes import Shape
-from kubeshim.view.carry import carry, missing
+from kubeshim.view.applies import with_unseen
+from kubeshim.view.carry import carry
+from kubeshim.view.entries import missing
 from kubeshim.view.patterns import ignored_section
 from kubeshim.view.shapes import walk
 
@@ -37,9 +39,7 @@ def carry_over(call: Call, target: Target, write: Write, live: Object) -> tuple[
     lenses = call.lenses
     client_shape, server_shape = shape_of(call.asked or target), shape_of(target)
     stages = _stages(lenses, live)
-    seen = clone(stages[-1])
-    for lens in lenses:
-        lens.forget(seen, write)
+    seen = _seen(lenses, write, stages)
     edited = _evaluate(write, seen, client_shape)
 
     version = resource_version(edited)
@@ -55,7 +55,7 @@ def carry_over(call: Call, target: Target, write: Write, live: Object) -> tuple[
     seen, edited = (_with_whole_numbers(encode(_without(side, ignored))) for side in (seen, edited))
     result = carry(live, seen, edited, server_shape)
 
-    notes: list[Note] = []
+    saved: list[FieldPath] = []
     direct = _stored_directly(write, live, server_shape)
     if direct is not None:
         ours, theirs = _without(result, ignored), _without(direct, ignored)
@@ -64,15 +64,29 @@ def carry_over(call: Call, target: Target, write: Write, live: Object) -> tuple[
         saved = list(missing(ours, theirs))
         if not saved and client_shape is server_shape and _same_but_for_nulls(ours, theirs, server_shape):
             return result, True
-        for lens in lenses:
-            lens.saved(saved, result, notes.append)
-    for note in notes:
-        call.note(note)
-    if not notes and not responsible:
+    if not _note_saved(call, saved, result) and not responsible:
         responsible = [_most_involved(lenses, write, stages)]
     for lens in responsible:
         _note_change(call, lens)
     return result, False
+
+
+def complete_apply(call: Call, target: Target, write: Write, live: Object) -> Object:
+    """Return an apply's body in the server's terms, with all that it would drop though the client could not see it."""
+    lenses, shape = call.lenses, shape_of(target)
+    stages = _stages(lenses, live)
+    seen = _seen(lenses, write, stages)
+    applied = _in_server_spelling(clone(write.body), shape_of(call.asked or target))
+    _restore(seen, lenses, write, stages)
+    responsible = _restore(applied, lenses, write, stages)
+    result = with_unseen(live, seen, applied, shape)
+    if same(result, write.body):
+        return result
+    if result != applied and not _note_saved(call, list(missing(result, applied)), result) and not responsible:
+        responsible = [_most_involved(lenses, write, stages)]
+    for lens in responsible:
+        _note_change(call, lens)
+    return result
 
 
 def _stages(lenses: Sequence[Lens], live: Object | None) -> list[Json]:
@@ -83,6 +97,14 @@ def _stages(lenses: Sequence[Lens], live: Object | None) -> list[Json]:
         if live is not None:
             lens.show(stages[-1], lambda note: None)
     return stages
+
+
+def _seen(lenses: Sequence[Lens], write: Write, stages: list[Json]) -> Object:
+    """Return the view as it would come back from the client unedited."""
+    seen: Object = clone(stages[-1])
+    for lens in lenses:
+        lens.forget(seen, write)
+    return seen
 
 
 def _restore(body: Object, lenses: Sequence[Lens], write: Write, stages: list[Json]) -> list[Lens]:
@@ -105,6 +127,16 @@ def _most_involved(lenses: Sequence[Lens], write: Write, stages: list[Json]) -> 
         return lenses[index].need(write), stages[index] != stages[index + 1], index
 
     return lenses[max(range(len(lenses)), key=involvement)]
+
+
+def _note_saved(call: Call, paths: list[FieldPath], result: Object) -> bool:
+    """Let each lens note the fields that were kept for its sake, and return whether any did."""
+    notes: list[Note] = []
+    for lens in call.lenses:
+        lens.saved(paths, result, notes.append)
+    for note in notes:
+        call.note(note)
+    return bool(notes)
 
 
 def _note_change(call: Call, lens: Lens) -> None:

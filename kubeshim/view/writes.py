@@ -12,7 +12,8 @@ from kubeshim.patch.errors import BadPatch
 from kubeshim.patch.preconditions import names_a_version, pinned, pinned_patch, resource_version
 from kubeshim.schema.builtin import shape_of
 from kubeshim.schema.shapes import ANY
-from kubeshim.view.edits import carry_over, convert
+from kubeshim.view.applies import may_set_atomic_list
+from kubeshim.view.edits import carry_over, complete_apply, convert
 from kubeshim.view.retry import read_then_write
 
 # The server refuses to replace these, and custom objects, without a resourceVersion. A pin must not get round that.
@@ -42,9 +43,10 @@ class WriteBack:
         self._target = target
         self._write = write
         self._send = send
+        self._client_shape = shape_of(call.asked or target)
         # Without a schema a strategic patch cannot be evaluated. An aggregated API may take it all the same.
         self._is_opaque = write.form == "strategic" and shape_of(target) is ANY
-        self._is_carried = write.form not in ("create", "apply") and not self._is_opaque
+        self._is_carried = write.form != "create" and not self._is_opaque
         # The repair for whose sake the live object is read.
         self._repair = call.lenses[0].repair
 
@@ -55,6 +57,8 @@ class WriteBack:
         need = Need.NONE
         if self._is_carried:
             need, self._repair = max((lens.need(write), lens.repair) for lens in lenses)
+        if need is Need.REQUIRED and write.form == "apply" and not may_set_atomic_list(write.body, self._client_shape):
+            need = Need.WANTED
         if need is Need.REQUIRED:
             cause = "to lose nothing, this write must be compared with the live object; let the caller get that object"
             return await self._with_live(Refusal(self._repair, cause))
@@ -86,6 +90,9 @@ class WriteBack:
         live = found.json()
         if not self._is_carried:
             return await self._send(self._converted(live))
+        if self._write.form == "apply":
+            applied = complete_apply(self._call, self._target, self._write, live)
+            return await self._send(self._with_body(self._pinned(live, applied)))
         try:
             result, as_sent = carry_over(self._call, self._target, self._write, live)
         except BadPatch:

@@ -74,6 +74,13 @@ def one(name, **fields):
             id="entries are matched by name",
         ),
         pytest.param([{"v": 1, "new": 1}], [{"v": 1}], [{"v": 2}], [{"v": 2, "new": 1}], id="or as the only pair"),
+        pytest.param(
+            [{"port": 1, "protocol": "TCP", "new": 1}, {"port": 2, "to": {}, "new": 2}],
+            [{"port": 1, "protocol": "TCP"}, {"port": 2, "to": {}}],
+            [{"port": 2}, {"port": 1}],
+            [{"port": 2, "new": 2}, {"port": 1, "new": 1}],
+            id="or though a manifest leaves out their defaults",
+        ),
     ],
 )
 def test_an_edit_is_carried_over(live, seen, edited, stored):

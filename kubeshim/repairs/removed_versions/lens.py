@@ -1,6 +1,6 @@
 """A conversion as the view uses it, with what all removed versions share: their name, and the fields that they lack."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from kubeshim.repairs.removed_versions.applies import Applier
 from kubeshim.repairs.removed_versions.conversion import REPAIR, Conversion
 from kubeshim.schema.builtin import shape_of
 from kubeshim.schema.shapes import Shape
-from kubeshim.view.patterns import find, pattern_of, touches
+from kubeshim.view.patterns import Pattern, find, pattern_of, touches
 from kubeshim.view.shapes import lacks_fields, project, walk
 
 # Pod templates and schemas are too large to search in every item of a list, so their newer fields stay in sight.
@@ -48,22 +48,29 @@ class Translation(Lens):
 
     def need(self, write: Write) -> Need:
         if write.form == "replace":
-            if not self._gap.exists:
-                return Need.NONE
-            if self._old.subresource:
-                # Roles often grant only `update` on a subresource, and a status is its writer's to state in full.
-                return Need.WANTED
-            return Need.REQUIRED
-        if any(touches(write, path, self._shape) for path in self._conversion.entangled):
-            return Need.REQUIRED
+            return self._need_of_replace()
         hidden = [(*parent, name) for parent, names in self._gap.hidden.items() for name in names]
-        touched = any(touches(write, path, self._shape) for path in (*self._conversion.differs, *hidden))
+        # A patch that sets a list drops these without naming them.
+        in_lists = [path for path in hidden if EACH in path and not self._is_converted(path)]
+        if write.form == "apply" and not in_lists:
+            return Need.NONE
+        if self._touches(write, (*in_lists, *self._conversion.entangled)):
+            return Need.REQUIRED
+        touched = self._touches(write, (*self._conversion.differs, *hidden))
         # The paths of a JSON patch cannot be converted one by one, as the parts of another patch can.
         if write.form == "json" and (touched or touches(write, ("apiVersion",))):
             return Need.REQUIRED
         if touched:
             return Need.WANTED
         return Need.NONE
+
+    def _need_of_replace(self) -> Need:
+        if not self._gap.exists:
+            return Need.NONE
+        if self._old.subresource:
+            # Roles often grant only `update` on a subresource, and a status is its writer's to state in full.
+            return Need.WANTED
+        return Need.REQUIRED
 
     def forget(self, view: Object, write: Write) -> None:
         if write.form != "replace":
@@ -98,6 +105,12 @@ class Translation(Lens):
         elif write.form in ("create", "replace") or (live is not None and write.form != "apply"):
             self._conversion.default(body, live)
         self._conversion.to_new(body, write, live)
+
+    def _touches(self, patch: Write, paths: Iterable[Pattern]) -> bool:
+        return any(touches(patch, path, self._shape) for path in paths)
+
+    def _is_converted(self, path: Pattern) -> bool:
+        return any(path[: len(parent)] == parent for parent in self._conversion.differs)
 
     def _drop_nulls_of_renamed_fields(self, patch: Object) -> None:
         """After a manifest has gone back to this version, `kubectl apply` and Helm send `defaultBackend: null`.

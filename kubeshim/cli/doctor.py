@@ -4,6 +4,7 @@ import argparse
 import asyncio
 import json
 import os
+import shutil
 import sys
 
 from msgspec import to_builtins
@@ -16,6 +17,7 @@ from kubeshim.doctor.examine import Examination
 from kubeshim.doctor.findings import Finding, as_text
 from kubeshim.doctor.upgrade import will_break
 from kubeshim.errors import UserError
+from kubeshim.launch.sources import before_serve
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -41,10 +43,9 @@ def execute(arguments: argparse.Namespace) -> int:
             raise UserError("--program and --python each name a client; give one of them")
         arguments.profile = _profile_of(arguments.program)
     settings, about_config = _settings(arguments)
-    examination = Examination(settings, os.environ, [about_config], arguments.target)
-    findings = asyncio.run(
-        examination.run(arguments.kubeconfig, arguments.context, arguments.python, arguments.package)
-    )
+    kubeconfig, environ = before_serve(arguments.kubeconfig, os.environ)
+    examination = Examination(settings, environ, [about_config], arguments.target)
+    findings = asyncio.run(examination.run(kubeconfig, arguments.context, arguments.python, arguments.package))
     is_healthy = all(finding.status != "problem" for finding in findings)
     if arguments.check and any(map(will_break, findings)):
         is_healthy = False
@@ -58,6 +59,8 @@ def execute(arguments: argparse.Namespace) -> int:
 def _profile_of(path: str) -> str:
     if program := client_of([path]):
         return program.profile.name
+    if not os.path.exists(shutil.which(path) or path):
+        raise UserError(f"cannot read {path}: No such file or directory")
     raise UserError(
         f"{path} is no Go executable or Node script with a client release that kubeshim has a profile for; "
         "name one from `kubeshim profile list` with --profile"

@@ -1,4 +1,4 @@
-"""What `run` and `serve` start from: the user's own kubeconfig and variables."""
+"""What `run`, `serve` and `doctor` start from: the user's own kubeconfig and variables."""
 
 import logging
 import os
@@ -14,7 +14,7 @@ logger = logging.getLogger(__name__)
 
 def read_kubeconfig(paths: str | None, context: str, needs_current: bool = False) -> Kubeconfig:
     """Only what the user asked for has to be there. A script may choose another context, or name its server itself."""
-    config = Kubeconfig.read(*_before_serve(paths, inherited_environment()), context)
+    config = Kubeconfig.read(*before_serve(paths, inherited_environment()), context)
     if context or needs_current or (paths and not config.entries["cluster"]):
         config.check()
     elif (config.documents or config.environ.get("KUBECONFIG")) and (problem := config.problem()):
@@ -22,10 +22,10 @@ def read_kubeconfig(paths: str | None, context: str, needs_current: bool = False
     return config
 
 
-def _before_serve(paths: str | None, environ: Mapping[str, str]) -> tuple[str, dict[str, str]]:
+def before_serve(paths: str | None, environ: Mapping[str, str]) -> tuple[str, dict[str, str]]:
     """Return the kubeconfig paths and the variables as they were before a shell took in the exports of a `serve`.
 
-    Otherwise a `serve` restarted in that shell would have itself as its cluster and as its proxy.
+    Otherwise a command started in that shell would take that `serve` for its cluster and its proxy.
     """
     restored = dict(environ)
     for file in locate(None, environ):

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+from functools import partial
 from pathlib import Path
 from typing import get_args
 
@@ -22,8 +23,8 @@ def add(parser: argparse.ArgumentParser, default_form: str) -> None:
     options.add(parser, "--sidecar", "native|plain", f"plain works before 1.29 (default: {default_form})", type=form)
     options.add_repair_options(parser)
     options.add_log_format(parser)
-    quantity = options.checked(str, "a quantity such as 200m or 256Mi", lambda text: resources.amount(text) > 0)
     for name, default in resources.DEFAULTS.items():
+        quantity = options.checked(str, f"a quantity such as {default}", partial(resources.is_quantity_of, name))
         options.add(parser, f"--{name}-request", "QUANTITY", "for the sidecar (default: the limit)", type=quantity)
         options.add(parser, f"--{name}-limit", "QUANTITY", f"for the sidecar (default: {default})", type=quantity)
     options.add_switch(parser, "--any-user", "leave the sidecar's user ID to the platform, as OpenShift requires")

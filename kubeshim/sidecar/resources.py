@@ -16,21 +16,23 @@ _FACTORS = {"m": 0.001, "": 1, "k": 1e3, "M": 1e6, "G": 1e9, "T": 1e12, "Ki": 2*
 _QUANTITY = re.compile(rf"([0-9]+\.?[0-9]*|\.[0-9]+)({'|'.join(_FACTORS)})")
 
 
-def amount(quantity: str) -> float:
-    """Read a quantity such as 200m or 256Mi, or raise a ValueError."""
+def is_quantity_of(name: str, quantity: str) -> bool:
+    """The server takes any suffix for either resource, but a pod with 256m of memory, or 1Gi of CPU, never starts."""
     match = _QUANTITY.fullmatch(quantity)
-    if not match:
-        raise ValueError(quantity)
-    return float(match[1]) * _FACTORS[match[2]]
+    if not match or not float(match[1]):
+        return False
+    if name == "cpu":
+        return match[2] in ("m", "")
+    return match[2] != "m"
 
 
 def chosen(requests: Mapping[str, str | None], limits: Mapping[str, str | None]) -> Object:
     """Return a container's `resources`, with the defaults for what the user has left out."""
     resources: Object = {"requests": {}, "limits": {}}
     for name, default in DEFAULTS.items():
-        limit = limits.get(name) or max(default, requests.get(name) or default, key=amount)
+        limit = limits.get(name) or max(default, requests.get(name) or default, key=_amount)
         request = requests.get(name) or limit
-        if amount(request) > amount(limit):
+        if _amount(request) > _amount(limit):
             raise UserError(f"--{name}-request {request} is more than --{name}-limit {limit}")
         resources["requests"][name], resources["limits"][name] = request, limit
     return resources
@@ -47,3 +49,9 @@ def _has_resources(owner: Json) -> bool:
     quantities = (dig(owner, "resources", side, name) for side in ("requests", "limits") for name in DEFAULTS)
     # Kubernetes takes a quantity of zero for none.
     return any(re.search("[1-9]", str(quantity)) for quantity in quantities)
+
+
+def _amount(quantity: str) -> float:
+    match = _QUANTITY.fullmatch(quantity)
+    assert match
+    return float(match[1]) * _FACTORS[match[2]]

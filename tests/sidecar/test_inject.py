@@ -205,6 +205,8 @@ def test_options_reach_the_sidecar_and_stay_when_it_is_injected_again(tmp_path):
     [
         (["--disable", "self-lnik"], "did you mean 'self-link'"),
         (["--memory-limit", "1GB"], "expected a quantity"),
+        (["--memory-limit", "256m"], "expected a quantity such as 256Mi"),
+        (["--cpu-request", "256Mi"], "expected a quantity such as 200m"),
         (["--cpu-request", "1", "--cpu-limit", "500m"], "is more than --cpu-limit"),
         (["--config", "own-profile.yaml"], "cannot be copied into a pod"),
     ],

@@ -47,6 +47,9 @@ def _execute() -> int:
             module = importlib.import_module(f"kubeshim.cli.{name}")
             module.configure(command)
             command.set_defaults(execute=module.execute)
+    if not sys.argv[1:]:
+        parser.print_help(sys.stderr)
+        return 2
     try:
         arguments = parser.parse_args()
         exit_status: int = arguments.execute(arguments)

@@ -70,7 +70,7 @@ def add_repair_options(parser: argparse.ArgumentParser) -> None:
     add(parser, "--config", "FILE", "kubeshim's own config file")
     add(parser, "--profile", "NAME", "the client's release, where its User-Agent does not tell: a name or a file")
     for flag, state, is_on in ("--disable", "off", True), ("--enable", "on", False):
-        names = ", ".join(name for name, repair in REPAIRS.items() if repair.on_by_default is is_on)
+        names = ", ".join(sorted(name for name, repair in REPAIRS.items() if repair.on_by_default is is_on))
         purpose = f"turn a repair {state}: {names}"
         parser.add_argument(flag, action="append", default=[], metavar="REPAIR", help=purpose)
 

@@ -46,6 +46,8 @@ def execute(arguments: argparse.Namespace) -> int:
         raise UserError("--share-dir needs --in-cluster")
     if arguments.exit_after and not in_cluster:
         raise UserError("--exit-after needs --in-cluster")
+    if arguments.restart_policy and not arguments.exit_after:
+        raise UserError("--restart-policy needs --exit-after")
     if in_cluster:
         config = pod.kubeconfig(os.environ)
     else:

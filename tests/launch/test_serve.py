@@ -44,6 +44,12 @@ def test_exports_suit_a_shell_and_a_restart_in_that_shell_changes_nothing(serve,
     assert whoami(again) == "admin"
 
 
+def test_in_a_shell_that_has_read_the_exports_the_doctor_checks_the_cluster_itself(shim, cluster):
+    report = kubeshim("doctor", "--profile", "24.2.0", env=shim.exports).stdout
+    assert f"at 127.0.0.1:{cluster.port}," in report
+    assert "batch/v1beta1 cronjobs: use batch/v1" in report
+
+
 @pytest.mark.parametrize("release", ["34.1.0", NEW])
 def test_clients_that_read_the_proxy_variables_themselves(shim, client, widget, release):
     source = script("config.load_kube_config(); patch(sys.argv[1], 'a'); print(client.ApiClient().configuration.proxy)")
@@ -110,6 +116,7 @@ def test_metrics_logs_and_a_drain(serve, cluster, direct, widget, ns):
         (["--admin-listen", "127.0.0.1:{busy}"], "cannot listen on 127.0.0.1:"),
         (["--env-file", "absent/env"], "cannot write absent/env"),
         (["--in-cluster"], "works only in a pod"),
+        (["--restart-policy", "OnFailure"], "--restart-policy needs --exit-after"),
     ],
 )
 def test_a_mistake_gets_one_line(cluster, tmp_path, flags, cause):

@@ -11,7 +11,6 @@ from kubeshim.api.status import failure
 from kubeshim.errors import IDENTITY, Refusal
 from kubeshim.kubeconfig.keyring import KeyPair
 from kubeshim.pipeline import Pipeline
-from kubeshim.proxy import delivery
 from kubeshim.proxy.budget import Budget
 from kubeshim.proxy.handshakes import Handshakes
 from kubeshim.proxy.internals.downstream import Downstream, Handler
@@ -59,6 +58,8 @@ class Kubeshim:
             apiservers = [each if each.holds(request.path) else each.root for each in apiservers]
             tls_name = flow.client_conn.sni or request.host
             apiservers.sort(key=lambda each: (-len(each.prefix), each.tls_name != tls_name))
+        # A flow that is replayed, or copied as a command, must not take its token to an http:// address.
+        request.data.scheme = apiservers[0].cluster.scheme.encode()
         return partial(self._relay, apiservers[0])
 
     async def _relay(self, apiserver: Apiserver, client: Downstream) -> None:
@@ -66,7 +67,7 @@ class Kubeshim:
         try:
             proxy = self._proxy_for(apiserver, client)
         except Refusal as refusal:
-            await delivery.send_whole(client, failure(refusal.code, str(refusal)))
+            await client.send_whole(failure(refusal.code, str(refusal)))
             return
         identity = Identity.of(apiserver, self._handshakes.proved_by(flow.client_conn))
         upstream = ApiserverClient(self.pool, identity, proxy)

@@ -6,8 +6,7 @@ from contextlib import suppress
 
 from kubeshim.api.http import Filter, Headers, Response
 from kubeshim.errors import LIMIT, Refusal
-from kubeshim.proxy import messages
-from kubeshim.proxy.internals.downstream import Downstream
+from kubeshim.proxy.internals.downstream import Downstream, Then
 from kubeshim.proxy.websocket import FrameSplitter, is_websocket
 from kubeshim.upstream.bodies import Inflater
 from kubeshim.upstream.connection import Connection
@@ -15,10 +14,6 @@ from kubeshim.upstream.pool import Answer
 
 Observe = Callable[[bytes], None]
 _Split = Callable[[bytes], Iterable[bytes]]
-
-
-async def send_whole(client: Downstream, response: Response) -> None:
-    await client.send_response(messages.whole_response(response, client.flow.request.method))
 
 
 class Stream:
@@ -36,7 +31,6 @@ class Stream:
         response, source = self._response, self._response.stream
         assert source is not None
         headers = response.headers.copy()
-        headers.popall("Transfer-Encoding", None)
         if isinstance(source, Answer) and source.compression and source.may_stay_compressed and not response.filters:
             headers["Content-Encoding"] = source.compression
             body = self._still_compressed(source.raw())
@@ -44,10 +38,7 @@ class Stream:
             body = self._filtered(source, response.filters)
         if response.filters or not isinstance(source, Answer) or not source.may_stay_compressed:
             headers.popall("Content-Length", None)
-        # HTTP/1.0 has no chunks: there the end of the connection ends the body.
-        if "Content-Length" not in headers and not self._client.flow.request.is_http10:
-            headers["Transfer-Encoding"] = "chunked"
-        await self._client.start_response(messages.response_head(response.code, headers))
+        await self._client.start_response(response.code, headers)
         # A small answer has all arrived by now, and goes to the client in one piece.
         is_all_here = isinstance(source, Answer) and source.reader.has_arrived and not source.compression
         if not is_all_here:
@@ -103,13 +94,13 @@ async def upgrade(client: Downstream, answer: Answer) -> None:
     split: _Split = _unsplit
     if is_websocket(headers):
         split = FrameSplitter().split
-    await client.start_tunnel(messages.response_head(101, headers))
+    await client.start_tunnel(101, headers)
     await _both_ways(client, answer.connection, split, asyncio.FIRST_COMPLETED)
 
 
 async def tunnel(client: Downstream, server: Connection) -> None:
     """Answer a CONNECT, and relay until both sides have ended. Each may end while the other still sends."""
-    await client.start_tunnel(messages.response_head(200, Headers()))
+    await client.start_tunnel(200, Headers())
     await _both_ways(client, server, _unsplit, asyncio.FIRST_EXCEPTION)
 
 
@@ -128,7 +119,7 @@ async def _both_ways(client: Downstream, server: Connection, split: _Split, unti
             for piece in split(data):
                 client.write(piece)
                 await client.flush()
-        await client.finish_sending()
+        await client.flush(Then.HALF_CLOSE)
 
     directions = [asyncio.create_task(to_server()), asyncio.create_task(to_client())]
     try:

@@ -50,10 +50,10 @@ class ProxyListener:
                 # Some logins, such as NTLM, belong to the connection.
                 await self._forward(client, route._replace(client_id=connection.id))
         except Refusal as refusal:
-            await delivery.send_whole(client, failure(refusal.code, str(refusal)))
+            await client.send_whole(failure(refusal.code, str(refusal)))
         except UpstreamError as error:
             if not client.has_answered:
-                await delivery.send_whole(client, failure(502, f"cannot reach {host_and_port(address)}: {error}"))
+                await client.send_whole(failure(502, f"cannot reach {host_and_port(address)}: {error}"))
 
     async def _forward(self, client: Downstream, route: Route) -> None:
         request = messages.request_of(client.flow.request)
@@ -67,7 +67,7 @@ class ProxyListener:
             elif has_body(request.method, response.code):
                 await delivery.Stream(client, replace(response, stream=answer)).send()
             else:
-                await delivery.send_whole(client, response)
+                await client.send_whole(response)
 
     def _proxy_before(self, request: http.Request, address: HostPort) -> CompanyProxy | None:
         routes = self.addon.routes

@@ -30,7 +30,6 @@ from kubeshim.upstream.routes import Apiserver
 # The apiserver itself gives a request no longer.
 _UPLOAD_SECONDS = 60
 _HANG_UP_SECONDS = 0.02
-_MARKS = {"refused": ":no_entry:", "repaired": ":wrench:", "reported": ":warning:"}
 
 
 class Relay:
@@ -67,10 +66,6 @@ class Relay:
             request = await self._with_body(request, share)
         except Refusal as error:
             refusal = error
-        if self._client.flow.response:
-            # In stock mitmproxy, another addon has answered.
-            await self._client.send_response(self._client.flow.response)
-            return
         if _is_watch_over_websocket(request):
             self._websocket = WebSocketUpstream(self._upstream)
         exchange = Exchange(self._pipeline, request, self._websocket or self._upstream)
@@ -94,17 +89,18 @@ class Relay:
         exchange.close(problem)
 
     async def _with_body(self, request: Request, share: Share) -> Request:
-        client, target = self._client, target_of(request)
-        if request.method in ("GET", "HEAD") or target is None or target.is_connection:
+        client = self._client
+        if request.is_read or not (target := target_of(request)) or target.is_connection:
             if client.has_body:
                 return replace(request, stream=client.body())
             body = b""
         else:
             body = await self._read_body(request, share)
-        if edited := await client.show_request(body):
-            request, body = messages.request_of(edited, self._prefix), edited.raw_content or b""
+        if (edited := await client.show_request(body)) is not None:
+            request, body = messages.request_of(client.flow.request, self._prefix), edited
         compression = take_compression(request.headers)
-        request = replace(request, body=body)
+        if body:
+            request = replace(request, body=body)
         try:
             return await decompressed(request, compression, MAX_REQUEST_BYTES, _too_large)
         except OverLimit:
@@ -136,11 +132,11 @@ class Relay:
 
     async def _deliver(self, exchange: Exchange, response: Response, share: Share) -> str:
         """Return why the client did not get all of the answer, if it did not."""
-        self._mark_flow(exchange)
+        self._client.mark(exchange.counts)
         if response.stream is None:
             share.hold(len(response.body) + len(exchange.request.body))
             with share.waiting_on_client():
-                await delivery.send_whole(self._client, _with_secret_in_location(response, self._upstream.apiserver))
+                await self._client.send_whole(_with_secret_in_location(response, self._upstream.apiserver))
             return ""
         share.hold(0)
         if response.code == 101 and isinstance(response.stream, Answer):
@@ -159,7 +155,7 @@ class Relay:
         try:
             return await self._send_stream(exchange, stream)
         finally:
-            self._mark_flow(exchange)
+            self._client.mark(exchange.counts)
 
     def _stream_for(self, exchange: Exchange, response: Response) -> delivery.Stream:
         observe = None
@@ -186,14 +182,6 @@ class Relay:
                 await stream.write(event)
             return "the answer was cut short: kubeshim could not go on"
         return ""
-
-    def _mark_flow(self, exchange: Exchange) -> None:
-        if not exchange.counts or not self._client.host.shows_flows:
-            return
-        outcomes = {outcome for _, outcome in exchange.counts}
-        told = (f"{repair} {outcome}" + f" x{n}" * (n > 1) for (repair, outcome), n in exchange.counts.items())
-        self._client.flow.marked = next(mark for outcome, mark in _MARKS.items() if outcome in outcomes)
-        self._client.flow.comment = f"kubeshim: {', '.join(told)}"
 
 
 def _is_watch_over_websocket(request: Request) -> bool:

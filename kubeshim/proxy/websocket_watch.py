@@ -14,7 +14,7 @@ from wsproto.events import CloseConnection, Event, Message, TextMessage
 
 from kubeshim.api.http import JSON, Headers, Request, Response
 from kubeshim.call import Upstream
-from kubeshim.proxy import delivery, messages
+from kubeshim.proxy import delivery
 from kubeshim.proxy.internals.downstream import Downstream
 from kubeshim.upstream.pool import Answer
 
@@ -76,7 +76,7 @@ class WebSocketStream(delivery.Stream):
 
     async def send(self) -> None:
         assert self._response.stream
-        await self._client.start_tunnel(messages.response_head(101, self._frames.answer.reader.headers))
+        await self._client.start_tunnel(101, self._frames.answer.reader.headers)
         helpers = [asyncio.create_task(self._relay_to_server()), asyncio.create_task(self._relay_control_frames())]
         try:
             async for lines in self._filtered(self._response.stream, self._response.filters):

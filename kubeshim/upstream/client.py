@@ -88,7 +88,7 @@ class ApiserverClient:
         where = f"the apiserver at {self.apiserver.authority}"
         if self._proxy:
             where += f" (through {self._proxy!r})"
-        if was_sent and request.method in ("GET", "HEAD"):
+        if was_sent and request.is_read:
             return Refusal(UNREACHABLE, f"{where} broke off: {cause}", 502)
         if was_sent:
             return Refusal(UNREACHABLE, f"{where} broke off, and may have carried the request out: {cause}", 502)

@@ -65,7 +65,8 @@ class _ServerSocket(Socket):
 
 
 class Connection:
-    def __init__(self, socket: _ServerSocket) -> None:
+    def __init__(self, route: Route, socket: _ServerSocket) -> None:
+        self.route = route
         self._socket = socket
         self.stream: ByteStream = socket
         # What the server sent right behind the head that turned this connection into a tunnel.
@@ -104,7 +105,7 @@ async def connect(route: Route, as_tunnel: bool = False) -> Connection:
     """With `as_tunnel`, the connection leads to the server itself even where it is not for TLS."""
     try:
         async with asyncio.timeout(CONNECT_SECONDS):
-            connection = Connection(await _open_socket(route))
+            connection = Connection(route, await _open_socket(route))
             try:
                 await _prepare(connection, route, as_tunnel)
             except BaseException:

@@ -1,22 +1,46 @@
-"""HTTP/1 as a client speaks it. llhttp does the parsing. Headers are read as Latin-1, which keeps every byte."""
+"""HTTP/1 on the wire. llhttp does the parsing. Headers are read as Latin-1, which keeps every byte."""
 
 from collections.abc import Iterable
+from http import HTTPStatus
 
 import httptools
 
 from kubeshim.api.http import Headers
 from kubeshim.upstream.tls import ByteStream
 
+LAST_CHUNK = b"0\r\n\r\n"
+# Scripts compare these with what the apiserver sends, which are the names that Python had before 3.13.
+REASONS = {status.value: status.phrase for status in HTTPStatus} | {
+    413: "Request Entity Too Large",
+    414: "Request URI Too Long",
+    416: "Requested Range Not Satisfiable",
+    422: "Unprocessable Entity",
+}
+
 _MOST_HEAD_BYTES = 1 << 20
 
 
 def request_head(method: str, target: str, headers: Iterable[tuple[str, str]]) -> bytes:
-    lines = [f"{method} {target} HTTP/1.1", *map(": ".join, headers)]
-    # Connections are shared, so a line break from a caller or from the cluster must never start another request.
+    if " " in target:
+        raise ValueError("the request has a space in its path")
+    return _head(f"{method} {target} HTTP/1.1", headers)
+
+
+def response_head(code: int, headers: Headers) -> bytes:
+    return _head(f"HTTP/1.1 {code} {REASONS.get(code, '')}", headers.items())
+
+
+def _head(first_line: str, headers: Iterable[tuple[str, str]]) -> bytes:
+    lines = [first_line, *map(": ".join, headers)]
+    # Connections are shared, so a line break from a caller or from the cluster must never start another message.
     text = "".join(lines)
-    if "\r" in text or "\n" in text or " " in target:
-        raise ValueError("the request has a line break in its head, or a space in its path")
+    if "\r" in text or "\n" in text:
+        raise ValueError("the message has a line break in its head")
     return "\r\n".join([*lines, "\r\n"]).encode("latin-1")
+
+
+def chunk(data: bytes) -> tuple[bytes, bytes, bytes]:
+    return b"%x\r\n" % len(data), data, b"\r\n"
 
 
 def has_body(method: str, code: int) -> bool:
@@ -56,6 +80,7 @@ class ResponseReader:
             self._feed(await self._next_head())
             self.code = self._parser.get_status_code()
         self.headers = Headers(self._message.headers)
+        self._message.headers.clear()
         self._keeps_alive = self._parser.get_http_version() == "1.1" and not asks_to_close(self.headers)
         if not has_body(method, self.code):
             self._message.is_complete = True

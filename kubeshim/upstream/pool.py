@@ -4,12 +4,11 @@ import asyncio
 import time
 from collections.abc import AsyncIterable, AsyncIterator, Callable
 from contextlib import suppress
-from functools import partial
 
 from kubeshim.api.http import Request
 from kubeshim.upstream.bodies import inflated, take_compression, wire_form
 from kubeshim.upstream.connection import Connection, Route, UpstreamError, connect
-from kubeshim.upstream.http1 import ResponseReader, has_body, request_head
+from kubeshim.upstream.http1 import LAST_CHUNK, ResponseReader, chunk, has_body, request_head
 from kubeshim.upstream.sockets import host_and_port
 
 # Load balancers commonly drop a connection that has been idle for a minute.
@@ -78,8 +77,8 @@ class Answer:
 
 class Pool:
     def __init__(self) -> None:
-        self._idle: dict[Route, list[Connection]] = {}
-        self._idle_count = 0
+        # The one that has been idle longest comes first.
+        self._idle: list[Connection] = []
         self._is_closed = False
         self._sweeper: asyncio.TimerHandle | None = None
 
@@ -98,9 +97,9 @@ class Pool:
         connection is never used again. `prepare` sees the connection, and returns the request to send on it or raises.
         """
         is_private = is_private or "Upgrade" in request.headers
-        keep = None if is_private else partial(self._keep, route)
+        keep = None if is_private else self._keep
         # An idle connection can die just as it is used again. A client would then repeat its read, and so does this.
-        is_repeatable = request.method in ("GET", "HEAD") and not is_private and request.stream is None
+        is_repeatable = request.is_read and not is_private and request.stream is None
         idle = self._take(route)
         while True:
             answer = Answer(idle or await connect(route), keep)
@@ -121,48 +120,34 @@ class Pool:
     def close(self) -> None:
         """Close the idle connections, and from now on every other as soon as its answer has ended."""
         self._is_closed = True
-        self._close_idle(for_seconds=0)
-
-    def _close_idle(self, for_seconds: float) -> None:
-        """Close the connections that have been idle for at least this long."""
-        cutoff = time.monotonic() - for_seconds
-        for route, connections in list(self._idle.items()):
-            while connections and connections[0].idle_since <= cutoff:
-                connections.pop(0).close()
-                self._idle_count -= 1
-            if not connections:
-                del self._idle[route]
+        while self._idle:
+            self._idle.pop().close()
 
     def _take(self, route: Route) -> Connection | None:
-        connections = self._idle.get(route)
-        while connections:
-            connection = connections.pop()
-            self._idle_count -= 1
-            if connection.is_quiet:
+        for connection in reversed(self._idle):
+            if connection.route == route and connection.is_quiet:
+                self._idle.remove(connection)
                 connection.set_idle(False)
                 return connection
-            connection.close()
         return None
 
-    def _keep(self, route: Route, connection: Connection) -> None:
-        if self._idle_count >= _MOST_IDLE:
-            self._close_idle(for_seconds=1)
-        if self._is_closed or self._idle_count >= _MOST_IDLE or not connection.is_quiet:
+    def _keep(self, connection: Connection) -> None:
+        if self._is_closed or not connection.is_quiet:
             connection.close()
             return
         connection.set_idle(True)
-        self._idle.setdefault(route, []).append(connection)
-        self._idle_count += 1
-        self._sweep_later()
-
-    def _sweep_later(self) -> None:
-        if self._idle and not self._sweeper:
-            self._sweeper = asyncio.get_running_loop().call_later(_SWEEP_SECONDS, self._sweep)
+        self._idle.append(connection)
+        if len(self._idle) > _MOST_IDLE:
+            self._idle.pop(0).close()
+        if not self._sweeper:
+            self._sweep()
 
     def _sweep(self) -> None:
+        while self._idle and time.monotonic() - self._idle[0].idle_since >= _IDLE_SECONDS:
+            self._idle.pop(0).close()
         self._sweeper = None
-        self._close_idle(_IDLE_SECONDS)
-        self._sweep_later()
+        if self._idle:
+            self._sweeper = asyncio.get_running_loop().call_later(_SWEEP_SECONDS, self._sweep)
 
 
 def _encode(route: Route, host: str, location: str, request: Request) -> tuple[bytes, AsyncIterable[bytes] | None]:
@@ -186,5 +171,5 @@ def _encode(route: Route, host: str, location: str, request: Request) -> tuple[b
 
 async def _in_chunks(body: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
     async for data in body:
-        yield b"%x\r\n%s\r\n" % (len(data), data)
-    yield b"0\r\n\r\n"
+        yield b"".join(chunk(data))
+    yield LAST_CHUNK

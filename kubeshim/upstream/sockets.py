@@ -27,15 +27,16 @@ class Socket(asyncio.BufferedProtocol):
 
     def __init__(self) -> None:
         self._buffer = _read_buffer(threading.get_ident())
-        self._has_room = asyncio.Event()
-        self._has_room.set()
+        # There only while the peer is behind, since an event costs every open watch a kilobyte.
+        self._has_room: asyncio.Event | None = None
 
     def received(self, data: bytes) -> None:
         raise NotImplementedError
 
     async def drain(self) -> None:
         """Wait until the peer has taken most of what was written."""
-        await self._has_room.wait()
+        if self._has_room:
+            await self._has_room.wait()
         if self.transport.is_closing():
             raise ConnectionResetError("the connection is closed")
 
@@ -53,13 +54,15 @@ class Socket(asyncio.BufferedProtocol):
 
     def connection_lost(self, error: Exception | None) -> None:
         Socket.open_count -= 1
-        self._has_room.set()
+        self.resume_writing()
 
     def pause_writing(self) -> None:
-        self._has_room.clear()
+        self._has_room = asyncio.Event()
 
     def resume_writing(self) -> None:
-        self._has_room.set()
+        if self._has_room:
+            self._has_room.set()
+            self._has_room = None
 
 
 class Inbox:
@@ -69,41 +72,45 @@ class Inbox:
         self._transport = transport
         self._pieces: list[bytes] = []
         self._size = 0
-        self._has_news = asyncio.Event()
+        self._news: asyncio.Future[None] | None = None
         self._error: Exception | None = None
         self.has_ended = False
 
     @property
     def is_quiet(self) -> bool:
-        return not self._has_news.is_set()
+        return not self._pieces and not self.has_ended
 
     def put(self, data: bytes) -> None:
         self._pieces.append(data)
         self._size += len(data)
-        self._has_news.set()
+        self._wake_reader()
         if self._size > _MOST_UNREAD and self._transport:
             self._transport.pause_reading()
 
     def end(self, error: Exception | None = None) -> None:
         if not self.has_ended:
             self.has_ended, self._error = True, error
-            self._has_news.set()
+            self._wake_reader()
 
     def take(self) -> bytes:
         data = b"".join(self._pieces)
         if self._size > _MOST_UNREAD and self._transport:
             self._transport.resume_reading()
         self._pieces, self._size = [], 0
-        if not self.has_ended:
-            self._has_news.clear()
         return data
 
     async def read(self) -> bytes:
         """Wait for some bytes. At the end there are none."""
-        await self._has_news.wait()
+        if self.is_quiet:
+            self._news = asyncio.get_running_loop().create_future()
+            await self._news
         if self._error and not self._pieces:
             raise self._error
         return self.take()
+
+    def _wake_reader(self) -> None:
+        if self._news and not self._news.done():
+            self._news.set_result(None)
 
 
 def host_and_port(address: HostPort) -> str:

@@ -5,7 +5,7 @@ import ssl
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, Protocol
 
@@ -73,10 +73,12 @@ class TlsStream:
         return b"".join(pieces)
 
     def _decrypt_into(self, pieces: list[bytes]) -> None:
-        with suppress(ssl.SSLWantReadError):
-            while self._incoming.pending and not self._has_ended:
+        while self._incoming.pending and not self._has_ended:
+            try:
                 pieces.append(self._session.read(_RECORD_BYTES))
-                self._has_ended = not pieces[-1]
+            except ssl.SSLWantReadError:
+                return
+            self._has_ended = not pieces[-1]
 
     def _flush(self) -> None:
         if self._outgoing.pending:

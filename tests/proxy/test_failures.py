@@ -11,7 +11,7 @@ import pytest
 from msgspec.structs import replace
 
 from kubeshim.lab.waiting import free_port, wait_for
-from kubeshim.proxy import messages
+from kubeshim.proxy.internals import downstream
 from kubeshim.upstream import pool
 from tests.proxy.rig import THINGS, Stub, buffered, filtered, forwarded, looked_up
 from tests.support.servers import listening
@@ -151,7 +151,7 @@ def test_a_write_whose_edit_fails_halfway_does_not_go_out(wire, stub, repair_wit
     repair_with(edited)
     monkeypatch.setattr(pool, "request_head", lambda *_: 1 / 0)
     assert_status(wire.request("PUT", f"{THINGS}/a", {}), 500, "ZeroDivisionError")
-    monkeypatch.setattr(messages, "whole_response", lambda *_: 1 / 0)
+    monkeypatch.setattr(downstream, "response_head", lambda *_: 1 / 0)
     with pytest.raises(OSError):
         wire.request("PUT", f"{THINGS}/a", {})
     assert stub.seen == []
@@ -185,6 +185,7 @@ def test_a_request_that_cannot_be_decompressed_is_the_servers_to_judge(wire, stu
 
 @BOTH_PATHS
 @pytest.mark.parametrize("form", ["length", "chunks", "gzip"])
+@pytest.mark.large
 def test_one_object_over_the_limit_is_refused(wire, stub, repair_with, repairs, form):
     repair_with(repairs)
     stub.reply = {

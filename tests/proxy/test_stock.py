@@ -36,6 +36,8 @@ def request(flow):
     flow.request.text = '{"edited": true}'
     if flow.request.method == "DELETE":
         flow.response = http.Response.make(418)
+    if flow.request.method == "POST":
+        flow.kill()
 
 def responseheaders(flow):
     flow.response.headers["X-Seen"] = "yes"
@@ -113,6 +115,7 @@ def test_a_repaired_flow_is_marked_and_commented(dump, direct, ns, home, mode):
     repaired, plain = saved_flow(dump, home, "PATCH", path), saved_flow(dump, home, "POST", at(ns, "configmaps"))
     assert (repaired.marked, repaired.comment) == (":wrench:", "kubeshim: patch-type repaired")
     assert (plain.marked, plain.comment, plain.response.json()["metadata"]["name"]) == ("", "", "a")
+    assert {repaired.request.scheme, plain.request.scheme} == {"https"}
 
 
 @pytest.mark.parametrize("mode", ["reverse", "regular"])
@@ -217,7 +220,7 @@ def test_upstream_mode_carries_first_attempts_and_look_ups(cluster, direct, ns, 
     assert {seen.headers["Proxy-Authorization"] for seen in company.seen} == {"Basic bWU6cGFzcw=="}
 
 
-def test_other_addons_can_edit_or_answer_an_apiservers_flow(home, stub, tmp_path):
+def test_other_addons_can_edit_answer_or_kill_an_apiservers_flow(home, stub, tmp_path):
     (tmp_path / "other.py").write_text(OTHER_ADDON)
     port = free_port()
     flags = ["-s", tmp_path / "other.py", "-k", f"--mode=reverse:https://127.0.0.1:{stub.port}@{port}"]
@@ -225,4 +228,6 @@ def test_other_addons_can_edit_or_answer_an_apiservers_flow(home, stub, tmp_path
         api = Api(f"https://127.0.0.1:{port}", home / "mitmproxy-ca-cert.pem")
         assert api.request("DELETE", f"{THINGS}/a").code == 418
         assert api.request("PUT", f"{THINGS}/a", {}).headers["X-Seen"] == "yes"
+        with pytest.raises(ConnectionError):
+            api.request("POST", THINGS, {})
     assert [(seen.method, seen.body) for seen in stub.seen] == [("PUT", b'{"edited": true}')]

@@ -99,6 +99,7 @@ def test_a_real_repair_sends_only_whole_events(wire, stub):
 
 
 @pytest.mark.parametrize("repairs", [forwarded, filtered()], ids=["relayed", "filtered"])
+@pytest.mark.large
 def test_a_stalled_reader_holds_the_server_back(wire, stub, repair_with, repairs):
     repair_with(repairs)
     line, total, sent = b"X" * 65535 + b"\n", 1000, []
@@ -108,6 +109,7 @@ def test_a_stalled_reader_holds_the_server_back(wire, stub, repair_with, repairs
         assert sum(map(len, iter(lambda: watch.read(1 << 20), b""))) == total * len(line)
 
 
+@pytest.mark.large
 def test_a_compressed_list_is_inflated_only_as_fast_as_it_is_read_and_others_get_their_turn(wire, stub, repair_with):
     pieces, size = [], 100 << 20
     repair_with(filtered(lambda lines: pieces.append(len(lines)) or lines))
@@ -120,6 +122,7 @@ def test_a_compressed_list_is_inflated_only_as_fast_as_it_is_read_and_others_get
     assert max(pieces) <= 512 << 10
 
 
+@pytest.mark.large
 def test_a_body_that_no_repair_reads_streams_past_the_limit(wire, stub):
     body = os.urandom(17 << 20)
     assert wire.request("POST", "/api/v1/namespaces/a/services/b/proxy/upload", body).code == 200

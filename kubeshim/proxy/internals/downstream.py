@@ -2,69 +2,79 @@
 
 import asyncio
 import logging
-import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Any, Protocol
 
-from mitmproxy.flow import Error
-from mitmproxy.http import HTTPFlow, Request, Response
-from mitmproxy.proxy import commands, events
-from mitmproxy.proxy.layers import http
+from mitmproxy.http import HTTPFlow
+from mitmproxy.proxy import events
 
+from kubeshim.api.http import Headers, Response
+from kubeshim.upstream.bodies import wire_form
 from kubeshim.upstream.company_proxy import CompanyProxy
+from kubeshim.upstream.http1 import LAST_CHUNK, asks_to_close, chunk, has_body, response_head
 from kubeshim.upstream.sockets import Inbox
 
 logger = logging.getLogger(__name__)
-
-_MOST_SHOWN_BYTES = 1 << 20
 
 Handler = Callable[["Downstream"], Awaitable[None]]
 HandlerFor = Callable[[HTTPFlow], Handler | None]
 
 
+class Then(Enum):
+    """What becomes of the connection once some output has been sent."""
+
+    GO_ON = auto()
+    NEXT_REQUEST = auto()
+    CLOSE_AFTER_REQUEST = auto()
+    TUNNEL = auto()
+    HALF_CLOSE = auto()
+    CLOSE = auto()
+
+
+@dataclass
+class Output(events.MessageInjected[bytes]):
+    """Bytes for the client. mitmproxy routes an injected message through any tunnel and TLS to its flow."""
+
+    then: Then
+
+
 class Host(Protocol):
     """What runs the layers of one client connection."""
 
-    # Whether there are other addons, and a user interface, to show flows to.
-    shows_flows: bool
     # The proxy that mitmproxy's upstream mode names.
     upstream_proxy: CompanyProxy | None
+    downstream_type: type["Downstream"]
 
     @property
-    def client_transport(self) -> asyncio.Transport | None: ...
+    def transport(self) -> asyncio.Transport | None: ...
 
     def start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         """Run the work of one request, and cancel it if the connection is lost."""
 
-    async def inject(self, event: events.Event) -> None: ...
+    async def inject(self, output: Output) -> None: ...
 
     async def drain(self) -> None: ...
-
-    async def run_hook(self, hook: commands.StartHook, flow: HTTPFlow) -> None: ...
 
 
 # Each host puts itself here, under its client's id, for as long as the connection lasts.
 HOSTS: dict[str, Host] = {}
 
 
-class Output(events.MessageInjected[list[commands.Command]]):
-    """Commands from a handler. mitmproxy routes an injected message through any tunnel and TLS to its flow."""
-
-
 class Downstream:
-    """The client's side of one request. Writes are collected, and go out together at the next flush."""
+    """Writes are collected, and go out together at the next flush, in as few TLS records as they can."""
 
-    def __init__(self, flow: HTTPFlow, stream_id: int, host: Host, handler: Handler, has_body: bool) -> None:
+    def __init__(self, flow: HTTPFlow, host: Host, handler: Handler, has_body: bool) -> None:
         self.flow = flow
         self.host = host
         self.has_body = has_body
         self.has_answered = False
-        self.inbox = Inbox(host.client_transport)
+        self.inbox = Inbox(host.transport)
         self.before_last_byte: Callable[[], None] | None = None
-        self._stream_id = stream_id
-        self._unsent: list[commands.Command] = []
-        self._shown = bytearray() if host.shows_flows else None
-        self._is_complete = self._was_request_shown = False
+        self._unsent: list[bytes] = []
+        self._is_chunked = self._is_complete = False
+        self._after_answer = Then.NEXT_REQUEST
         self._task = host.start(self._run(handler))
 
     def cancel(self) -> None:
@@ -74,64 +84,66 @@ class Downstream:
         while data := await self.inbox.read():
             yield data
 
-    async def show_request(self, body: bytes) -> Request | None:
-        """Where there are other addons, return the request as they left it."""
-        if not self.host.shows_flows:
-            return None
-        self._was_request_shown = True
-        self.flow.request.data.content, self.flow.request.timestamp_end = body, time.time()
-        await self._show(http.HttpRequestHook)
-        return self.flow.request
+    async def show_request(self, body: bytes) -> bytes | None:
+        """Other addons, where there are any, may now change the flow's request. Return the body that they leave."""
+        return None
 
-    async def send_response(self, response: Response) -> None:
-        await self._show_head(response)
-        await self._show(http.HttpResponseHook)
-        assert self.flow.response
-        self._send_head(self.flow.response)
-        self.write(self.flow.response.raw_content or b"")
-        if not self.host.shows_flows:
-            # mitmproxy's layers refer to each other, so a flow lasts until the next collection.
-            self.flow.response.data.content = None
-        await self._end()
+    def mark(self, counts: Mapping[tuple[str, str], int]) -> None:
+        """Tell mitmproxy's user interface, where there is one, what the repairs did."""
 
-    async def start_response(self, head: Response) -> None:
-        await self._show_head(head)
-        self._send_head(head)
+    async def send_whole(self, response: Response) -> None:
+        headers, body = wire_form(response)
+        if has_body(self.flow.request.method, response.code):
+            headers.popall("Transfer-Encoding", None)
+            headers["Content-Length"] = str(len(body))
+        else:
+            body = b""
+        await self._send_message(response.code, headers, body)
 
-    async def end_response(self) -> None:
-        assert self.flow.response
-        if self._shown is not None and len(self._shown) <= _MOST_SHOWN_BYTES:
-            self.flow.response.data.content = bytes(self._shown)
-        self.flow.response.timestamp_end = time.time()
-        await self._show(http.HttpResponseHook)
-        await self._end()
+    async def start_response(self, code: int, headers: Headers) -> None:
+        headers.popall("Transfer-Encoding", None)
+        # HTTP/1.0 has no chunks: there the end of the connection ends the body.
+        if "Content-Length" not in headers and not self.flow.request.is_http10:
+            self._is_chunked, headers["Transfer-Encoding"] = True, "chunked"
+        self._write_head(code, headers)
 
-    async def start_tunnel(self, head: Response) -> None:
+    async def start_tunnel(self, code: int, headers: Headers) -> None:
         """From here on `body` and `write` carry the connection's own bytes."""
-        await self._show_head(head)
-        await self._show(http.HttpResponseHook)
-        self.inbox, self._shown, self.flow.live = Inbox(self.host.client_transport), None, False
-        self._send(http.ResponseHeaders(self._stream_id, head))
-        self._send(http.ResponseEndOfMessage(self._stream_id))
-        await self.flush()
+        self.inbox = Inbox(self.host.transport)
+        self._unsent.append(response_head(code, headers))
+        await self.flush(Then.TUNNEL)
 
     def write(self, data: bytes) -> None:
         # An empty chunk would end the body.
-        if data:
-            self._send(http.ResponseData(self._stream_id, data))
-        if self._shown is not None and len(self._shown) <= _MOST_SHOWN_BYTES:
-            self._shown += data[: _MOST_SHOWN_BYTES + 1]
+        if data and self._is_chunked:
+            self._unsent += chunk(data)
+        else:
+            self._unsent.append(data)
 
-    async def flush(self) -> None:
-        await self._inject()
+    async def flush(self, then: Then = Then.GO_ON) -> None:
+        await self._inject(then)
         try:
             await self.host.drain()
         except OSError:
             raise asyncio.CancelledError from None
 
-    async def finish_sending(self) -> None:
-        self._unsent.append(commands.CloseTcpConnection(self.flow.client_conn, half_close=True))
-        await self._inject()
+    async def end_response(self) -> None:
+        if self._is_chunked:
+            self._unsent.append(LAST_CHUNK)
+        if self.before_last_byte:
+            self.before_last_byte()
+        self._is_complete = True
+        await self._inject(self._after_answer)
+        # What the client has yet to send is read and dropped, so that it gets to see the answer.
+        self.inbox.take()
+        try:
+            await self.host.drain()
+        except OSError:
+            pass
+        except asyncio.CancelledError:
+            if self.host.transport:
+                self.host.transport.abort()
+            raise
 
     async def _run(self, handler: Handler) -> None:
         try:
@@ -144,57 +156,26 @@ class Downstream:
 
     async def _abort(self) -> None:
         """Close the connection, so that an answer which was cut short never looks complete."""
-        self._unsent += [http.DropStream(self._stream_id), commands.CloseConnection(self.flow.client_conn)]
-        await self._inject()
+        await self._inject(Then.CLOSE)
         self.inbox.take()
-        if self.flow.live:
-            self.flow.live, self.flow.error = False, self.flow.error or Error("The answer was cut short.")
-            await self.host.run_hook(http.HttpErrorHook(self.flow), self.flow)
 
-    async def _show_head(self, response: Response) -> None:
-        if not self._was_request_shown:
-            await self._show(http.HttpRequestHook)
-        self.flow.response = response
-        response.timestamp_end = response.timestamp_start
-        await self._show(http.HttpResponseHeadersHook)
+    async def _send_message(self, code: int, headers: Headers, body: bytes) -> None:
+        self._write_head(code, headers)
+        self._unsent.append(body)
+        await self.end_response()
 
-    async def _show(self, hook: Callable[[HTTPFlow], commands.StartHook]) -> None:
-        if self.host.shows_flows:
-            await self.host.run_hook(hook(self.flow), self.flow)
-            if self.flow.error:
-                # The user, or another addon, has killed the flow.
-                raise asyncio.CancelledError
-
-    def _send_head(self, head: Response) -> None:
+    def _write_head(self, code: int, headers: Headers) -> None:
         if not self.inbox.has_ended or self.flow.request.is_http10:
-            head.headers["Connection"] = "close"
+            headers["Connection"] = "close"
+        if asks_to_close(headers):
+            self._after_answer = Then.CLOSE_AFTER_REQUEST
         self.has_answered = True
-        self._send(http.ResponseHeaders(self._stream_id, head))
+        self._unsent.append(response_head(code, headers))
 
-    async def _end(self) -> None:
-        """What the client has yet to send is read and dropped, so that it gets to see the answer."""
-        self._is_complete, self.flow.live = True, False
-        self._unsent.append(http.DropStream(self._stream_id))
-        self._send(http.ResponseEndOfMessage(self._stream_id))
-        if self.before_last_byte:
-            self.before_last_byte()
-        await self._inject()
-        self.inbox.take()
-        try:
-            await self.host.drain()
-        except OSError:
-            pass
-        except asyncio.CancelledError:
-            if transport := self.host.client_transport:
-                transport.abort()
-            raise
-
-    def _send(self, event: http.HttpEvent) -> None:
-        self._unsent.append(http.SendHttp(event, self.flow.client_conn))
-
-    async def _inject(self) -> None:
-        unsent, self._unsent = self._unsent, []
-        await self.host.inject(Output(self.flow, unsent))
+    async def _inject(self, then: Then) -> None:
+        data = b"".join(self._unsent)
+        self._unsent.clear()
+        await self.host.inject(Output(self.flow, data, then))
 
 
 def log_bug(error: Exception) -> None:

@@ -9,17 +9,25 @@ from typing import Any
 import h11
 from h11._readers import ChunkedReader
 from h11._receivebuffer import ReceiveBuffer
+from mitmproxy.http import Response
 from mitmproxy.proxy import commands, events, layers
 from mitmproxy.proxy.context import Context
 from mitmproxy.proxy.layer import CommandGenerator, Layer
 from mitmproxy.proxy.layer import NextLayer as NextLayer
 from mitmproxy.proxy.layers import http
 
-from kubeshim.proxy.internals.downstream import HOSTS, Downstream, HandlerFor, Output
+from kubeshim.proxy.internals.downstream import HOSTS, Downstream, HandlerFor, Output, Then
 
 # The apiserver allows 1 MiB of headers. mitmproxy would collect them for ever.
 _MOST_UNPARSED_BYTES = (1 << 20) + 4096
 _MOST_HEADERS = 4096
+
+# mitmproxy's parser tells what follows an answer from the answer's head. It is shown one of these, and sends none.
+_ENDINGS = {
+    Then.NEXT_REQUEST: Response.make(204),
+    Then.CLOSE_AFTER_REQUEST: Response.make(204, headers={"Connection": "close"}),
+    Then.TUNNEL: Response.make(101),
+}
 
 
 class _Stream(http.HttpStream):
@@ -33,7 +41,7 @@ class _Stream(http.HttpStream):
         self._has_body = not event.end_stream
         host = HOSTS.get(self.context.client.id)
         steps = super().state_wait_for_request_headers(event)
-        if host and not host.shows_flows:
+        if host and host.downstream_type is Downstream:
             # Nobody listens to this hook there, and pausing for it slows a small request.
             steps = (command for command in steps if not isinstance(command, http.HttpRequestHeadersHook))
         yield from steps
@@ -52,20 +60,19 @@ class _Stream(http.HttpStream):
         host = HOSTS.get(self.context.client.id)
         if self.flow.response or not host or not (handler := self._handler_for(self.flow)):
             return False
-        self._downstream = Downstream(self.flow, self.stream_id, host, handler, self._has_body)
+        self._downstream = host.downstream_type(self.flow, host, handler, self._has_body)
         self._handle_event = self._pass_to_handler
         return True
 
     def _pass_to_handler(self, event: events.Event) -> CommandGenerator[None]:
         assert self._downstream
-        if isinstance(event, Output):
-            yield from event.message
-        elif isinstance(event, http.RequestData):
+        if isinstance(event, http.RequestData):
             self._downstream.inbox.put(event.data)
         elif isinstance(event, http.RequestEndOfMessage):
             self._downstream.inbox.end()
         elif isinstance(event, http.RequestProtocolError):
             self._downstream.cancel()
+        yield from ()
 
 
 class ApiLayer(http.HttpLayer):
@@ -82,27 +89,34 @@ class ApiLayer(http.HttpLayer):
         yield from self.event_to_child(stream, events.Start())
 
     def _handle_event(self, event: events.Event) -> CommandGenerator[None]:
-        if isinstance(event, Output):
-            if stream := self.streams.get(self.parser.stream_id):
-                yield from self._joined(self.event_to_child(stream, event))
+        if not isinstance(event, Output):
+            yield from super()._handle_event(event)
+            if len(self.parser.buf) > _MOST_UNPARSED_BYTES:
+                yield commands.CloseConnection(self.context.client)
             return
-        yield from super()._handle_event(event)
-        if len(self.parser.buf) > _MOST_UNPARSED_BYTES:
-            yield commands.CloseConnection(self.context.client)
+        stream = self.streams.get(self.parser.stream_id)
+        if stream and stream.flow is event.flow:
+            yield from self._send(event)
+        elif stream and stream.child_layer:
+            # This is a CONNECT, and the output is for a request inside its tunnel.
+            yield from self.event_to_child(stream, event)
 
-    def _joined(self, output: CommandGenerator[None]) -> CommandGenerator[None]:
-        """What one flush has for the client goes in one piece, and so in as few TLS records as it can."""
-        unsent: list[bytes] = []
-        for command in output:
-            if isinstance(command, commands.SendData) and command.connection is self.context.client:
-                unsent.append(command.data)
-                continue
-            if unsent:
-                yield commands.SendData(self.context.client, b"".join(unsent))
-                unsent.clear()
-            yield command
-        if unsent:
-            yield commands.SendData(self.context.client, b"".join(unsent))
+    def _send(self, output: Output) -> CommandGenerator[None]:
+        client, stream_id = self.context.client, self.parser.stream_id
+        if output.message:
+            yield commands.SendData(client, output.message)
+        if output.then is Then.GO_ON:
+            return
+        if output.then is Then.HALF_CLOSE:
+            yield commands.CloseTcpConnection(client, half_close=True)
+            return
+        if output.then is not Then.TUNNEL:
+            del self.streams[stream_id]
+        if output.then is Then.CLOSE:
+            yield commands.CloseConnection(client)
+        else:
+            self.parser.response = _ENDINGS[output.then]
+            yield from self.event_to_child(self.parser, http.ResponseEndOfMessage(stream_id))
 
 
 class _Parser(http.Http1Server):

@@ -6,7 +6,6 @@ Unlike mitmproxy's own handler it starts no task for a hook, which would cost mo
 import asyncio
 import logging
 import time
-from collections import deque
 from collections.abc import Coroutine, Sequence
 from contextlib import suppress
 from functools import cache
@@ -14,7 +13,7 @@ from types import SimpleNamespace
 from typing import Any, Protocol, cast
 
 from mitmproxy.connection import Client, ConnectionState
-from mitmproxy.http import HTTPFlow, MessageData
+from mitmproxy.http import MessageData
 from mitmproxy.options import Options
 from mitmproxy.proxy import commands, events
 from mitmproxy.proxy.context import Context
@@ -22,7 +21,7 @@ from mitmproxy.proxy.layer import Layer
 from mitmproxy.proxy.layers import modes
 from mitmproxy.proxy.server_hooks import ClientDisconnectedHook
 
-from kubeshim.proxy.internals.downstream import HOSTS, HandlerFor, log_bug
+from kubeshim.proxy.internals.downstream import HOSTS, Downstream, HandlerFor, log_bug
 from kubeshim.proxy.internals.layers import ApiLayer
 from kubeshim.upstream.company_proxy import CompanyProxy
 from kubeshim.upstream.sockets import Socket
@@ -48,7 +47,7 @@ class Registry(Protocol):
 class Session(Socket):
     """With `as_proxy` it speaks as an HTTP proxy. Without, it stands for the address that the client dialled."""
 
-    shows_flows = False
+    downstream_type = Downstream
     upstream_proxy: CompanyProxy | None = None
 
     def __init__(self, addons: Sequence[object], registry: Registry, as_proxy: HandlerFor | None) -> None:
@@ -56,16 +55,12 @@ class Session(Socket):
         self._addons = addons
         self._registry = registry
         self._as_proxy = as_proxy
-        self._events: deque[events.Event] = deque()
+        self._events: list[events.Event] = []
         self._has_ended = False
         self.tasks: set[asyncio.Task[None]] = set()
         self.is_open = True
         # How much the client has sent towards a request that has not begun.
         self.unanswered_bytes = 0
-
-    @property
-    def client_transport(self) -> asyncio.Transport:
-        return self.transport
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
@@ -116,9 +111,6 @@ class Session(Socket):
         if self.is_open:
             self._feed(event)
 
-    async def run_hook(self, hook: commands.StartHook, flow: HTTPFlow) -> None:
-        self._call_addons(hook)
-
     def _finished(self, task: asyncio.Task[None]) -> None:
         self.tasks.remove(task)
         self.unanswered_bytes = 0
@@ -133,7 +125,7 @@ class Session(Socket):
         self._events.append(event)
         try:
             while self._events:
-                for command in self._layer.handle_event(self._events.popleft()):
+                for command in self._layer.handle_event(self._events.pop(0)):
                     self._obey(command)
         except Exception as error:
             log_bug(error)

@@ -8,17 +8,16 @@ from typing import Any
 from cryptography import x509
 from mitmproxy import ctx
 from mitmproxy.connection import Client
-from mitmproxy.hooks import UpdateHook
-from mitmproxy.http import HTTPFlow
-from mitmproxy.proxy import commands, events
+from mitmproxy.proxy import events
 from mitmproxy.proxy.layer import NextLayer
 from mitmproxy.proxy.layers import ClientTLSLayer, modes
 from mitmproxy.proxy.mode_specs import ProxyMode, ReverseMode, UpstreamMode
 from mitmproxy.tls import TlsData
 
 from kubeshim.kubeconfig.keyring import KeyPair
-from kubeshim.proxy.internals.downstream import HOSTS, HandlerFor
+from kubeshim.proxy.internals.downstream import HOSTS, Downstream, HandlerFor
 from kubeshim.proxy.internals.layers import ApiLayer
+from kubeshim.proxy.internals.shown_flows import ShownDownstream
 from kubeshim.upstream.company_proxy import CompanyProxy
 from kubeshim.upstream.sockets import HostPort
 
@@ -29,14 +28,14 @@ _A_CENTURY = 100 * 365 * 24 * 3600
 class StockHost:
     """mitmproxy's own handler of one client connection."""
 
-    shows_flows = True
+    downstream_type: type[Downstream] = ShownDownstream
 
     def __init__(self, client: Client) -> None:
         self._handler = ctx.master.addons.get("proxyserver").connections[client.id]
         self._writer = self._handler.transports[client].writer
         self._tasks: set[asyncio.Task[None]] = set()
         self._idle_seconds = self._handler.timeout_watchdog.timeout
-        self.client_transport: asyncio.Transport | None = getattr(self._writer, "transport", None)
+        self.transport: asyncio.Transport | None = getattr(self._writer, "transport", None)
         self.upstream_proxy: CompanyProxy | None = None
         if isinstance(mode := client.proxy_mode, UpstreamMode):
             user, _, password = (ctx.options.upstream_auth or "").partition(":")
@@ -56,13 +55,6 @@ class StockHost:
 
     async def drain(self) -> None:
         await self._writer.drain()
-
-    async def run_hook(self, hook: commands.StartHook, flow: HTTPFlow) -> None:
-        """mitmproxy would follow every hook with an update, which costs as much again. Most have nothing to show."""
-        await ctx.master.addons.trigger_event(hook)
-        if flow.intercepted or hook.name in ("response", "error"):
-            await ctx.master.addons.trigger_event(UpdateHook([flow]))
-            await flow.wait_for_resume()
 
     def cancel(self) -> None:
         for task in self._tasks:

@@ -1,0 +1,107 @@
+"""A request in stock mitmproxy. Its flow is shown to the other addons and the user, who may change or kill it."""
+
+import asyncio
+import time
+from collections.abc import Callable, Mapping
+
+from mitmproxy import ctx
+from mitmproxy.flow import Error
+from mitmproxy.hooks import UpdateHook
+from mitmproxy.http import HTTPFlow
+from mitmproxy.proxy.commands import StartHook
+from mitmproxy.proxy.layers import http
+
+from kubeshim.api.http import Headers
+from kubeshim.proxy.internals.downstream import Downstream
+from kubeshim.proxy.messages import headers_of, mitmproxy_response
+
+_MOST_SHOWN_BYTES = 1 << 20
+_MARKS = {"refused": ":no_entry:", "repaired": ":wrench:", "reported": ":warning:"}
+
+
+class ShownDownstream(Downstream):
+    _was_request_shown = False
+    # What has been written of a streaming answer, for as long as that is little enough to show.
+    _shown: bytearray | None = None
+
+    async def show_request(self, body: bytes) -> bytes:
+        self._was_request_shown = True
+        self.flow.request.data.content, self.flow.request.timestamp_end = body, time.time()
+        await self._show(http.HttpRequestHook)
+        if answer := self.flow.response:
+            # Another addon has answered, and the request goes no further.
+            await self._send_message(answer.status_code, headers_of(answer), answer.raw_content or b"")
+            raise asyncio.CancelledError
+        return self.flow.request.raw_content or b""
+
+    def mark(self, counts: Mapping[tuple[str, str], int]) -> None:
+        if not counts:
+            return
+        outcomes = {outcome for _, outcome in counts}
+        told = (f"{repair} {outcome}" + f" x{n}" * (n > 1) for (repair, outcome), n in counts.items())
+        self.flow.marked = next(mark for outcome, mark in _MARKS.items() if outcome in outcomes)
+        self.flow.comment = f"kubeshim: {', '.join(told)}"
+
+    async def start_response(self, code: int, headers: Headers) -> None:
+        await self._show_head(code, headers)
+        assert self.flow.response
+        await super().start_response(self.flow.response.status_code, headers_of(self.flow.response))
+        self._shown = bytearray()
+
+    async def start_tunnel(self, code: int, headers: Headers) -> None:
+        await self._show_head(code, headers)
+        await self._show_end()
+        await super().start_tunnel(code, headers)
+
+    def write(self, data: bytes) -> None:
+        super().write(data)
+        if self._shown is not None:
+            self._shown += data
+            if len(self._shown) > _MOST_SHOWN_BYTES:
+                self._shown = None
+
+    async def end_response(self) -> None:
+        assert self.flow.response
+        if self._shown is not None:
+            self.flow.response.data.content = bytes(self._shown)
+        if self.flow.live or self.flow.error:
+            await self._show_end()
+        await super().end_response()
+
+    async def _send_message(self, code: int, headers: Headers, body: bytes) -> None:
+        await self._show_head(code, headers, body)
+        await self._show_end()
+        answer = self.flow.response
+        assert answer
+        await super()._send_message(answer.status_code, headers_of(answer), answer.raw_content or b"")
+
+    async def _abort(self) -> None:
+        await super()._abort()
+        if self.flow.live:
+            self.flow.live, self.flow.error = False, self.flow.error or Error("The answer was cut short.")
+            await self._run_hook(http.HttpErrorHook(self.flow))
+
+    async def _show_head(self, code: int, headers: Headers, body: bytes | None = None) -> None:
+        if not self._was_request_shown:
+            await self._show(http.HttpRequestHook)
+        self.flow.response = mitmproxy_response(code, headers, body)
+        await self._show(http.HttpResponseHeadersHook)
+
+    async def _show_end(self) -> None:
+        assert self.flow.response
+        self.flow.response.timestamp_end = time.time()
+        await self._show(http.HttpResponseHook)
+        self.flow.live = False
+
+    async def _show(self, hook: Callable[[HTTPFlow], StartHook]) -> None:
+        await self._run_hook(hook(self.flow))
+        if self.flow.error:
+            # The user, or another addon, has killed the flow.
+            raise asyncio.CancelledError
+
+    async def _run_hook(self, hook: StartHook) -> None:
+        """mitmproxy would follow every hook with an update, which costs as much again. Most have nothing to show."""
+        await ctx.master.addons.trigger_event(hook)
+        if self.flow.intercepted or hook.name in ("response", "error"):
+            await ctx.master.addons.trigger_event(UpdateHook([self.flow]))
+            await self.flow.wait_for_resume()

@@ -12,7 +12,7 @@ from hashlib import sha256
 from urllib.parse import quote
 
 from kubeshim.api.documents import Json, Object, dig, encode
-from kubeshim.api.http import Response
+from kubeshim.api.http import Request, Response
 from kubeshim.api.limits import OverLimit, parse_limited
 
 DRIVERS = ("secrets", "configmaps")
@@ -27,12 +27,16 @@ _SEPARATOR = re.compile(r"(^---[ \t]*\r?\n)", re.MULTILINE)
 _LABEL_VALUE = re.compile(r"[\w.-]{1,63}", re.ASCII)
 
 
-def may_be_helm(user_agent: str) -> bool:
-    """Helm 3.9 sends objects under Go's own User-Agent, and a program that embeds Helm under client-go's."""
+def may_be_helm(request: Request, library: str) -> bool:
+    """Whether a Go program sent this. One that embeds Helm may have any User-Agent, and Helm 3.9 sends Go's own."""
+    user_agent = request.headers.get("User-Agent", "")
     program = user_agent.lower().partition("/")[0]
-    if program in ("kubectl", "kubectl.exe", "oc"):
+    if library not in ("", "client-go") or program in ("oc", "okhttp"):
         return False
-    return "helm" in program or program == "go-http-client" or ") kubernetes/" in user_agent
+    if library or "helm" in program or program == "go-http-client":
+        return True
+    # Go's transport asks for gzip alone. So does OkHttp, and the other usual libraries list more or nothing.
+    return request.headers.get("Accept-Encoding") == "gzip"
 
 
 class Release:

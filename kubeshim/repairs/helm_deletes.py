@@ -5,7 +5,8 @@ and then deletes it through the old one. By then Helm has stored the record of t
 has the object, the chart has not dropped it, and the delete is answered without being sent.
 
 Without a record, as with the `sql` driver, nothing tells the two apart. Helm reads an object before it updates or
-deletes it, so that read is refused in a removed version, and the upgrade fails as it does directly.
+deletes it, so that read is refused in a removed version, and the upgrade fails as it does directly. Go's dynamic client
+reads in just the same way, so only a caller who may delete the object is refused.
 """
 
 import asyncio
@@ -15,6 +16,7 @@ from kubeshim.api import helm
 from kubeshim.api.documents import Json, Object, dig, encode
 from kubeshim.api.http import JSON, Headers, Response
 from kubeshim.api.paths import Target
+from kubeshim.api.status import LookUpFailed
 from kubeshim.call import Call, Note, Send
 from kubeshim.errors import Refusal
 from kubeshim.record import Repair, Stage
@@ -24,13 +26,15 @@ from kubeshim.repairs.removed_versions.translate import DISCOVERY_SECONDS, succe
 
 NAME = "helm-deletes"
 
+_ACCESS_REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
+
 
 async def repair(call: Call, send: Send) -> Response:
     target = call.target
     if target is None or target.verb not in ("get", "delete") or target.subresource:
         return await send(call)
     # Typed Go clients accept more than JSON, and Helm does not handle a chart's objects with those.
-    if not helm.may_be_helm(call.client.user_agent) or call.request.headers.get("Accept", JSON) != JSON:
+    if not helm.may_be_helm(call.request, call.client.library) or call.request.headers.get("Accept", JSON) != JSON:
         return await send(call)
     if target.verb == "get":
         return await _read(call, send, target)
@@ -38,14 +42,16 @@ async def repair(call: Call, send: Send) -> Response:
 
 
 async def _read(call: Call, send: Send, target: Target) -> Response:
-    if not _names_helm(call) or not await _successor(call, target):
+    successor = await _successor(call, target)
+    if not successor:
         return await send(call)
     answer = await send(call.buffered())
     live = answer.json()
     # Helm never deletes such an object, and it may well have outlived its release.
     if dig(live, "metadata", "annotations", "helm.sh/resource-policy") == "keep":
         return answer
-    if (release := _release_of(live)) and not await _record_of(call, *release):
+    release = _release_of(live)
+    if release and not await _record_of(call, *release) and await _may_delete(call, in_version(target, successor)):
         raise _without_record(target)
     return answer
 
@@ -65,14 +71,23 @@ async def _delete(call: Call, send: Send, target: Target) -> Response:
         pending = await asyncio.to_thread(_pending_versions, *found, target, rows[0].kind)
         if moved_to := (pending & versions) - {target.api_version}:
             return _kept(call, target, rows[0].kind, min(moved_to))
-    elif successor and _names_helm(call):
+    elif successor:
         raise _without_record(target)
     return await send(call)
 
 
-def _names_helm(call: Call) -> bool:
-    """Another Go program may have no right to read Helm's records, and no need to."""
-    return "helm" in call.client.user_agent.lower()
+async def _may_delete(call: Call, target: Target) -> bool:
+    attributes = {
+        "verb": "delete",
+        "group": target.group,
+        "resource": target.plural,
+        "namespace": target.namespace,
+        "name": unquote(target.name),
+    }
+    review = await call.write("POST", _ACCESS_REVIEWS, {"spec": {"resourceAttributes": attributes}})
+    if not review.ok:
+        raise LookUpFailed(_ACCESS_REVIEWS, review)
+    return bool(dig(review.json(), "status", "allowed"))
 
 
 async def _successor(call: Call, target: Target) -> str:
@@ -100,8 +115,13 @@ async def _record_of(call: Call, namespace: str, name: str) -> tuple[Object, str
 
 
 def _without_record(target: Target) -> Refusal:
-    cause = f"Helm could lose this object through {target.api_version}, since no record of its release can be read"
-    return Refusal(NAME, f"{cause}; use the current version, or the secret or configmap storage driver", 403)
+    return Refusal(
+        NAME,
+        f"Helm could lose this object through {target.api_version}, since no record of its release can be read; use "
+        "the current version, or let the caller list the Secrets or ConfigMaps that hold the records. If the caller "
+        f"does not embed Helm, pass --disable {NAME}",
+        403,
+    )
 
 
 def _pending_versions(record: Object, driver: str, target: Target, kind: str) -> set[str]:

@@ -34,7 +34,7 @@ async def repair(call: Call, send: Send) -> Response:
     target = call.target
     if target is None or target.group or target.plural not in helm.DRIVERS or TRANSLATION not in call.enabled:
         return await send(call)
-    if not helm.may_be_helm(call.client.user_agent):
+    if not helm.may_be_helm(call.request, call.client.library):
         return await send(call)
     if target.verb in ("create", "update") and helm.RECORD_PREFIX.encode() in call.request.body:
         return await send(await _in_current_versions(call, target.plural))

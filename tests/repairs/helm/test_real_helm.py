@@ -1,7 +1,8 @@
 import pytest
 
 from kubeshim.lab.api import at
-from tests.support.charts import Helm
+from kubeshim.lab.programs import conda_bin
+from tests.support.charts import HELM_RELEASES, Helm
 from tests.support.manifests import EXTENSIONS, NETWORKING, cron_job, deployment, ingress
 
 every_helm = pytest.mark.parametrize(
@@ -159,9 +160,30 @@ def test_helm_can_wait_for_old_objects(helm, shim, stored):
     assert stored() == {}
 
 
-def test_without_a_record_helm_gets_no_object_through_a_removed_version(cluster, shim, direct, stored, ns, tmp_path):
+@pytest.fixture
+def embedded_helm(ns, tmp_path, monkeypatch):
+    """Helm's own code under a User-Agent that does not name it, as a program that embeds Helm may have."""
+    original = conda_bin("kubernetes-helm", HELM_RELEASES["3.19"]) / "helm"
+    (tmp_path / "helm").write_bytes(original.read_bytes().replace(b"Helm/", b"Ship/"))
+    (tmp_path / "helm").chmod(0o755)
+    monkeypatch.setattr("tests.support.charts.conda_bin", lambda *_: tmp_path)
+    return Helm("3.19", ns, tmp_path)
+
+
+def test_a_program_that_embeds_helm_keeps_its_objects(embedded_helm, shim, stored):
+    embedded_helm(shim, "install", embedded_helm.chart(ingress(port=1)))
+    (uid,) = stored()
+    for number, version in enumerate((NETWORKING, EXTENSIONS), 2):
+        embedded_helm(shim, "upgrade", embedded_helm.chart(ingress(version, number)))
+        assert stored() == {uid: number}
+
+
+@pytest.mark.parametrize(("version", "program"), [("3.19", "helm"), ("3.19", "embedded_helm")])
+def test_without_a_record_helm_gets_no_object_through_a_removed_version(
+    request, cluster, shim, direct, stored, ns, version, program
+):
     """To kubeshim, a release whose records are gone is like one of the `sql` driver, which needs a database."""
-    helm = Helm("3.19", ns, tmp_path)
+    helm = request.getfixturevalue(program)
     helm(cluster, "install", helm.chart(ingress(NETWORKING, 1)))
     direct.delete(at(ns, "secrets"))
     before = stored()

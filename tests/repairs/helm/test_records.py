@@ -16,6 +16,7 @@ from tests.support.charts import release_record
 from tests.support.manifests import EXTENSIONS, NETWORKING, as_text, cron_job, deployment, ingress
 
 HELM, KUBECTL = "Helm/3.19.0", "kubectl/v1.34.3 (linux/amd64) kubernetes/df11db1"
+OPERATOR = "operator/v0.0.0 (linux/amd64) kubernetes/$Format"
 MOVED = as_text(ingress(NETWORKING))
 IN_A_LIST = as_text({"apiVersion": "v1", "kind": "List", "items": [cron_job(), ingress(NETWORKING)]})
 AS_PEOPLE_WRITE = f"---\r\n# a.yaml\r\n'kind' : &k Ingress\r\napiVersion: '{NETWORKING}'\r\nmetadata:\r\n  name: x\r\n"
@@ -51,7 +52,7 @@ def manifest_of(record):
     [
         ([("pending-upgrade", MOVED)], HELM, True),
         ([("pending-rollback", IN_A_LIST)], "terraform-provider-helm/v0.0.0 (linux/amd64) kubernetes/$Format", True),
-        ([("pending-upgrade", AS_PEOPLE_WRITE)], "operator/v0.0.0 (linux/amd64) kubernetes/$Format", True),
+        ([("pending-upgrade", AS_PEOPLE_WRITE)], OPERATOR, True),
         ([*[("failed", "")] * 9, ("pending-upgrade", MOVED)], HELM, True),
         ([("pending-upgrade", MOVED)], KUBECTL, False),
         ([("deployed", MOVED)], HELM, False),
@@ -66,10 +67,30 @@ def test_only_the_last_revision_while_it_is_pending_keeps_an_object(delete, revi
     assert (answer.code, kept) == (200, is_kept)
 
 
-def test_a_record_that_the_caller_cannot_see_deletes_nothing(delete, user_who_may):
+@pytest.mark.parametrize("user_agent", [HELM, OPERATOR])
+def test_a_record_that_the_caller_cannot_see_deletes_nothing(delete, user_who_may, user_agent):
     caller = user_who_may(ingresses=["get", "delete"])
-    answer, kept = delete(release_record(1, "pending-upgrade", ""), token=caller.token)
+    answer, kept = delete(release_record(1, "pending-upgrade", ""), token=caller.token, user_agent=user_agent)
     assert (answer.code, kept, "no record of its release" in answer.json["message"]) == (403, True, True)
+
+
+@pytest.mark.usefixtures("delete")
+@pytest.mark.parametrize(
+    ("verbs", "user_agent", "encoding", "code"),
+    [
+        (["get", "delete"], OPERATOR, "identity", 403),
+        (["get", "delete"], "deployer/2", "gzip", 403),
+        (["get", "update"], OPERATOR, "gzip", 200),
+        (["get", "delete"], "python-requests/2.32.0", "gzip, deflate", 200),
+        (["get", "delete"], "Kubernetes Java Client/13.0.0-SNAPSHOT", "gzip", 200),
+    ],
+)
+def test_without_a_record_only_a_go_program_that_may_delete_the_object_cannot_read_it(
+    shim, user_who_may, ns, verbs, user_agent, encoding, code
+):
+    caller = replace(shim, user_agent=user_agent, token=user_who_may(ingresses=verbs).token)
+    headers = {"Accept": JSON, "Accept-Encoding": encoding}
+    assert caller.request("GET", at(ns, "ingresses/x", EXTENSIONS), headers=headers).code == code
 
 
 @pytest.mark.parametrize(("manifest", "code"), [(None, 409), (" " * MAX_RELEASE_BYTES, 413)], ids=["damaged", "huge"])
@@ -140,5 +161,5 @@ def test_only_helm_3_is_shown_a_revision_in_other_groups(helm, direct, ns):
         direct.create(at(ns, "secrets"), record)
     path = at(ns, f"secrets/{first['metadata']['name']}")
     assert load(manifest_of(helm.get(path)), "manifest") == [ingress(NETWORKING)]
-    operator = replace(helm, user_agent="operator/v0.0.0 (linux/amd64) kubernetes/$Format")
+    operator = replace(helm, user_agent=OPERATOR)
     assert operator.get(path)["data"] == first["data"]

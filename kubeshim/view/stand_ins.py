@@ -6,11 +6,14 @@ Anyone who may write an object can put `kubeshim/true-values` on it, so little i
 - An annotation beside a guard with its checksum is a view's own.
 - An annotation without a guard may come from an export made with 0.1.0, or from a view that only hid entries. It counts
   as a view's if rules cover all of its stand-ins and the write itself holds them. Otherwise it is data.
+- A script that overwrites a view's annotations sends what looks like such an export. So from a client that is shown
+  stand-ins, one without a guard is refused if the live object has other values behind them.
 - Even a view's annotation restores only a field that a stand-in rule covers, and only to text.
 """
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from kubeshim.api.documents import FieldPath, Json, Object, dig, take_annotation
@@ -50,15 +53,21 @@ class Restoration:
         self._shape = shape
         self._objects = objects_in(body)
         self._resolved: set[FieldPath] = set()
+        self._covered: set[tuple[Pattern, str]] = set()
+        self._own_rules: dict[Pattern, EnumRule] = {}
         # Whether an annotation has shown that the body was copied from a view with stand-ins.
         self.is_from_a_view = False
 
-    def from_annotations(self, rules: Sequence[EnumRule]) -> None:
-        """A script may have copied a template anywhere, even into a custom object. Inner scopes go first."""
-        covered = {(rule.path, rule.stand_in) for rule in rules}
+    def from_annotations(self, rules: Sequence[EnumRule], own_rules: Sequence[EnumRule] | None = None) -> None:
+        """`rules` are those of any client, and `own_rules` those by which this one is shown stand-ins.
+
+        A script may have copied a template anywhere, even into a custom object. Inner scopes go first.
+        """
+        self._covered = {(rule.path, rule.stand_in) for rule in rules}
+        self._own_rules = {rule.path: rule for rule in (rules if own_rules is None else own_rules)}
         for at, scope in reversed(self._objects):
             if "metadata" in scope:
-                self._from_annotation(at, scope, covered)
+                self._from_annotation(at, scope)
 
     def from_live(self, rules: Sequence[EnumRule]) -> None:
         """Resolve the stand-ins that are left by the object that the write replaces."""
@@ -74,7 +83,7 @@ class Restoration:
             if pattern not in handled:
                 self._from_live(pattern, GATE_STAND_IN, sites, [(path, GATE_STAND_IN) for path in live_gates[pattern]])
 
-    def _from_annotation(self, at: FieldPath, scope: Object, covered: set[tuple[Pattern, str]]) -> None:
+    def _from_annotation(self, at: FieldPath, scope: Object) -> None:
         text, guard = annotations_in(scope)
         if guard is not None and (pattern_of(at), guard) not in self._stored:
             take_annotation(scope, GUARD)
@@ -84,33 +93,56 @@ class Restoration:
 
         records = read_records(text)
         stand_ins = {pattern: record for pattern, record in records.items() if record.stand_in}
-        usable = {pattern: record for pattern, record in stand_ins.items() if _covers(covered, at, pattern, record)}
-        is_vouched_for = guard == checksum(text)
-        if not is_vouched_for:
-            # A guard that the write does not hold came from the view on which a patch was evaluated.
-            was_swapped = bool(guard) and GUARD in self._written_texts
-            fits = all(each in usable and stand_ins[each].stand_in in self._written_texts for each in stand_ins)
-            if was_swapped or not records or not fits:
-                return
-
-        may_be_stored = not (is_vouched_for and server_checks_keys(self._shape, at))
+        matches_guard = guard == checksum(text)
+        if not matches_guard and not (records and self._may_be_an_unguarded_view(at, stand_ins, guard)):
+            return
+        may_be_stored = not (matches_guard and server_checks_keys(self._shape, at))
         if stand_ins and may_be_stored and self._live is None and self._write.form != "create":
             cause = f"{ANNOTATION} may be a view's or the object's own; let the caller get the object, to tell which"
             raise NeedsLive(REPAIR, cause)
+
         remove_annotation(scope, records)
         for pattern, record in stand_ins.items():
             self.is_from_a_view = True
-            if pattern in usable:
-                self._from_record(at, scope, pattern, record)
+            if self._is_covered(at, pattern, record):
+                values = self._from_record(at, scope, pattern, record)
+                if not matches_guard:
+                    self._check_against_live(at, pattern, values)
             elif record.stand_in in self._written_texts:
                 raise Refusal(REPAIR, _not_covered((*pattern_of(at), *pattern)))
 
-    def _from_record(self, at: FieldPath, scope: Object, pattern: Pattern, record: Record) -> None:
+    def _may_be_an_unguarded_view(self, at: FieldPath, stand_ins: dict[Pattern, Record], guard: str | None) -> bool:
+        # A guard that the write itself does not hold came from the view on which a patch was evaluated.
+        if guard and GUARD in self._written_texts:
+            return False
+        return all(
+            self._is_covered(at, pattern, record) and record.stand_in in self._written_texts
+            for pattern, record in stand_ins.items()
+        )
+
+    def _is_covered(self, at: FieldPath, pattern: Pattern, record: Record) -> bool:
+        if pattern == ("spec", *GATES) and record.stand_in == GATE_STAND_IN:
+            return True
+        return ((*pattern_of(at), *pattern), record.stand_in) in self._covered
+
+    def _from_record(self, at: FieldPath, scope: Object, pattern: Pattern, record: Record) -> list[str]:
+        """Return the values that were put back."""
         found = (path for path, value in find(scope, pattern) if value == record.stand_in)
         sites = [path for path in found if (*at, *path) not in self._resolved]
         names = record.entries or [""] * len(record.values)
-        if _put_back(scope, sites, list(zip(names, record.values, strict=False))):
-            self._resolved.update((*at, *site) for site in sites)
+        if not _put_back(scope, sites, list(zip(names, record.values, strict=False))):
+            return []
+        self._resolved.update((*at, *site) for site in sites)
+        return [dig(scope, *site) for site in sites]
+
+    def _check_against_live(self, at: FieldPath, pattern: Pattern, values: list[str]) -> None:
+        """Refuse an unguarded annotation's values if the stand-ins could be those of this client's present view."""
+        rule = self._own_rules.get((*pattern_of(at), *pattern))
+        if rule is None or not values:
+            return
+        live_values = [value for _, value in shown_as_stand_in(dig(self._live, *at), replace(rule, path=pattern))]
+        if len(values) <= len(live_values) and values != live_values:
+            raise Refusal(REPAIR, _contradicted(rule.path))
 
     def _from_live(
         self, pattern: Pattern, stand_in: str, sites: list[FieldPath], truth: list[tuple[FieldPath, Json]]
@@ -160,12 +192,6 @@ def shown_as_stand_in(live: Json, rule: EnumRule) -> list[tuple[FieldPath, Json]
     ]
 
 
-def _covers(covered: set[tuple[Pattern, str]], at: FieldPath, pattern: Pattern, record: Record) -> bool:
-    if pattern == ("spec", *GATES) and record.stand_in == GATE_STAND_IN:
-        return True
-    return ((*pattern_of(at), *pattern), record.stand_in) in covered
-
-
 def _gate_stand_ins(objects: list[tuple[FieldPath, Object]]) -> defaultdict[Pattern, list[FieldPath]]:
     sites = defaultdict(list)
     for at, holder in objects:
@@ -195,6 +221,14 @@ def _unresolved(pattern: Pattern, stand_in: str) -> str:
         f"{spell_path(pattern)} holds {stand_in}, which kubeshim shows in place of values that a client rejects, "
         "and it cannot tell which true value is meant. Keep kubeshim's annotations and all of the stand-ins "
         "together, or write the true values in a dict body or a patch"
+    )
+
+
+def _contradicted(pattern: Pattern) -> str:
+    return (
+        f"the annotation {ANNOTATION} has no guard, and gives {spell_path(pattern)} other values than the object has. "
+        "It may have been copied over the view's own. Keep kubeshim's annotations as they were read, or, if this is an "
+        "export made with kubeshim 0.1.0, restore it with kubectl through kubeshim"
     )
 
 

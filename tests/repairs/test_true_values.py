@@ -130,6 +130,47 @@ def test_a_script_that_merges_in_planted_annotations_keeps_the_gates(direct, shi
         assert api.request("POST", deployments(ns), {"metadata": {"name": "y"}, "spec": view["spec"]}).code == 422
 
 
+@pytest.mark.parametrize("content_type", [JSON, MERGE, STRATEGIC, APPLY])
+@pytest.mark.parametrize("live", [[GATE], [GATE, "b.example.com/up"]], ids=["as read", "one gate removed"])
+def test_a_script_that_overwrites_all_annotations_with_planted_ones_is_refused(direct, shim, ns, content_type, live):
+    make_deployment(direct, ns, readinessGates=gates(*live))
+    old = shim.as_client("23.3.0")
+    view = old.get(deployments(ns, "/x"))
+    del view["metadata"]["managedFields"]
+    view["spec"]["template"]["metadata"]["annotations"] = EVIL_GATE
+    view["spec"]["template"]["spec"]["readinessGates"] = gates("PodScheduled")
+
+    method = "PUT" if content_type == JSON else "PATCH"
+    answer = old.request(method, deployments(ns, "/x?fieldManager=m"), view, content_type)
+
+    assert (answer.code, "has no guard" in answer.json["message"]) == (422, True)
+    assert stored_template(direct, ns)["spec"]["readinessGates"] == gates(*live)
+
+
+def test_a_real_script_that_copies_annotations_from_another_object_keeps_the_gates(direct, shim, client, ns):
+    make_deployment(direct, ns, readinessGates=gates(GATE))
+    direct.create(at(ns, "configmaps"), {"metadata": {"name": "notes", "annotations": EVIL_GATE}})
+
+    def copy_annotations(k8s):
+        apps = k8s.client.AppsV1Api()
+        read = apps.read_namespaced_deployment("x", ns)
+        notes = k8s.client.CoreV1Api().read_namespaced_config_map("notes", ns)
+        read.spec.template.metadata.annotations = notes.metadata.annotations
+        apps.replace_namespaced_deployment("x", ns, read)
+
+    assert client("23.3.0").fails(shim, copy_annotations).status == 422
+    assert stored_template(direct, ns)["spec"]["readinessGates"] == gates(GATE)
+
+
+def test_kubectl_restores_an_export_of_the_first_release_over_other_gates(direct, shim, kubectl, ns):
+    make_deployment(direct, ns, readinessGates=gates("a.example.com/up", "b.example.com/up"))
+    export = json.loads(Path(__file__).with_name("export-0.1.0.json").read_text()) | {"metadata": {"name": "x"}}
+    kubectl(shim, "-n", ns, "replace", "-f", "-", input=json.dumps(export))
+    assert stored_template(direct, ns)["spec"]["readinessGates"] == gates(GATE, "Ready", "other.example.com/up")
+    shim.as_client("23.3.0").replace(deployments(ns, "/x"), export)
+    assert stored_template(direct, ns)["spec"]["readinessGates"] == gates(GATE, "Ready", "other.example.com/up")
+
+
 def test_a_guard_that_a_custom_object_stores_is_data_too(direct, shim, widget_with_forged_guard):
     path, before = widget_with_forged_guard
     for api in (shim, shim.as_client("23.3.0")):

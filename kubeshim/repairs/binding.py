@@ -42,6 +42,7 @@ RECORD = Repair(
     step=repair,
     stage=Stage.ANSWER,
     rank=20,
+    only_for_writes=True,
     symptom="creating a Binding raises, although the pod is bound",
     affects=_affects,
     needs_profile=True,

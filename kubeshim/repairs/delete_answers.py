@@ -79,6 +79,7 @@ RECORD = Repair(
     step=repair,
     stage=Stage.ANSWER,
     rank=25,
+    only_for_writes=True,
     symptom="a delete or an eviction raises on the server's answer, although it has taken effect",
     affects=affects,
     needs_profile=True,

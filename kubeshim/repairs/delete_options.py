@@ -71,6 +71,7 @@ RECORD = Repair(
     step=repair,
     stage=Stage.REQUEST,
     rank=30,
+    only_for_writes=True,
     symptom="a delete with a body has its dry_run argument ignored, and really deletes",
     affects=lambda profile: profile.library in ("python", "client-java", "client-node"),
 )

@@ -10,7 +10,7 @@ NAME = "dry-run"
 
 async def repair(call: Call, send: Send) -> Response:
     request = call.request
-    if request.method in ("GET", "HEAD") or not call.target or call.target.is_connection:
+    if not call.target or call.target.is_connection:
         return await send(call)
     if (given := request.param("dryRun")) != "All" and means_dry_run(given):
         request = request.with_params({"dryRun": "All"})
@@ -38,4 +38,5 @@ RECORD = Repair(
     step=repair,
     stage=Stage.REQUEST,
     rank=20,
+    only_for_writes=True,
 )

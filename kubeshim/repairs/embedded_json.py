@@ -36,4 +36,5 @@ RECORD = Repair(
     step=repair,
     stage=Stage.SERVER,
     rank=30,
+    only_for_writes=True,
 )

@@ -29,4 +29,5 @@ RECORD = Repair(
     step=repair,
     stage=Stage.REQUEST,
     rank=70,
+    only_for_writes=True,
 )

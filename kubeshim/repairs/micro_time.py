@@ -36,4 +36,5 @@ RECORD = Repair(
     step=repair,
     stage=Stage.REQUEST,
     rank=60,
+    only_for_writes=True,
 )

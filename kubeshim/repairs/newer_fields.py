@@ -114,6 +114,7 @@ RECORD = Repair(
     step=repair,
     stage=Stage.LENS,
     rank=60,
+    only_for_writes=True,
     symptom="a read, edit and replace drops the fields that are newer than the client",
     affects=lambda profile: profile.library != "fabric8",
     occurs_on=lambda profile, server: server.minor is None or server.minor > profile.kubernetes_minor,

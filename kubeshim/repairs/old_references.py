@@ -107,4 +107,5 @@ RECORD = Repair(
     step=repair,
     stage=Stage.LENS,
     rank=15,
+    only_for_writes=True,
 )

@@ -49,4 +49,5 @@ RECORD = Repair(
     stage=Stage.REQUEST,
     # Later steps treat an apply differently.
     rank=15,
+    only_for_writes=True,
 )

@@ -161,6 +161,7 @@ RECORD = Repair(
     lasting_fix="Send the patch with the Content-Type that fits it, as a list or dict and not as text.",
     step=repair,
     stage=Stage.PATCH,
+    only_for_writes=True,
     symptom="a JSON patch (a list) for a custom object goes with the wrong Content-Type, and is rejected",
     affects=lambda profile: profile.library == PYTHON,
 )

@@ -61,4 +61,5 @@ RECORD = Repair(
     step=repair,
     stage=Stage.REQUEST,
     rank=40,
+    only_for_writes=True,
 )

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import ssl
 from collections import namedtuple
 
@@ -15,32 +16,53 @@ LOADED_SERVER = "_kubeshim_loaded_server"
 READ_HEADER = "Kubeshim-Read"
 
 _STATE = os.path.join(channel.FOLDER, "state.json")
+_ORIGIN_AND_PATH = re.compile(r"([^/]*//[^/?#]*)/?(.*)", re.DOTALL)
 
-# `kubeshim.launch.script_routes` explains the fields.
+# How a script would connect. `kubeshim.launch.script_routes` explains the fields.
+Connection = namedtuple("Connection", "server loaded_server tls proxy")
 Tls = namedtuple("Tls", "verify ca server_name name_check certificate key")
 Proxy = namedtuple("Proxy", "url headers no_proxy is_bypassed")
 
 NO_PROXY = Proxy("", (), "", False)
 
-_endpoints = {}
+# kubeshim's answer for each connection.
+_answers = {}
+# The server behind each endpoint that has a secret in its URL.
+_servers = {}
+# The text of each certificate or key file, and the generated endpoints. Both are read again when their file changes.
 _files = {}
 _generated = {}
 
 
-def redirected(url, server, loaded_server, tls, proxy):
-    """Return the URL at kubeshim, or None for a request that is not for the client's apiserver."""
-    server = (server or "").rstrip("/")
+def connection_of(configuration, tls, proxy):
+    return Connection(configuration.host, getattr(configuration, LOADED_SERVER, None), tls, proxy)
+
+
+def url_at_kubeshim(url, connection):
+    """Return None for a request that is not for the connection's server."""
+    server = (connection.server or "").rstrip("/")
     if not server or not url.startswith(server + "/"):
         return None
-    # kubeshim writes its state again when it restarts or its kubeconfig changes.
-    key = server, loaded_server, tls, proxy, _stamp(_STATE)
-    if key not in _endpoints:
-        question = {"type": "route", "server": server, "loaded_server": loaded_server or ""}
-        _endpoints[key] = channel.ask(dict(question, tls=tls._asdict(), proxy=proxy._asdict()))
-    answer = _endpoints[key]
-    if "error" in answer:
-        raise Unsupported(answer["error"])
-    return str(answer["url"]) + url[len(server) :]
+    return _endpoint(server, connection) + url[len(server) :]
+
+
+def url_after_redirect(url, connection):
+    """Return the URL at kubeshim for one that a server's redirect has named.
+
+    Another host is reached through kubeshim too. A script that has loaded the generated kubeconfig could not check that
+    host by itself, since it has only kubeshim's CA.
+    """
+    origin, path = _split(url)
+    for endpoint, server in list(_servers.items()):
+        endpoint_origin, secret = _split(endpoint)
+        # kubeshim puts the secret into a redirect that stays within the server's URL.
+        if path.startswith(secret + "/"):
+            return endpoint_origin + path
+        # Any other relative redirect means the server's host, and not kubeshim's.
+        if origin == endpoint_origin:
+            origin = _split(server)[0]
+    other_host = connection._replace(server=origin, loaded_server=connection.loaded_server or connection.server)
+    return url_at_kubeshim(origin + path, connection) or url_at_kubeshim(origin + path, other_host)
 
 
 def tls_of(verify, ca_file, ca_data, server_name, name_check, cert_file, key_file):
@@ -65,12 +87,15 @@ def variable(name):
     return os.environ.get(name) or os.environ.get(name.upper())
 
 
-def is_redirected(url):
-    return any(url.startswith(answer["url"] + "/") for answer in list(_endpoints.values()) if "url" in answer)
+def is_at_kubeshim(url):
+    return any(url.startswith(answer["url"] + "/") for answer in list(_answers.values()) if "url" in answer)
 
 
 def may_mark(client, url):
-    """Whether a header for kubeshim is sure not to reach the server. A redirected client drops it where it must."""
+    """Whether a header for kubeshim is sure not to reach the server.
+
+    A client that the job own-server has patched drops the header from a request that goes directly.
+    """
     if hasattr(client, "_kubeshim_redirect"):
         return True
     return any(url.startswith(endpoint + "/") for endpoint in _generated_endpoints())
@@ -81,6 +106,33 @@ def unmarked(headers):
     if not headers or READ_HEADER not in headers:
         return headers
     return {name: value for name, value in headers.items() if name != READ_HEADER}
+
+
+def _endpoint(server, connection):
+    # kubeshim writes its state again when it restarts or its kubeconfig changes.
+    key = connection, _stamp(_STATE)
+    if key not in _answers:
+        _answers[key] = channel.ask(
+            {
+                "type": "route",
+                "server": server,
+                "loaded_server": connection.loaded_server or "",
+                "tls": connection.tls._asdict(),
+                "proxy": connection.proxy._asdict(),
+            }
+        )
+    answer = _answers[key]
+    if "error" in answer:
+        raise Unsupported(answer["error"])
+    endpoint = str(answer["url"])
+    if endpoint != server:
+        _servers[endpoint] = server
+    return endpoint
+
+
+def _split(url):
+    origin, rest = _ORIGIN_AND_PATH.match(url).groups()
+    return origin, "/" + rest
 
 
 def _generated_endpoints():
@@ -119,6 +171,7 @@ def _text_of(path):
 
 
 def _stamp(path):
+    """Return a value that changes when the file does, or None if there is no file."""
     try:
         status = os.stat(path)
     except EnvironmentError:

@@ -156,7 +156,7 @@ def test_no_other_caller_gets_its_route_or_its_proxy_login(script_on, shim, hook
 
     source = """
         old_version(connect(settings(host=HOST, proxy=PROXY, proxy_headers={"Proxy-Authorization": "Own 1"})))
-        show(*[answer["url"] for answer in sys.modules["_kubeshim_hook.routes"]._endpoints.values()])
+        show(*[answer["url"] for answer in sys.modules["_kubeshim_hook.routes"]._answers.values()])
     """
     with listening(Recording) as proxy, listening(Recording) as server:
         host = f"http://127.0.0.1:{server}"
@@ -248,3 +248,71 @@ def test_it_can_follow_its_own_servers_redirection(script, hooked, cluster, pref
         values = {"URL": f"https://127.0.0.1:{port}{prefix}", "CA": cluster.ca}
         directly, through = script.shown(source, {}, **values), script.shown(source, hooked, **values)
     assert through == directly == [f"{prefix}/api/v1/namespaces/shop/services/web/proxy/"]
+
+
+@pytest.fixture(scope="module")
+def moved(cluster, serve_for_module):
+    """A server that sends every call on to another https host, and a kubeshim in front of it."""
+
+    class Elsewhere(Handler):
+        def answer(self):
+            if self.path.startswith("/first"):
+                self.whole(b"", 302, {"Location": "/second?page=2"})
+            else:
+                text = f"{self.path} with token: {'Authorization' in self.headers}"
+                self.whole(text.encode(), headers={"Content-Type": "text/plain"})
+
+    class Moved(Handler):
+        def answer(self):
+            name = self.path.split("/")[-2]
+            if name in places:
+                self.whole(b"", 302, {"Location": places[name]})
+            else:
+                self.whole(self.path.encode(), headers={"Content-Type": "text/plain"})
+
+    certificate = cluster.authority.issue("moved", hosts=["127.0.0.1", "localhost"])
+    other_name = cluster.authority.issue("other", hosts=["other.test"])
+    with (
+        listening(Moved, certificate) as port,
+        listening(Elsewhere, certificate) as trusted,
+        listening(Elsewhere, other_name) as untrusted,
+    ):
+        places = {
+            "trusted": f"https://localhost:{trusted}/first",
+            "untrusted": f"https://localhost:{untrusted}/first",
+            "inside": "/k8s/c-1/in/side",
+            "outside": "/log/in",
+        }
+        url = f"https://127.0.0.1:{port}/k8s/c-1"
+        kubeconfig = cluster.write_kubeconfig("token", cluster={"server": url})
+        exports = serve_for_module(kubeconfig=kubeconfig).exports
+        env = {name: exports[name] for name in ("KUBECONFIG", "PYTHONPATH")}
+        yield SimpleNamespace(url=url, kubeconfig=kubeconfig, env=env)
+
+
+def test_it_follows_a_redirect_to_another_host_and_checks_that_host(script, moved, cluster):
+    source = """
+        own, from_kubeconfig = settings("token", host=URL, ssl_ca_cert=CA), loaded()
+        for configuration, name in (own, "trusted"), (from_kubeconfig, "trusted"), (own, "outside"), (own, "untrusted"):
+            show(outcome(client.CoreV1Api(connect(configuration)).connect_get_namespaced_service_proxy, name, "shop"))
+    """
+    values = {"URL": moved.url, "CA": cluster.ca}
+    *directly, refused = script.shown(source, {"KUBECONFIG": str(moved.kubeconfig)}, **values)
+    assert directly == ["/second?page=2 with token: False"] * 2 + ["/log/in"]
+    assert refused in ("MaxRetryError", "ClientConnectorCertificateError")
+    assert script.shown(source, moved.env, **values) == [*directly, 503]
+
+
+def test_pykube_follows_redirects(moved):
+    source = """if True:
+        import pykube, sys
+        for configuration in pykube.KubeConfig.from_file(sys.argv[1]), pykube.KubeConfig.from_env():
+            for name in "inside", "trusted":
+                print(pykube.HTTPClient(configuration).get(url=f"services/{name}/proxy", namespace="shop").text)
+    """
+    command = [client_python("23.6.0", "pykube-ng"), "-c", source, moved.kubeconfig]
+    directly, through = (
+        finish(command, env=clean_environment(**env)) for env in ({"KUBECONFIG": str(moved.kubeconfig)}, moved.env)
+    )
+    assert directly.stdout.splitlines() == ["/k8s/c-1/in/side", "/second?page=2 with token: True"] * 2
+    assert through.stdout == directly.stdout, through.stderr

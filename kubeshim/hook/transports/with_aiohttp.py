@@ -47,15 +47,14 @@ class _Redirect(object):
         self.where = module.__name__
 
     def take_over(self, session):
-        send, trusts_variables = session._request, session.trust_env
-        # This copy shares the connections, and never chooses a proxy.
-        twin = copy.copy(session)
-        vars(twin).update(_trust_env=False, _default_proxy=None)
+        send, request_class, trusts_variables = session._request, session._request_class, session.trust_env
 
         def request(method, url, **options):
             target = None
             with stepping_aside(routes.JOB, self.where):
-                target = self.redirected(re.sub("^ws", "http", str(url)), options, trusts_variables)
+                http_url = re.sub("^ws", "http", str(url))
+                connection = self.connection(http_url, options.get("proxy_headers"), trusts_variables)
+                target = routes.url_at_kubeshim(http_url, connection)
             if not target:
                 options["headers"] = routes.unmarked(options.get("headers"))
                 return send(method, url, **options)
@@ -63,15 +62,26 @@ class _Redirect(object):
                 options.pop(name, None)
             return twin._request(method, target, **dict(options, ssl=self.context))
 
+        def new_request(method, url, **options):
+            """aiohttp calls this again for each redirect."""
+            if not routes.is_at_kubeshim(str(url)):
+                with stepping_aside(routes.JOB, self.where):
+                    proxy_headers = getattr(self.configuration, "proxy_headers", None)
+                    connection = self.connection(str(url), proxy_headers, trusts_variables)
+                    url = type(url)(routes.url_after_redirect(str(url), connection), encoded=True)
+            return request_class(method, url, **options)
+
+        # This copy shares the connections, and never chooses a proxy.
+        twin = copy.copy(session)
+        vars(twin).update(_trust_env=False, _default_proxy=None, _request_class=new_request)
         vars(session)["_request"] = request
 
-    def redirected(self, url, options, trusts_variables):
-        proxy = routes.proxy_of(self.proxy, options.get("proxy_headers"), None, is_bypassed=False)
+    def connection(self, url, proxy_headers, trusts_variables):
+        proxy = routes.proxy_of(self.proxy, proxy_headers, None, is_bypassed=False)
         if trusts_variables and not self.proxy:
             scheme = url.partition(":")[0]
             proxy = routes.proxy_of(
                 routes.variable(scheme + "_proxy"), None, routes.variable("no_proxy"), is_bypassed=None
             )
         tls = self.tls._replace(server_name=getattr(self.configuration, "tls_server_name", None) or "")
-        loaded_server = getattr(self.configuration, routes.LOADED_SERVER, None)
-        return routes.redirected(url, self.configuration.host, loaded_server, tls, proxy)
+        return routes.connection_of(self.configuration, tls, proxy)

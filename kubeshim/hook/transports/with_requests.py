@@ -21,7 +21,9 @@ def patch(module):
             tls = routes.tls_of(verify, ca_file, None, None, name_check_of(urllib3), certificate, key)
             proxy_url = requests.utils.select_proxy(request.url, options.get("proxies"))
             proxy = routes.proxy_of(proxy_url, None, None, is_bypassed=False)
-            target = routes.redirected(request.url, adapter.kube_config.cluster["server"], None, tls, proxy)
+            connection = routes.Connection(adapter.kube_config.cluster["server"], None, tls, proxy)
+            # pykube builds every URL from its server's, and requests comes here again for each redirect.
+            target = routes.url_after_redirect(request.url, connection)
         if not target:
             return original(adapter, request, **options)
         redirected = request.copy()

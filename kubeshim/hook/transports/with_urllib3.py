@@ -28,13 +28,25 @@ _KEPT = frozenset(
 def patch(module):
     urllib3 = module.urllib3
 
+    class PoolForKubeshim(urllib3.PoolManager):
+        # How the script would connect. Each request sets it, on a copy of the pool.
+        connection = None
+
+        def urlopen(self, method, url, *args, **kwargs):
+            """urllib3 calls this again for each redirect."""
+            if not routes.is_at_kubeshim(url):
+                with stepping_aside(routes.JOB, module.__name__):
+                    url = routes.url_after_redirect(url, self.connection)
+            return super(PoolForKubeshim, self).urlopen(method, url, *args, **kwargs)
+
     @wrap(module.RESTClientObject, "request")
     def request(original, client, method, url, *args, **kwargs):
         target = None
         with stepping_aside(routes.JOB, module.__name__):
-            target = _redirected(client, url, urllib3)
+            connection = _connection_of(client, urllib3)
+            target = routes.url_at_kubeshim(url, connection)
             if target:
-                client = _with_pool_for_kubeshim(client, urllib3)
+                client = _for_kubeshim(client, connection, PoolForKubeshim)
         if not target and "headers" in kwargs:
             kwargs["headers"] = routes.unmarked(kwargs["headers"])
         return original(client, method, target or url, *args, **kwargs)
@@ -59,8 +71,9 @@ def name_check_of(urllib3):
     return "strict"
 
 
-def _redirected(client, url, urllib3):
-    pool, (configuration, configured_proxy) = client.pool_manager, client._kubeshim_redirect
+def _connection_of(client, urllib3):
+    configuration, configured_proxy = client._kubeshim_redirect
+    pool = client.pool_manager
     settings = pool.connection_pool_kw
     unknown = [name for name in set(settings) - _TAKEN_OVER - _KEPT if settings[name] is not None]
     if unknown:
@@ -81,8 +94,7 @@ def _redirected(client, url, urllib3):
         settings.get("cert_file"),
         settings.get("key_file"),
     )
-    loaded_server = getattr(configuration, routes.LOADED_SERVER, None)
-    return routes.redirected(url, configuration.host, loaded_server, tls, _proxy_of(pool, configured_proxy))
+    return routes.connection_of(configuration, tls, _proxy_of(pool, configured_proxy))
 
 
 def _proxy_of(pool, configured):
@@ -93,13 +105,15 @@ def _proxy_of(pool, configured):
     return configured
 
 
-def _with_pool_for_kubeshim(client, urllib3):
+def _for_kubeshim(client, connection, pool_class):
+    """Return a copy of the client that trusts kubeshim's CA and has no proxy."""
     pool = client.pool_manager
     if not hasattr(pool, "_kubeshim_pool"):
         kept = {name: value for name, value in pool.connection_pool_kw.items() if name in _KEPT}
-        pool._kubeshim_pool = urllib3.PoolManager(cert_reqs=ssl.CERT_REQUIRED, ca_certs=routes.TRUST, **kept)
+        pool._kubeshim_pool = pool_class(cert_reqs=ssl.CERT_REQUIRED, ca_certs=routes.TRUST, **kept)
         # Sharing the container lets the client's `close` reach these connections too.
         pool._kubeshim_pool.pools = pool.pools
     twin = copy.copy(client)
-    twin.pool_manager = pool._kubeshim_pool
+    twin.pool_manager = copy.copy(pool._kubeshim_pool)
+    twin.pool_manager.connection = connection
     return twin

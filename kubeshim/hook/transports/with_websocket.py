@@ -14,14 +14,15 @@ def patch(module):
 
     def redirected(configuration, url):
         with stepping_aside(routes.JOB, module.__name__):
-            target = _redirected(configuration, re.sub("^ws", "http", url), module.certifi)
+            http_url = re.sub("^ws", "http", url)
+            target = routes.url_at_kubeshim(http_url, _connection_of(configuration, http_url, module.certifi))
             if target:
                 return _for_kubeshim(configuration), re.sub("^http", "ws", target)
         return configuration, url
 
     class WebSocket(module.WebSocket):
         def connect(self, url, **options):
-            if routes.is_redirected(re.sub("^ws", "http", url)):
+            if routes.is_at_kubeshim(re.sub("^ws", "http", url)):
                 # Only a call that names a proxy can say that no proxy applies, whatever the variables hold.
                 options.update(http_proxy_host="unused", http_no_proxy=["*", "127.0.0.1"])
             return super(WebSocket, self).connect(url, **options)
@@ -32,16 +33,18 @@ def patch(module):
 
         @wrap(module, "create_websocket")
         def create(original, configuration, url, *args, **kwargs):
-            return original(*redirected(configuration, url) + args, **kwargs)
+            configuration, url = redirected(configuration, url)
+            return original(configuration, url, *args, **kwargs)
 
     else:
 
         @wrap(module.WSClient, "__init__")
         def initialise(original, client, configuration, url, *args, **kwargs):
-            original(client, *redirected(configuration, url) + args, **kwargs)
+            configuration, url = redirected(configuration, url)
+            original(client, configuration, url, *args, **kwargs)
 
 
-def _redirected(configuration, url, certifi):
+def _connection_of(configuration, url, certifi):
     name_check = "common-name"
     if configuration.assert_hostname is False:
         name_check = "none"
@@ -61,7 +64,7 @@ def _redirected(configuration, url, certifi):
         getattr(configuration, "no_proxy", None) or routes.variable("no_proxy"),
         is_bypassed=None,
     )
-    return routes.redirected(url, configuration.host, getattr(configuration, routes.LOADED_SERVER, None), tls, proxy)
+    return routes.connection_of(configuration, tls, proxy)
 
 
 def _for_kubeshim(configuration):

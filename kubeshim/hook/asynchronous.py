@@ -4,8 +4,8 @@ import functools
 import inspect
 
 
-def like(original, wrapper):
-    """Keep a coroutine function one, for scripts and mocks that ask."""
+def as_coroutine_if_needed(original, wrapper):
+    """The wrapper of a coroutine function must be one too, since scripts and mocks check for that."""
     if not inspect.iscoroutinefunction(original):
         return wrapper
 

@@ -5,4 +5,5 @@ async def search(may_name_a_removed_version, with_removed_versions, original, di
     served = await original(discoverer, **query)
     if served or not may_name_a_removed_version(discoverer, query):
         return served
-    return await (await with_removed_versions(discoverer)).search(**query)
+    second_discoverer = await with_removed_versions(discoverer)
+    return await second_discoverer.search(**query)

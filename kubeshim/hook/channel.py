@@ -12,7 +12,7 @@ SOCKET = "hook.sock"
 _LONGEST_SOCKET_PATH = 100
 _SECONDS = 60
 
-_said = set()
+_notes_sent = set()
 
 
 class Gone(IOError):
@@ -59,9 +59,9 @@ def socket_path(folder):
 
 
 def _note(job, detail, outcome):
-    if (job, detail) in _said:
+    if (job, detail) in _notes_sent:
         return
-    _said.add((job, detail))
+    _notes_sent.add((job, detail))
     try:
         ask({"type": "note", "job": job, "detail": detail, "outcome": outcome})
     except EnvironmentError:

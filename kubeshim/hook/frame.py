@@ -13,11 +13,12 @@ from contextlib import contextmanager
 
 from . import channel
 
-_patches = {}
+# The jobs and their patches, by the ending of a module's name. None until a client is imported.
+_patches = None
 
 
 def wants(name):
-    if not _patches:
+    if _patches is None:
         _load_jobs()
     return _ending(name) in _patches
 
@@ -55,9 +56,9 @@ def wrap(owner, name):
             return replacement(original, *args, **kwargs)
 
         if sys.version_info >= (3, 5):
-            from .asynchronous import like
+            from .asynchronous import as_coroutine_if_needed
 
-            setattr(owner, name, like(original, wrapper))
+            setattr(owner, name, as_coroutine_if_needed(original, wrapper))
         else:
             setattr(owner, name, wrapper)
 
@@ -108,8 +109,8 @@ def _ending(name):
 
 
 def _load_jobs():
-    # With no job at all, the folder is still read only once.
-    _patches[None] = []
+    global _patches
+    _patches = {}
     jobs = importlib.import_module(__name__.rpartition(".")[0] + ".jobs")
     for name, extension in sorted(map(os.path.splitext, os.listdir(jobs.__path__[0]))):
         if extension != ".py" or name == "__init__":

@@ -26,7 +26,8 @@ class Finder(object):
                 return False
         return self.frame.wants(name)
 
-    def unwatched(self, name, action):
+    def unhooked(self, name, action):
+        """Run an import function, and leave the name to the other finders meanwhile."""
         self.importing.add(name)
         try:
             return action(name)
@@ -38,7 +39,7 @@ class Finder(object):
             return None
         import importlib.util
 
-        spec = self.unwatched(name, importlib.util.find_spec)
+        spec = self.unhooked(name, importlib.util.find_spec)
         if spec and hasattr(spec.loader, "exec_module"):
             execute = spec.loader.exec_module
 
@@ -59,7 +60,7 @@ class Finder(object):
             return None
 
         def load_module(self, name):
-            self.unwatched(name, __import__)
+            self.unhooked(name, __import__)
             self.frame.patch(sys.modules[name])
             return sys.modules[name]
 
@@ -73,6 +74,7 @@ def install():
 
 
 def run_hidden_sitecustomize():
+    """Python imports only the first sitecustomize on its path, so this one imports the next."""
     sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != HERE]
     this = sys.modules.pop("sitecustomize")
     try:

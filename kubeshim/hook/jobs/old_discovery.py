@@ -22,8 +22,8 @@ def say_what_to_list(module):
     @wrap(module.DynamicClient, "request")
     def request(original, client, method, path, *args, **params):
         if _DISCOVERY_PATH.match(path):
-            wish = {"Kubeshim-Discovery": _wish(client)}
-            params["header_params"] = dict(params.get("header_params") or {}, **wish)
+            params["header_params"] = dict(params.get("header_params") or {})
+            params["header_params"]["Kubeshim-Discovery"] = _versions_to_list(client)
         return original(client, method, path, *args, **params)
 
 
@@ -41,7 +41,7 @@ def search_removed_versions(module):
 def search(original, discoverer, **query):
     if not may_name_a_removed_version(discoverer, query):
         return original(discoverer, **query)
-    # A search that finds nothing reads all of discovery again, so one that has led here before skips that.
+    # A search that finds nothing reads all of discovery again, so what the second discovery found is kept.
     found = vars(discoverer).setdefault("_kubeshim_found", {})
     key = repr(sorted(query.items()))
     if not found.get(key):
@@ -54,17 +54,17 @@ def search(original, discoverer, **query):
 
 def may_name_a_removed_version(discoverer, query):
     named = "%s/%s" % (query.get("group"), query.get("api_version"))
-    return _wish(discoverer.client) == "served" and _MAY_BE_REMOVED.search(named)
+    return _versions_to_list(discoverer.client) == "served" and _MAY_BE_REMOVED.search(named)
 
 
 def with_removed_versions(discoverer):
     client = copy.copy(discoverer.client)
-    client._kubeshim_wish = "all"
+    client._kubeshim_versions = "all"
     return type(discoverer)(client, _NO_CACHE_FILE)
 
 
-def _wish(client):
-    return getattr(client, "_kubeshim_wish", "served")
+def _versions_to_list(client):
+    return getattr(client, "_kubeshim_versions", "served")
 
 
 PATCHES = {"dynamic.client": say_what_to_list, "dynamic.discovery": search_removed_versions}

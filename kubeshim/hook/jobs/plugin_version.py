@@ -5,10 +5,16 @@ from ..frame import after
 
 # A token and a certificate are spelled the same in each.
 _VERSIONS = ["client.authentication.k8s.io/" + version for version in ("v1alpha1", "v1beta1", "v1")]
+# `unicode` on Python 2.
+_Text = type(b"".decode())
 
 
-class _OrNewer(type(b"".decode())):
-    """The client compares the answer's version with this text, in the middle of the method that runs the plugin."""
+class _OrNewer(_Text):
+    """A version that does not differ from a newer one.
+
+    The client checks the answer's version with `!=` in the middle of the method that runs the plugin, where no wrapper
+    can reach.
+    """
 
     def __ne__(self, answered):
         if answered in _VERSIONS[_VERSIONS.index(self) + 1 :]:

@@ -8,7 +8,7 @@ from ..frame import stepping_aside, wrap
 JOB = "raw-reads"
 
 # Until a process has parsed an answer, what it writes cannot have come from a view.
-_has_parsed = []
+_has_parsed = False
 
 
 def mark_requests(module):
@@ -22,12 +22,14 @@ def mark_requests(module):
 
 
 def _reading(options):
+    """Return the value of the header, or None if the request gets none."""
+    global _has_parsed
     if _is_raw(options):
         channel.applied(JOB, "the script reads answers without the client's models")
         if _has_parsed:
             return "raw"
         return "raw-only"
-    _has_parsed[:] = [True]
+    _has_parsed = True
     # Python 2 leaves a body as bytes, where "typed" promises that it is decoded.
     if sys.version_info[0] == 2:
         return None
@@ -35,7 +37,10 @@ def _reading(options):
 
 
 def _is_raw(options):
-    """A watch asks for a raw answer and then parses it, and client 37 passes on no option. So the callers decide."""
+    """The option `_preload_content` does not always say, so this looks at the functions that made the call.
+
+    A watch asks for a raw answer and then parses it, and client 37 does not pass the option on.
+    """
     if options.get("_preload_content"):
         return False
     is_raw = "_preload_content" in options

@@ -17,7 +17,7 @@ _SOURCE = "_kubeshim_token_source"
 # A token must still be good when it arrives.
 _EARLY = datetime.timedelta(seconds=10)
 
-# A plugin's answer and its provider, by token, from the plugin's end until the loader takes them.
+# By token, the provider that ran a plugin and the plugin's answer. They wait here until the loader takes them.
 _issued = {}
 
 
@@ -28,6 +28,7 @@ class _Source(object):
         return self
 
     def __reduce__(self):
+        # It is unpickled as False, which needs no class of the hook.
         return bool, ()
 
 
@@ -113,8 +114,10 @@ def refresh_requests(module):
 
 
 def _source_of(loader, module):
+    """Return where the loader's token can be renewed, or None."""
     token = getattr(loader, "token", "").partition(" ")[2]
-    issued, user = _issued.pop(token, None), loader._user or {}
+    issued = _issued.pop(token, None)
+    user = loader._user or {}
     # Later releases run the plugin again by themselves.
     if issued and not hasattr(loader, "expiry"):
         setattr(loader, _SOURCE, _Plugin(loader, module, *issued))

@@ -55,7 +55,8 @@ def patch(module):
     def initialise(original, client, configuration, *args, **kwargs):
         original(client, configuration, *args, **kwargs)
         with stepping_aside(routes.JOB, module.__name__):
-            # The pool has no proxy if the client found its host in no_proxy, but that host may be kubeshim's.
+            # The pool has no proxy if the client found its host in no_proxy. That host may be kubeshim's and not the
+            # cluster's, so kubeshim is told of the proxy all the same.
             proxy = routes.proxy_of(
                 configuration.proxy,
                 getattr(configuration, "proxy_headers", None),

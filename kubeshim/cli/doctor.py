@@ -22,7 +22,7 @@ from kubeshim.launch.sources import before_serve
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "It only reads. The exit status is 1 if it finds a problem that kubeshim does not repair."
-    options.add(parser, "--kubeconfig", "FILE", "the kubeconfig (default: KUBECONFIG, else ~/.kube/config)")
+    options.add_kubeconfig(parser)
     options.add(parser, "--context", "NAME", "the context to check (default: the current one)", default="")
     options.add(parser, "--config", "FILE", "kubeshim's own config file")
     parser.add_argument("--python", metavar="PATH", help="check the client installed in this interpreter")
@@ -32,6 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_target(parser)
     parser.add_argument("--check", action="store_true", help="also exit with status 1 if --target breaks the client")
     parser.add_argument("--format", choices=("text", "json"), default="text", help="default: text")
+    # The doctor has no --enable or --disable, but obeys their variables.
     parser.set_defaults(enable=[], disable=[])
 
 
@@ -53,7 +54,9 @@ def execute(arguments: argparse.Namespace) -> int:
         print(json.dumps({"ok": is_healthy, "findings": to_builtins(findings)}, indent=2))
     else:
         sys.stdout.buffer.write(as_text(findings).encode())
-    return 0 if is_healthy else 1
+    if is_healthy:
+        return 0
+    return 1
 
 
 def _profile_of(path: str) -> str:

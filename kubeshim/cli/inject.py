@@ -22,17 +22,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    chosen, removes = sidecar_options.read(arguments), options.switch(arguments, "remove")
+    chosen = sidecar_options.read(arguments)
+    removing = options.switch(arguments, "remove")
     if arguments.file is None and os.isatty(0):
         raise UserError("name a manifest, or pipe one in")
-    # Manifests have no cycles, and looking for them would take over half the time for a large one.
+    # Parsed manifests have no reference cycles, and the collector would take over half the time for a large one.
     gc.disable()
     source, name = arguments.file, arguments.file
     if arguments.file in (None, "-"):
         source, name = 0, "standard input"
     text = yaml_files.read_text(source, name)
     before = _objects(text, name)
-    # Helm gives a post-renderer no argument, and a chart may render nothing.
+    # Without FILE, empty input is fine: that is how Helm calls a post-renderer for a chart that renders nothing.
     if not before and arguments.file:
         raise UserError(f"{name} is empty")
 
@@ -43,7 +44,7 @@ def execute(arguments: argparse.Namespace) -> int:
         warnings.append(f"{name} has no workload, so nothing was changed")
     for workload, pod in workloads:
         try:
-            if removes:
+            if removing:
                 remove(pod)
             else:
                 warnings += [f"{workload}: {warning}" for warning in inject(pod, chosen)]

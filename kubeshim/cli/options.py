@@ -4,7 +4,7 @@ import argparse
 import logging
 import os
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +13,14 @@ from kubeshim.catalog import REPAIRS
 from kubeshim.config.settings import Settings
 from kubeshim.configure import load_settings
 from kubeshim.errors import UserError
+from kubeshim.launch.listen_address import ListenAddress
 from kubeshim.observe import log
 from kubeshim.observe.request_log import RequestLog
 from kubeshim.pipeline import Observer, Pipeline
 
 _BOOLEANS = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(("", "0", "false", "no", "off"), False)
+
+_Type = Callable[[str], Any]
 
 
 def add(parser: argparse.ArgumentParser, flag: str, metavar: str, help: str, **details: Any) -> None:
@@ -37,24 +40,32 @@ def switch(arguments: argparse.Namespace, name: str) -> bool:
     return getattr(arguments, name) or _BOOLEANS[value.lower()]
 
 
-def checked(convert: Callable[[str], Any], expected: str, holds: Callable[[Any], bool] = bool) -> Callable[[str], Any]:
+def checked(convert: _Type, expected: str, is_valid: Callable[[Any], bool] = bool) -> _Type:
     """Make an option's type that says what it expected."""
 
     def read(text: str) -> Any:
-        try:
-            if holds(value := convert(text)):
+        with suppress(ValueError):
+            value = convert(text)
+            if is_valid(value):
                 return value
-        except ValueError:
-            pass
         raise argparse.ArgumentTypeError(f"expected {expected}, not {text!r}")
 
     return read
 
 
+def one_of(*choices: str) -> _Type:
+    """argparse's own `choices` would not check a value that comes from a variable."""
+    return checked(str, " or ".join(choices), lambda text: text in choices)
+
+
+def add_address(parser: argparse.ArgumentParser, flag: str, help: str) -> None:
+    add(parser, flag, "HOST:PORT", help, type=checked(ListenAddress.parse, "HOST:PORT"))
+
+
 def add_proxy_options(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Each option can be set by a variable too, such as KUBESHIM_DISABLE. The option wins."
     parser.add_argument("--version", action="version", version=f"kubeshim {__version__}")
-    add(parser, "--kubeconfig", "FILE", "the kubeconfig (default: KUBECONFIG, else ~/.kube/config)")
+    add_kubeconfig(parser)
     add(parser, "--context", "NAME", "the context to make current", default="")
     add_repair_options(parser)
     add(parser, "--capture", "FILE", "record the traffic, redacted, for `kubeshim report`", type=Path)
@@ -64,6 +75,10 @@ def add_proxy_options(parser: argparse.ArgumentParser) -> None:
     add_switch(parser, "--quiet", "print errors only")
     add_switch(parser, "--verbose", "print every request and repair")
     add_log_format(parser)
+
+
+def add_kubeconfig(parser: argparse.ArgumentParser) -> None:
+    add(parser, "--kubeconfig", "FILE", "the kubeconfig (default: KUBECONFIG, else ~/.kube/config)")
 
 
 def add_repair_options(parser: argparse.ArgumentParser) -> None:
@@ -76,11 +91,12 @@ def add_repair_options(parser: argparse.ArgumentParser) -> None:
 
 
 def add_log_format(parser: argparse.ArgumentParser) -> None:
-    form = checked(str, "text or json", lambda form: form in ("text", "json"))
+    form = one_of("text", "json")
     add(parser, "--log-format", "text|json", "the form of log lines (default: text)", type=form, default="text")
 
 
 def start_log(arguments: argparse.Namespace, usual_level: int, as_service: bool) -> None:
+    # Either option wins over the other's variable. Between two options --quiet wins, between two variables verbose.
     verbose = switch(arguments, "verbose") and not arguments.quiet
     quiet = switch(arguments, "quiet") and not verbose
     level, summary_level = usual_level, logging.INFO
@@ -93,13 +109,11 @@ def start_log(arguments: argparse.Namespace, usual_level: int, as_service: bool)
 
 
 def settings(arguments: argparse.Namespace) -> Settings:
-    enable, disable = _names(*arguments.enable), _names(*arguments.disable)
-    inherited_enable = _names(os.environ.get("KUBESHIM_ENABLE", "")) - disable
-    inherited_disable = _names(os.environ.get("KUBESHIM_DISABLE", "")) - enable
-    profile = getattr(arguments, "profile", None) or ""
-    return load_settings(
-        arguments.config, sorted(enable | inherited_enable), sorted(disable | inherited_disable), profile
-    )
+    """The variables add to --enable and --disable, except for a repair that the opposite option names."""
+    enabled_by_option, disabled_by_option = _names(*arguments.enable), _names(*arguments.disable)
+    enabled = enabled_by_option | (_names(os.environ.get("KUBESHIM_ENABLE", "")) - disabled_by_option)
+    disabled = disabled_by_option | (_names(os.environ.get("KUBESHIM_DISABLE", "")) - enabled_by_option)
+    return load_settings(arguments.config, enabled, disabled, arguments.profile or "")
 
 
 @contextmanager
@@ -109,6 +123,7 @@ def pipeline(arguments: argparse.Namespace, chosen: Settings, *observers: Observ
     if not arguments.capture:
         yield Pipeline(chosen, observers)
         return
+    # Imported late, since most runs have no capture.
     from kubeshim.capture.recorder import Recorder
 
     with closing(Recorder(arguments.capture, arguments.capture_size << 20)) as recorder:

@@ -24,13 +24,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     show.add_argument("--format", choices=("text", "json"), default="text", help="json prints the profile file")
     show.set_defaults(action=_show)
 
-    read = actions.add_parser("derive", help="read a fork or a patched client from its own interpreter or jars")
-    source = read.add_mutually_exclusive_group(required=True)
+    deriving = actions.add_parser("derive", help="read a fork or a patched client from its own interpreter or jars")
+    source = deriving.add_mutually_exclusive_group(required=True)
     source.add_argument("--python", metavar="PATH", help="the interpreter that has the client")
     source.add_argument("--classpath", metavar="JARS", help="the jars of a Java client; this needs a JDK on PATH")
-    read.add_argument("--package", metavar="NAME", help="what to import (default: kubernetes, else kubernetes_asyncio)")
-    read.add_argument("-o", "--output", metavar="FILE", type=Path, help="write here, not to standard output")
-    read.set_defaults(action=_derive)
+    deriving.add_argument(
+        "--package", metavar="NAME", help="what to import (default: kubernetes, else kubernetes_asyncio)"
+    )
+    deriving.add_argument("-o", "--output", metavar="FILE", type=Path, help="write here, not to standard output")
+    deriving.set_defaults(action=_derive)
 
 
 def execute(arguments: argparse.Namespace) -> int:
@@ -44,13 +46,13 @@ def _list(arguments: argparse.Namespace) -> str:
 
 def _show(arguments: argparse.Namespace) -> str:
     profile = load_profile(arguments.profile)
-    if arguments.format == "text" and arguments.resource:
-        return describe.fields(profile, arguments.resource)
-    if arguments.format == "text":
-        return describe.overview(profile)
+    if arguments.format == "json":
+        if arguments.resource:
+            raise UserError("--format json prints the whole profile; leave out the resource")
+        return as_text(profile)
     if arguments.resource:
-        raise UserError("--format json prints the whole profile; leave out the resource")
-    return as_text(profile)
+        return describe.fields(profile, arguments.resource)
+    return describe.overview(profile)
 
 
 def _derive(arguments: argparse.Namespace) -> str:

@@ -6,7 +6,10 @@ from kubeshim.catalog import REPAIRS
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "A request passes them from top to bottom. Those of the stage `client` are made inside the script."
+    parser.epilog = (
+        "A request passes them from top to bottom, by stage and then by the rank beside it. "
+        "Those of the stage `client` are made inside the script, by the import hook."
+    )
 
 
 def execute(arguments: argparse.Namespace) -> int:

@@ -5,6 +5,7 @@ import json
 import os
 import sys
 from collections.abc import Iterable, Sequence
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -35,6 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
+    # A file that is named twice is read once.
     paths = {real_path(path): path for path in arguments.files}
     if arguments.output and any(real_path(arguments.output) in parts_of(path) for path in paths):
         raise UserError(f"--output {arguments.output} would overwrite the report's input")
@@ -51,18 +53,20 @@ def execute(arguments: argparse.Namespace) -> int:
     if arguments.output or arguments.format != "text":
         for gap in findings.gaps:
             print(f"kubeshim: {printable(gap)}", file=sys.stderr)
-    return int(arguments.check and not findings.ok)
+    if arguments.check and not findings.ok:
+        return 1
+    return 0
 
 
 def _read(files: Sequence[InputFile], form: str, target: int | None, spool: Spool) -> Findings:
-    """The formats that show every request find them in the spool afterwards."""
-    # An audit log is empty just after its rotation.
-    first = next((file for file in files if file.first_line or file.is_truncated), files[0])
+    """For html and har, which show single requests, also keep those in the spool."""
+    # The first file that is not empty tells the kind of input. An audit log is empty just after its rotation.
+    first = next(filter(_has_content, files), files[0])
     if from_audit.is_audit_log(first):
         if form == "har":
             raise UserError("an audit log holds no traffic for --format har; choose text, json or html")
         return from_audit.findings_of(files, target)
-    if (first.first_line or first.is_truncated) and b"kubeshim-capture" not in first.first_line:
+    if _has_content(first) and b"kubeshim-capture" not in first.first_line:
         raise UserError(
             f"{first.name} is not a kubeshim capture, nor an audit log of audit.k8s.io events in JSON Lines"
         )
@@ -72,6 +76,10 @@ def _read(files: Sequence[InputFile], form: str, target: int | None, spool: Spoo
     if form == "har":
         return from_capture.findings_of(spool.keep(exchanges_in(reader, most_events=None)), reader, target)
     return from_capture.findings_of(exchanges_in(reader, most_events=0), reader, target)
+
+
+def _has_content(file: InputFile) -> bool:
+    return bool(file.first_line) or file.is_truncated
 
 
 def _render(findings: Findings, form: str, spool: Spool) -> Iterable[str]:
@@ -85,5 +93,6 @@ def _render(findings: Findings, form: str, spool: Spool) -> Iterable[str]:
 
 
 def _write(pieces: Iterable[str], path: Path | None) -> None:
-    with open(path or 1, "wb", closefd=bool(path), opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+    """Without a path, write to standard output. A new file is private, as the capture is."""
+    with open(path or 1, "wb", closefd=bool(path), opener=partial(os.open, mode=0o600)) as file:
         file.writelines(map(str.encode, pieces))

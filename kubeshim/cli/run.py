@@ -38,4 +38,4 @@ def execute(arguments: argparse.Namespace) -> int:
         for observer in pipeline.observers:
             observer.command_ended(status)
     summary.tell(failed=status > 0)
-    return command.end_like(status)
+    return command.exit_like_command(status)

@@ -10,7 +10,7 @@ from kubeshim.api import yaml_files
 from kubeshim.cli import options
 from kubeshim.errors import UserError
 from kubeshim.sidecar import resources
-from kubeshim.sidecar.container import DEFAULT_IMAGE
+from kubeshim.sidecar.definition import DEFAULT_IMAGE
 from kubeshim.sidecar.options import Form, SidecarOptions
 
 # A pod's annotations may have 256 KiB in all.
@@ -19,7 +19,7 @@ _MAX_CONFIG_BYTES = 64 << 10
 
 def add(parser: argparse.ArgumentParser, default_form: str) -> None:
     options.add(parser, "--image", "IMAGE", f"the sidecar's image (default: {DEFAULT_IMAGE})")
-    form = options.checked(str, "native or plain", lambda form: form in get_args(Form))
+    form = options.one_of(*get_args(Form))
     options.add(parser, "--sidecar", "native|plain", f"plain works before 1.29 (default: {default_form})", type=form)
     options.add_repair_options(parser)
     options.add_log_format(parser)
@@ -32,6 +32,20 @@ def add(parser: argparse.ArgumentParser, default_form: str) -> None:
 
 def read(arguments: argparse.Namespace) -> SidecarOptions:
     """A mistake is reported here, since in a sidecar it would keep every pod from starting."""
+    flags = _serve_flags(arguments)
+    requests = {"cpu": arguments.cpu_request, "memory": arguments.memory_request}
+    limits = {"cpu": arguments.cpu_limit, "memory": arguments.memory_limit}
+    chosen = {}
+    if any(requests.values()) or any(limits.values()):
+        chosen = resources.with_defaults(requests, limits)
+    config = ""
+    if arguments.config:
+        config = _config_text(Path(arguments.config))
+    any_user = options.switch(arguments, "any_user")
+    return SidecarOptions(arguments.image or "", arguments.sidecar, flags, config, chosen, any_user)
+
+
+def _serve_flags(arguments: argparse.Namespace) -> dict[str, str]:
     switches = options.settings(arguments).switches
     flags = {}
     if switches:
@@ -42,17 +56,7 @@ def read(arguments: argparse.Namespace) -> SidecarOptions:
         flags["--profile"] = arguments.profile
     if arguments.log_format != "text":
         flags["--log-format"] = arguments.log_format
-
-    requests = {"cpu": arguments.cpu_request, "memory": arguments.memory_request}
-    limits = {"cpu": arguments.cpu_limit, "memory": arguments.memory_limit}
-    chosen = {}
-    if any(requests.values()) or any(limits.values()):
-        chosen = resources.chosen(requests, limits)
-    config = ""
-    if arguments.config:
-        config = _config_text(Path(arguments.config))
-    any_user = options.switch(arguments, "any_user")
-    return SidecarOptions(arguments.image or "", arguments.sidecar, flags, config, chosen, any_user)
+    return flags
 
 
 def _config_text(path: Path) -> str:

@@ -7,17 +7,15 @@ from pathlib import Path
 
 from kubeshim.cli import options, sidecar_options
 from kubeshim.errors import UserError
-from kubeshim.launch.listen_address import ListenAddress
 from kubeshim.observe import log
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "It injects each pod that the apiserver sends to /inject. config/webhook selects those by label."
-    address = options.checked(ListenAddress.parse, "HOST:PORT")
-    options.add(parser, "--listen", "HOST:PORT", "serve /inject, /healthz, /readyz and /metrics in TLS", type=address)
-    options.add(parser, "--tls-cert-file", "FILE", "the certificate, in PEM; a new one is followed", type=Path)
+    options.add_address(parser, "--listen", "serve /inject, /healthz, /readyz and /metrics in TLS")
+    options.add(parser, "--tls-cert-file", "FILE", "the certificate, in PEM; read again when it changes", type=Path)
     options.add(parser, "--tls-private-key-file", "FILE", "its key", type=Path)
-    options.add(parser, "--admin-listen", "HOST:PORT", "serve health and metrics without TLS too", type=address)
+    options.add_address(parser, "--admin-listen", "serve health and metrics without TLS too")
     sidecar_options.add(parser, default_form="by the cluster's release")
 
 

@@ -31,9 +31,12 @@ _PASSED_ON = (
 class CannotRun(UserError):
     def __init__(self, program: str, error: OSError) -> None:
         # The statuses are those of a shell.
-        cause, self.exit_status = error.strerror, 126
         if isinstance(error, FileNotFoundError):
-            cause, self.exit_status = "command not found", 127
+            cause = "command not found"
+            self.exit_status = 127
+        else:
+            cause = str(error.strerror)
+            self.exit_status = 126
         super().__init__(f"cannot run {program!r}: {cause}")
 
 
@@ -47,9 +50,9 @@ class Command:
         self._group_signals = _GroupSignals()
         self._file_limits = allow_many_connections()
         self.interrupted_by = 0
-        # Were this inherited as ignored, the system would throw the command's exit status away.
+        # With SIGCHLD ignored, as it may be inherited, the system would throw the command's exit status away.
         self._on_child_exit = signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-        # A signal that is ignored, as under nohup, has to be so still when the command inherits it.
+        # An ignored signal, as under nohup, stays ignored until the command has started and inherited that.
         self._catch([number for number in _PASSED_ON if signal.getsignal(number) != signal.SIG_IGN])
 
     async def run(self, environment: Mapping[str, str]) -> int:
@@ -90,7 +93,8 @@ class Command:
                 self._task.cancel()
         elif self._process.returncode is None:
             with suppress(ProcessLookupError, PermissionError):
-                if not self._group_signals.include(number) or os.getpgid(self._process.pid) != os.getpgrp():
+                was_sent_to_group = self._group_signals.was_sent_to_group(number)
+                if not was_sent_to_group or os.getpgid(self._process.pid) != os.getpgrp():
                     os.kill(self._process.pid, number)
 
 
@@ -102,43 +106,46 @@ class _GroupSignals:
 
     def __init__(self) -> None:
         self._cat: subprocess.Popen[bytes] | None = None
-        # Two signals that arrive together may be handled in either order.
-        self._unclaimed: list[int] = []
+        # The signals that have killed a cat. Two that arrive together may be handled in either order.
+        self._received: list[int] = []
 
     def __enter__(self) -> None:
-        # Without a cat, as in some containers, every signal is passed on.
-        self._cat = None
-        with suppress(OSError):
-            self._cat = subprocess.Popen(
-                ["cat"], bufsize=0, stdin=subprocess.PIPE, stdout=subprocess.PIPE, preexec_fn=_ignore_no_signal
-            )
-            if sys.platform == "linux":
-                resource.prlimit(self._cat.pid, resource.RLIMIT_CORE, (0, 0))
+        self._start_cat()
 
     def __exit__(self, *_: object) -> None:
         if self._cat:
             self._cat.kill()
             self._cat.communicate()
 
-    def include(self, number: int) -> bool:
-        if self._cat and not _echoes(self._cat):
+    def was_sent_to_group(self, number: int) -> bool:
+        if self._cat and not _is_alive(self._cat):
             self._cat.communicate()
-            self._unclaimed.append(-self._cat.returncode)
-            self.__enter__()
-        if number not in self._unclaimed:
+            self._received.append(-self._cat.returncode)
+            self._start_cat()
+        if number not in self._received:
             return False
-        self._unclaimed.remove(number)
+        self._received.remove(number)
         return True
 
+    def _start_cat(self) -> None:
+        # Without a cat, as in some containers, every signal is passed on.
+        self._cat = None
+        with suppress(OSError):
+            self._cat = subprocess.Popen(
+                ["cat"], bufsize=0, stdin=subprocess.PIPE, stdout=subprocess.PIPE, preexec_fn=_reset_signals
+            )
+            if sys.platform == "linux":
+                resource.prlimit(self._cat.pid, resource.RLIMIT_CORE, (0, 0))
 
-def _ignore_no_signal() -> None:
-    """A shell script's background job inherits SIGINT as ignored, and the command may still handle it."""
+
+def _reset_signals() -> None:
+    """Each signal has to kill the cat, also one that was inherited as ignored, as SIGINT is in a background job."""
     for number in _PASSED_ON:
         signal.signal(number, signal.SIG_DFL)
 
 
-def _echoes(cat: subprocess.Popen[bytes]) -> bool:
-    """A process with a fatal signal on its way never answers, so there is no need to wait and see."""
+def _is_alive(cat: subprocess.Popen[bytes]) -> bool:
+    """Ask for an echo. Unlike `poll`, that also tells of a fatal signal that is still on its way."""
     assert cat.stdin and cat.stdout
     cat.send_signal(signal.SIGCONT)
     with suppress(BrokenPipeError):
@@ -157,7 +164,7 @@ def allow_many_connections() -> tuple[int, int]:
     return soft, hard
 
 
-def end_like(status: int) -> int:
+def exit_like_command(status: int) -> int:
     """Die of the command's signal, if it died of one: a shell stops a loop only for a child that Ctrl-C killed."""
     if status >= 0:
         return status

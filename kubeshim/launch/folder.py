@@ -5,7 +5,7 @@ trust.crt                       kubeshim's CA
 state.json                      see State
 keys/                           client keys from credential plugins
 plugin.py                       a copy of plugin_wrapper.py
-hook/, hook.sock                a copy of kubeshim.hook, and the socket on which it asks
+hook/, hook.sock                a copy of kubeshim.hook, and its socket to kubeshim
 """
 
 import fcntl
@@ -55,15 +55,18 @@ class State(msgspec.Struct):
 
 @contextmanager
 def temporary() -> Iterator[Path]:
-    with _explained("a temporary folder"):
+    with _creating("a temporary folder"):
         created = tempfile.TemporaryDirectory(prefix=_RUN_PREFIX, ignore_cleanup_errors=True)
     with created as name, _lock(Path(name)):
         _remove_abandoned(Path(name).parent)
-        yield _furnished(Path(name))
+        yield _prepared(Path(name))
 
 
 def _remove_abandoned(parent: Path) -> None:
-    """A killed run leaves its folder, with copies of credentials. A live run locks its own before it fills it."""
+    """A killed run leaves its folder, with copies of credentials.
+
+    A live run takes its lock before it writes plugin.py, so a folder that has that file and no lock is abandoned.
+    """
     for folder in parent.glob(f"{_RUN_PREFIX}*"):
         with suppress(OSError):
             if folder.lstat().st_uid == os.geteuid() and (folder / "plugin.py").exists():
@@ -72,22 +75,22 @@ def _remove_abandoned(parent: Path) -> None:
 
 
 @contextmanager
-def kept(home: Path, purpose: str) -> Iterator[Path]:
-    """Yield the first folder for this purpose that no running `serve` holds."""
+def kept(home: Path, key: str) -> Iterator[Path]:
+    """Yield the first folder of this key that no running `serve` holds."""
     for number in itertools.count(1):
         with ExitStack() as stack:
             try:
-                folder = stack.enter_context(locked(home / f"{name_for(purpose)}-{number}", fcntl.LOCK_NB))
+                folder = stack.enter_context(locked(home / f"{name_for(key)}-{number}", fcntl.LOCK_NB))
             except BlockingIOError:
                 continue
-            yield _furnished(folder)
+            yield _prepared(folder)
             return
 
 
 @contextmanager
 def locked(folder: Path, flags: int = 0) -> Iterator[Path]:
     """Yield a private folder, created if need be, while no other kubeshim holds it."""
-    with _explained(f"the folder {folder}", "; choose another --state-dir"):
+    with _creating(f"the folder {folder}", "; choose another --state-dir"):
         for each in (folder.parent, folder):
             each.mkdir(0o700, parents=True, exist_ok=True)
         if folder.lstat().st_uid != os.geteuid():
@@ -113,19 +116,20 @@ def kubeconfig_name(index: int) -> str:
     return f"kubeconfig-{index + 1}"
 
 
-def name_for(purpose: str) -> str:
-    return hashlib.sha256(os.fsencode(purpose)).hexdigest()[:12]
+def name_for(key: str) -> str:
+    return hashlib.sha256(os.fsencode(key)).hexdigest()[:12]
 
 
-def _furnished(folder: Path) -> Path:
-    with _explained(f"the folder {folder}"):
+def _prepared(folder: Path) -> Path:
+    with _creating(f"the folder {folder}"):
         (folder / "keys").mkdir(0o700, exist_ok=True)
     files.write(folder / "plugin.py", _PLUGIN_WRAPPER.read_bytes())
     return folder
 
 
 @contextmanager
-def _explained(what: str, advice: str = "") -> Iterator[None]:
+def _creating(what: str, advice: str = "") -> Iterator[None]:
+    """Turn an OSError into a message for the user."""
     try:
         yield
     except OSError as error:

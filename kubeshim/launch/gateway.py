@@ -4,19 +4,17 @@ import asyncio
 import gc
 import logging
 import os
-from collections import Counter
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import Self
 
 from kubeshim import files
 from kubeshim.errors import UserError
 from kubeshim.kubeconfig.authority import CertificateAuthority
-from kubeshim.kubeconfig.cluster import Cluster
 from kubeshim.kubeconfig.loader import Kubeconfig
 from kubeshim.launch import hook
+from kubeshim.launch.endpoints import ANY_PORT, Endpoints
 from kubeshim.launch.folder import State
 from kubeshim.launch.generated import GeneratedKubeconfig, cluster_info
 from kubeshim.launch.impersonation import IgnoredImpersonation
@@ -27,7 +25,6 @@ from kubeshim.proxy.server import Server
 
 logger = logging.getLogger(__name__)
 
-ANY_PORT = ListenAddress()
 _POLL_SECONDS = 1
 
 _Stamp = tuple[int, int, int] | None
@@ -37,26 +34,29 @@ class Gateway:
     def __init__(
         self, pipeline: Pipeline, authority: CertificateAuthority, config: Kubeconfig, folder: Path, sources: str = ""
     ) -> None:
-        self._impersonation = IgnoredImpersonation(config, pipeline.settings)
-        pipeline = Pipeline(pipeline.settings, [*pipeline.observers, self._impersonation])
-        self.server = Server(pipeline, authority, environ=config.environ)
+        """`sources` names the user's files, for a later command in a shell that has read a `serve`'s exports."""
         self._ca = authority.pem
         self._config = config
         self._is_usable = False
         self._folder = folder
-        self._generated = GeneratedKubeconfig(config.files, folder, authority.pem)
         self._state = State(sources=sources, ports=State.read(folder).ports)
-        # Some scripts tell by this variable whether they run in a pod.
-        if config.documents or sources:
-            self.export("KUBECONFIG", os.pathsep.join(str(file.path) for file in self._generated.files))
         self._keyring = config.keyring
         self._keyring.folder = folder / "keys"
-        self._endpoints: dict[str, tuple[Cluster, str]] = {}
+
+        self._impersonation = IgnoredImpersonation(config, pipeline.settings)
+        self._pipeline = Pipeline(pipeline.settings, [*pipeline.observers, self._impersonation])
+        self.server = Server(self._pipeline, authority, environ=config.environ)
+        self._endpoints = Endpoints(self.server, self._state.ports)
+        self._script_routes = ScriptRoutes(
+            self.server, self._pipeline, self._ca, self._keyring, config.environ, self._state.exported
+        )
         self._follower: asyncio.Task[None] | None = None
-        self._pipeline = pipeline
-        self._script_routes = ScriptRoutes(self.server, pipeline, authority.pem, self._keyring, config.environ)
-        self._script_routes.exported = self._state.exported
         self._hook_socket: asyncio.Server | None = None
+
+        self._generated = GeneratedKubeconfig(config.files, folder, self._ca)
+        # Without a kubeconfig the variable stays unset, since some scripts tell by it whether they run in a pod.
+        if config.documents or sources:
+            self.export("KUBECONFIG", os.pathsep.join(str(file.path) for file in self._generated.files))
 
     async def __aenter__(self) -> Self:
         return self
@@ -71,14 +71,15 @@ class Gateway:
 
     @property
     def urls(self) -> list[str]:
-        return [url for _, url in self._endpoints.values()]
+        return list(self._endpoints.clusters_by_url())
 
     async def open_proxy(
         self, variables: Iterable[str], wanted: ListenAddress = ANY_PORT, tunnel_real: bool = False
     ) -> None:
         """Call this before `open`, with the names of the variables that are to point at the HTTP proxy."""
-        address = await self._bind("proxy", partial(self.server.listen_as_proxy, tunnel_real=tunnel_real), wanted)
-        self._state.exported |= dict.fromkeys(variables, address.url("http"))
+        url = await self._endpoints.open_proxy(wanted, tunnel_real)
+        for name in variables:
+            self.export(name, url)
 
     async def open_hook(self) -> str:
         """Call this before `open`. Return the entry for PYTHONPATH, or "" if there can be no hook."""
@@ -106,21 +107,24 @@ class Gateway:
         return dict(exported)
 
     def load(self) -> None:
-        """Do the slow half of starting. Clients that connect before then wait."""
+        """Import mitmproxy, which is the slow half of starting. Clients that connect before then wait."""
         self.server.load()
-        # What exists by now lasts. A full collection that walked it all would stall the traffic, and slow the exit.
+        # These objects live until the exit. Collections that walked them would stall the traffic, and slow the exit.
         gc.freeze()
 
     async def _follow(self) -> None:
         """Keep the generated kubeconfig in step with the user's files, which a login or a rotation rewrites."""
-        sources, copies = self._source_stamps(), None
+        known_sources = self._source_stamps()
+        known_copies = None
         while True:
             await asyncio.sleep(_POLL_SECONDS)
-            if (stamps := [_stamp(file.path) for file in self._generated.files]) != copies:
-                copies = stamps
+            copies = [_stamp(file.path) for file in self._generated.files]
+            if copies != known_copies:
+                known_copies = copies
                 self._save_refreshed_tokens()
-            if (stamps := self._source_stamps()) != sources:
-                sources = stamps
+            sources = self._source_stamps()
+            if sources != known_sources:
+                known_sources = sources
                 await self._reload()
 
     def _source_stamps(self) -> list[_Stamp]:
@@ -148,50 +152,19 @@ class Gateway:
             logger.warning("keeping the kubeconfig as it was: %s", error)
 
     async def _publish(self, config: Kubeconfig, first: ListenAddress = ANY_PORT) -> None:
-        urls, routes = {}, {}
-        repeats: Counter[str] = Counter()
-        wanted = first
-        for entry, cluster in config.clusters().items():
-            purpose = f"{cluster.name} {cluster.server}"
-            repeats[purpose] += 1
-            if repeats[purpose] > 1:
-                purpose += f" {repeats[purpose]}"
-            urls[entry] = await self._url_of(purpose, cluster, wanted)
-            routes[urls[entry]] = cluster_info(entry, cluster)
-            wanted = ANY_PORT
+        """Open the clusters' endpoints, and write the files that name them."""
+        clusters = config.clusters()
+        urls = await self._endpoints.open(clusters, first)
         with suppress(UserError):
             if current := config.current_cluster():
                 self.server.prefer(current)
-        self._script_routes.generated = {url: cluster for cluster, url in self._endpoints.values()}
-        self._state.routes = routes
+        self._script_routes.generated = self._endpoints.clusters_by_url()
+        self._state.routes = {urls[entry]: cluster_info(entry, cluster) for entry, cluster in clusters.items()}
         self._state.write(self._folder)
-        self._config, self._is_usable = config, not config.problem()
+        self._config = config
+        self._is_usable = not config.problem()
         self._impersonation.follow(config)
         self._generated.write(config, urls)
-
-    async def _url_of(self, purpose: str, cluster: Cluster, wanted: ListenAddress) -> str:
-        """An endpoint outlasts a change of CA, but never moves to another server under a running client."""
-        if purpose in self._endpoints:
-            known, url = self._endpoints[purpose]
-            if known != cluster:
-                self.server.update(known, cluster)
-        else:
-            address = await self._bind(purpose, partial(self.server.listen, cluster), wanted)
-            # kubectl sends its credentials, or asks for some, only where the scheme is https.
-            url = address.url(cluster.scheme)
-        self._endpoints[purpose] = cluster, url
-        return url
-
-    async def _bind(
-        self, purpose: str, listen: Callable[[str, int], Awaitable[int]], wanted: ListenAddress
-    ) -> ListenAddress:
-        """Where any port will do, try the one from before a restart: running clients still point at it."""
-        port = 0
-        if not wanted.port and purpose in self._state.ports:
-            with suppress(UserError):
-                port = await listen(wanted.host, self._state.ports[purpose])
-        self._state.ports[purpose] = port or await listen(*wanted)
-        return ListenAddress(wanted.host, self._state.ports[purpose])
 
 
 def _stamp(file: Path) -> _Stamp:

@@ -40,13 +40,13 @@ class GeneratedFile:
         self._generated: Object | None = None
 
     def write(self, generated: Object | None) -> None:
-        """Make the changes that the source has had, and keep a client's other edits."""
+        """Follow the source's changes, and keep a client's other edits. None means that the source does not exist."""
         if generated is None:
             self.path.unlink(missing_ok=True)
         elif self._generated is None:
             files.write(self.path, yaml_files.dump(generated).encode())
         elif generated != self._generated:
-            files.write(self.path, yaml_files.dump(self._edited(self._generated, generated)).encode())
+            files.write(self.path, yaml_files.dump(self._with_changes(self._generated, generated)).encode())
         self._generated = generated
 
     def save_refreshed_tokens(self) -> None:
@@ -58,14 +58,17 @@ class GeneratedFile:
             if name not in before or now == before[name]:
                 continue
             content = read(self.source)
-            if (theirs := _providers(content).get(name)) is not None:
-                old = before[name].get("config") or {}
-                changes = {key: value for key, value in (now.get("config") or {}).items() if value != old.get(key)}
-                theirs["config"] = (theirs.get("config") or {}) | changes
-                files.write(self.source, yaml_files.dump(content).encode(), self.source.stat().st_mode & 0o777)
-                before[name].update(now)
+            in_source = _providers(content).get(name)
+            if in_source is None:
+                continue
+            old = before[name].get("config") or {}
+            changes = {key: value for key, value in (now.get("config") or {}).items() if value != old.get(key)}
+            in_source["config"] = (in_source.get("config") or {}) | changes
+            files.write(self.source, yaml_files.dump(content).encode(), self.source.stat().st_mode & 0o777)
+            before[name].update(now)
 
-    def _edited(self, old: Object, new: Object) -> Object:
+    def _with_changes(self, old: Object, new: Object) -> Object:
+        """Return the copy as clients have left it, with each entry that differs between `old` and `new` renewed."""
         try:
             content = read(self.path)
             Document.of(content, self.path)

@@ -1,4 +1,4 @@
-"""kubeshim's side of the import hook: the copy that scripts import, and the socket on which they ask."""
+"""kubeshim's side of the import hook: the copy that scripts import, and the socket on which it asks kubeshim."""
 
 import asyncio
 import os

@@ -52,10 +52,10 @@ class IgnoredImpersonation(Observer):
         """Return the user with `as` who is taken to have sent this, if there is one."""
         users = [user for user in self._users if authorization == _fixed_authorization(user.fields)]
         if not users:
+            # The kubeconfig does not show what these users send.
             users = [user for user in self._users if user.fields.keys() & {"exec", "auth-provider", "username"}]
-        for user in users:
-            if user.fields is self._current:
-                users = [user]
+        if current := [user for user in users if user.fields is self._current]:
+            users = current
         if users and all(user.fields.get("as") for user in users):
             return users[0]
         return None

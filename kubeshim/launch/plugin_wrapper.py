@@ -10,6 +10,7 @@ import json
 import os
 import subprocess
 import sys
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -33,7 +34,7 @@ def main(described: str, *arguments: str) -> int:
         return 127
     with suppress(ValueError, LookupError, TypeError):
         status = json.loads(done.stdout)["status"]
-        hand_over(status["clientCertificateData"], status["clientKeyData"])
+        save_key_pair(status["clientCertificateData"], status["clientKeyData"])
     sys.stdout.buffer.write(done.stdout)
     if done.returncode < 0:
         return 128 - done.returncode
@@ -53,14 +54,22 @@ def inherited_environment() -> dict[str, str]:
     return variables
 
 
+def undo_exports(
+    environ: Mapping[str, str], exported: Mapping[str, str], replaced: Mapping[str, str]
+) -> dict[str, str]:
+    """Put each variable that still has kubeshim's value back as it was before."""
+    restored = dict(environ)
+    for name, value in exported.items():
+        if restored.get(name) == value:
+            del restored[name]
+            if name in replaced:
+                restored[name] = replaced[name]
+    return restored
+
+
 def original_environment() -> dict[str, str]:
     state = json.loads((FOLDER / "state.json").read_bytes())
-    environment = inherited_environment()
-    for name, value in state["exported"].items():
-        if environment.get(name) == value:
-            del environment[name]
-            if name in state["replaced"]:
-                environment[name] = state["replaced"][name]
+    environment = undo_exports(inherited_environment(), state["exported"], state["replaced"])
     with suppress(ValueError, LookupError, TypeError):
         info = json.loads(environment["KUBERNETES_EXEC_INFO"])
         info["spec"]["cluster"] = real_cluster(info["spec"]["cluster"], state["routes"])
@@ -74,7 +83,8 @@ def real_cluster(seen: dict[str, Any], routes: dict[str, dict[str, Any]]) -> dic
     return seen | real
 
 
-def hand_over(certificate: str, key: str) -> None:
+def save_key_pair(certificate: str, key: str) -> None:
+    """Put them where kubeshim's keyring looks, the key first, and drop the oldest pairs."""
     keys = FOLDER / "keys"
     name = hashlib.sha256(certificate.encode()).hexdigest()
     for text, suffix in (key, ".key"), (certificate, ".crt"):

@@ -11,8 +11,8 @@ from urllib.parse import quote
 from kubeshim.api import yaml_files
 from kubeshim.api.documents import Json, Object, dig
 from kubeshim.errors import UserError
-from kubeshim.kubeconfig import proxies
 from kubeshim.kubeconfig.document import NamedEntry
+from kubeshim.launch.sources import proxy_variables
 
 
 def with_plugin(user: NamedEntry, private: Path, environ: Mapping[str, str]) -> Object:
@@ -29,11 +29,11 @@ def with_plugin(user: NamedEntry, private: Path, environ: Mapping[str, str]) -> 
 
 
 def _unwrapped(plugin: Object, folder: Path, environ: Mapping[str, str]) -> Object:
-    """The plugin keeps its name, and gets the user's own variables through `env`, which can empty but not unset."""
+    """The plugin keeps its name, and gets the user's own variables through `env`. One that was unset becomes empty."""
     command = str(plugin["command"])
     if os.sep in command:
         command = os.path.normpath(folder / command)
-    names = ["KUBECONFIG", *(name for name in proxies.VARIABLES if name.isupper() or environ.get(name))]
+    names = ["KUBECONFIG", *proxy_variables(environ)]
     own = [{"name": name, "value": environ.get(name, "")} for name in names]
     return {"command": command, "env": [*own, *(plugin.get("env") or ())]}
 

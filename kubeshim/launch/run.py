@@ -26,13 +26,14 @@ async def run(pipeline: Pipeline, config: Kubeconfig, words: Sequence[str], with
         with folder.temporary() as private:
             async with Gateway(pipeline, CertificateAuthority.new(), config, private) as gateway:
                 if with_hook and (entry := await gateway.open_hook()):
-                    entries = entry, config.environ.get("PYTHONPATH")
-                    gateway.export("PYTHONPATH", os.pathsep.join(filter(None, entries)))
+                    if inherited := config.environ.get("PYTHONPATH"):
+                        entry += os.pathsep + inherited
+                    gateway.export("PYTHONPATH", entry)
                 if names := [name for name in proxies.VARIABLES if config.environ.get(name)]:
-                    # No kubeconfig that has a cluster's real address can know this run's CA.
+                    # This run's CA is new, so a client that asks for a cluster's real address cannot trust it.
                     await gateway.open_proxy(names, tunnel_real=True)
                 exported = await gateway.open()
-                # The loop has had no turn since the first listener opened, and gets its next once the command runs.
+                # This runs once the command has started, so that the two start side by side.
                 asyncio.get_running_loop().call_soon(gateway.load)
                 try:
                     return await command.run({**config.environ, **exported})
@@ -43,11 +44,12 @@ async def run(pipeline: Pipeline, config: Kubeconfig, words: Sequence[str], with
 
 
 def _remove_discovery_caches(urls: Iterable[str]) -> None:
-    """They go by the server's URL. They would pile up, and mislead a later run on the same port."""
+    """Clients cache discovery under the server's URL. These would pile up, and mislead a run on the same port."""
     for url in urls:
         # Old releases of kubectl and Helm do not know KUBECACHEDIR.
         name = urlsplit(url).netloc.replace(":", "_")
         shutil.rmtree(Path(os.path.expanduser("~"), ".kube/cache/discovery", name), ignore_errors=True)
+        # Python's dynamic client keeps its cache in this file.
         digest = hashlib.md5(url.encode(), usedforsecurity=False).hexdigest()
         with suppress(OSError):
             Path(tempfile.gettempdir(), f"osrcp-{digest}.json").unlink()

@@ -56,22 +56,31 @@ class RouteQuestion(Struct, tag="route"):
 
 class ScriptRoutes:
     def __init__(
-        self, server: Server, pipeline: Pipeline, ca: bytes, keyring: Keyring, environ: Mapping[str, str]
+        self,
+        server: Server,
+        pipeline: Pipeline,
+        ca: bytes,
+        keyring: Keyring,
+        environ: Mapping[str, str],
+        exported: Mapping[str, str],
     ) -> None:
+        """`environ` has the user's own variables, and `exported` those that lead to kubeshim."""
         self._server = server
         self._pipeline = pipeline
         self._ca = ca.decode().strip()
         self._keyring = keyring
         self._environ = environ
+        self._exported = exported
         self._urls: dict[Cluster, str] = {}
-        # The endpoints that the generated kubeconfig names, by URL, and the variables that lead to kubeshim.
+        # The endpoints that the generated kubeconfig names, by URL.
         self.generated: dict[str, Cluster] = {}
-        self.exported: Mapping[str, str] = {}
 
     async def url_for(self, question: RouteQuestion) -> str:
         if question.tls.certificate:
             self._keyring.add(question.tls.certificate.encode(), question.tls.key.encode())
-        cluster = self._with_proxy(self._with_trust(self._cluster_of(question), question), question)
+        cluster = self._cluster_of(question)
+        cluster = self._with_trust(cluster, question.tls)
+        cluster = self._with_proxy(cluster, question)
         if cluster == self.generated.get(question.server):
             return question.server
         if cluster not in self._urls:
@@ -100,8 +109,7 @@ class ScriptRoutes:
             raise UserError("the client has another host, but the CA of the generated kubeconfig")
         return replace(self.generated[question.loaded_server], server=server)
 
-    def _with_trust(self, cluster: Cluster, question: RouteQuestion) -> Cluster:
-        tls = question.tls
+    def _with_trust(self, cluster: Cluster, tls: Tls) -> Cluster:
         if not cluster.tls:
             return cluster
         if not tls.verify:
@@ -120,7 +128,7 @@ class ScriptRoutes:
             is_bypassed = is_exempt(*cluster.address, proxy.no_proxy)
         if not proxy.url or is_bypassed:
             return cluster
-        if proxy.url.rstrip("/") in self.exported.values():
+        if proxy.url.rstrip("/") in self._exported.values():
             return replace(cluster, proxy_url=cluster.proxy_url or self._replaced_proxy(cluster))
         if not all(name.isprintable() and value.isprintable() for name, value in proxy.headers):
             raise UserError("a header for the client's proxy holds a control character")
@@ -129,6 +137,7 @@ class ScriptRoutes:
     def _replaced_proxy(self, cluster: Cluster) -> str:
         """The script has taken kubeshim's proxy from a variable. Return what that variable held before."""
         scheme = cluster.scheme
-        if not any(name.lower() == f"{scheme}_proxy" for name in self.exported):
+        if not any(name.lower() == f"{scheme}_proxy" for name in self._exported):
+            # Then it has taken the variable of the other scheme.
             scheme = {"http": "https", "https": "http"}[scheme]
         return proxy_for_cluster(scheme, *cluster.address, self._environ)

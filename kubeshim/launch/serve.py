@@ -11,24 +11,23 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kubeshim import files
-from kubeshim.errors import UserError
-from kubeshim.kubeconfig import proxies
 from kubeshim.kubeconfig.authority import CertificateAuthority
 from kubeshim.kubeconfig.loader import Kubeconfig
 from kubeshim.launch import folder
 from kubeshim.launch.command import allow_many_connections
 from kubeshim.launch.gateway import Gateway
 from kubeshim.launch.listen_address import ListenAddress
-from kubeshim.launch.sources import undo_exports
+from kubeshim.launch.plugin_wrapper import undo_exports
+from kubeshim.launch.sources import proxy_variables
 from kubeshim.pipeline import Pipeline
-from kubeshim.sidecar import pod
+from kubeshim.sidecar.completion import wait_for_containers
+from kubeshim.sidecar.pod import PodConfig
+from kubeshim.sidecar.shared_folder import sharing
 
 if TYPE_CHECKING:
     from kubeshim.observe.metrics import Metrics
 
 logger = logging.getLogger(__name__)
-
-_SHARE_SECONDS = 0.25
 
 
 @dataclass(frozen=True)
@@ -45,38 +44,52 @@ class Service:
     drain_seconds: float
     share_dir: Path | None
     with_hook: bool
+    # For a plain sidecar in a Job: how many other containers the pod has, and whether a failed one is restarted.
+    exit_after: int | None
+    restart_on_failure: bool
 
     async def run(self) -> None:
         stop = asyncio.Event()
-        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
-                asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        numbers = [signal.SIGTERM, signal.SIGINT]
+        # Under nohup, SIGHUP stays ignored.
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+            numbers.append(signal.SIGHUP)
+        for number in numbers:
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        stopper = asyncio.create_task(self._stop_with_pod(stop))
         allow_many_connections()
         async with self._listening() as gateway:
             await stop.wait()
+            stopper.cancel()
             logger.info("stopping; requests in flight have %g s to finish", self.drain_seconds)
             await gateway.server.stop(self.drain_seconds)
+
+    async def _stop_with_pod(self, stop: asyncio.Event) -> None:
+        if self.exit_after:
+            await wait_for_containers(self.exit_after, self.restart_on_failure)
+            stop.set()
 
     @asynccontextmanager
     async def _listening(self) -> AsyncIterator[Gateway]:
         async with AsyncExitStack() as stack:
-            private = stack.enter_context(folder.kept(self.state_dir, self._purpose()))
-            config = replace(self.config, environ=undo_exports(folder.State.read(private), self.config.environ))
+            private = stack.enter_context(folder.kept(self.state_dir, self._folder_key()))
+            # A shell may still have the proxy variables of this folder's last `serve`, without its KUBECONFIG.
+            last = folder.State.read(private)
+            config = replace(self.config, environ=undo_exports(self.config.environ, last.exported, last.replaced))
             authority = self._authority()
             sources = config.name
-            if isinstance(config, pod.PodConfig):
+            # A pod has no kubeconfig file to which a later command could go back.
+            if isinstance(config, PodConfig):
                 sources = ""
             gateway = await stack.enter_async_context(Gateway(self.pipeline, authority, config, private, sources))
-            # Where a lower-case variable is set, most programs would prefer it to ours.
-            names = [name for name in proxies.VARIABLES if name.isupper() or config.environ.get(name)]
-            await gateway.open_proxy(names, self.proxy_listen)
+            await gateway.open_proxy(proxy_variables(config.environ), self.proxy_listen)
             hook_entry = ""
             # The other containers of a pod cannot reach a sidecar's folder.
             if self.with_hook and not self.share_dir:
                 hook_entry = await gateway.open_hook()
             exported = await gateway.open(self.listen)
             if self.share_dir:
-                await stack.enter_async_context(_sharing(self.share_dir, authority.pem))
+                await stack.enter_async_context(sharing(self.share_dir, authority.pem))
             if self.admin:
                 from kubeshim.observe import admin
 
@@ -88,12 +101,12 @@ class Service:
             self._announce(exported, hook_entry)
             yield gateway
 
-    def _purpose(self) -> str:
+    def _folder_key(self) -> str:
         """The same choices find the same folder again, in whatever order several are restarted."""
         return f"{self.config.name} {self.context} {self.listen} {self.proxy_listen}"
 
     def _authority(self) -> CertificateAuthority:
-        """A fixed port may lead to another cluster after a restart. Clients of the first must then fail to trust it."""
+        """A fixed port may lead to another cluster after a restart. That gets another CA, so that old clients fail."""
         server = ""
         if self.listen.port and (cluster := self.config.current_cluster()):
             server = cluster.server
@@ -110,32 +123,3 @@ class Service:
             files.write(self.env_file, lines.encode(errors="surrogateescape"))
         print(lines, end="", flush=True)
         logger.info("ready")
-
-
-@asynccontextmanager
-async def _sharing(share_dir: Path, ca: bytes) -> AsyncIterator[None]:
-    """Keep the pod's other containers supplied with their service account's files, through every rotation."""
-    shared: dict[str, bytes] = {}
-
-    def share() -> None:
-        for name, content in pod.shared_files(ca).items():
-            if shared.get(name) != content:
-                shared[name] = content
-                files.write(share_dir / name, content, 0o644)
-
-    async def follow() -> None:
-        while True:
-            await asyncio.sleep(_SHARE_SECONDS)
-            try:
-                share()
-            except UserError as error:
-                logger.error("%s", error)
-                shared.clear()
-                await asyncio.sleep(10)
-
-    share()
-    follower = asyncio.create_task(follow())
-    try:
-        yield
-    finally:
-        follower.cancel()

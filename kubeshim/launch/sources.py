@@ -5,15 +5,16 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from kubeshim.kubeconfig import proxies
 from kubeshim.kubeconfig.loader import Kubeconfig, locate
 from kubeshim.launch.folder import State, kubeconfig_name
-from kubeshim.launch.plugin_wrapper import inherited_environment
+from kubeshim.launch.plugin_wrapper import inherited_environment, undo_exports
 
 logger = logging.getLogger(__name__)
 
 
 def read_kubeconfig(paths: str | None, context: str, needs_current: bool = False) -> Kubeconfig:
-    """Only what the user asked for has to be there. A script may choose another context, or name its server itself."""
+    """A fault is an error only in what the user asked for: a script may choose another context, or its own server."""
     config = Kubeconfig.read(*before_serve(paths, inherited_environment()), context)
     if context or needs_current or (paths and not config.entries["cluster"]):
         config.check()
@@ -29,16 +30,16 @@ def before_serve(paths: str | None, environ: Mapping[str, str]) -> tuple[str, di
     """
     restored = dict(environ)
     for file in locate(None, environ):
-        if (state := State.read(file.parent)).sources:
-            restored = _without_hook(undo_exports(state, restored), file.parent)
+        state = State.read(file.parent)
+        if state.sources:
+            restored = _without_hook(undo_exports(restored, state.exported, state.replaced), file.parent)
     sources = [_source_of(file) for file in locate(paths, environ)]
     return os.pathsep.join(sources), restored
 
 
-def undo_exports(state: State, environ: Mapping[str, str]) -> dict[str, str]:
-    ours = {name for name, value in state.exported.items() if environ.get(name) == value}
-    kept = {name: value for name, value in environ.items() if name not in ours}
-    return kept | {name: value for name, value in state.replaced.items() if name in ours}
+def proxy_variables(environ: Mapping[str, str]) -> list[str]:
+    """Return HTTP_PROXY and HTTPS_PROXY, and each lower-case name that is set, which most programs would prefer."""
+    return [name for name in proxies.VARIABLES if name.isupper() or environ.get(name)]
 
 
 def _without_hook(environ: dict[str, str], private: Path) -> dict[str, str]:

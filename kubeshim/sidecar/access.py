@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from kubeshim.api.documents import Object, clone
 from kubeshim.sidecar import no_proxy
-from kubeshim.sidecar.container import LOOPBACK, SHARED_VOLUME, port_of
+from kubeshim.sidecar.definition import LOOPBACK, SHARED_VOLUME, port_of
 from kubeshim.sidecar.fields import Undo, entries, named
 from kubeshim.sidecar.pod import HOST, PORT, SERVICE_ACCOUNT
 
@@ -17,10 +17,13 @@ class Access(NamedTuple):
     variables: list[Object]
 
 
-def access_of(member: Object) -> Access:
-    mounts = [mount for mount in entries(member, "volumeMounts") if _path(mount).is_relative_to(SERVICE_ACCOUNT)]
+KUBELET_ACCESS = Access([], [])
+
+
+def access_of(container: Object) -> Access:
+    mounts = [mount for mount in entries(container, "volumeMounts") if _path(mount).is_relative_to(SERVICE_ACCOUNT)]
     names = list(_service_variables(""))
-    return Access(mounts, [variable for variable in entries(member, "env") if variable.get("name") in names])
+    return Access(mounts, [variable for variable in entries(container, "env") if variable.get("name") in names])
 
 
 def has_token(access: Access, spec: Object) -> bool:
@@ -31,47 +34,48 @@ def has_token(access: Access, spec: Object) -> bool:
     return any(volume.get("name") in own and "emptyDir" not in volume for volume in entries(spec, "volumes"))
 
 
-def is_served(member: Object) -> bool:
-    return named(entries(member, "volumeMounts"), SHARED_VOLUME) is not None
+def is_served(container: Object) -> bool:
+    return named(entries(container, "volumeMounts"), SHARED_VOLUME) is not None
 
 
-def serve(member: Object, sidecar: Object, undo: Undo) -> None:
-    """Lead a container to the sidecar, in place of the access that the two have in common."""
+def serve(container: Object, sidecar: Object, undo: Undo) -> None:
+    """Lead a container to the sidecar. Its own access, which the sidecar has a copy of, is replaced."""
     wanted = _service_variables(port_of(sidecar))
-    if not is_served(member):
-        own = access_of(member)
-        mounts = undo.open(member, "volumeMounts")
+    if not is_served(container):
+        own = access_of(container)
+        mounts = undo.ensure(container, "volumeMounts")
         place = len(mounts)
         if own.mounts:
             place = mounts.index(own.mounts[0])
-        mounts[place:] = [mount for mount in mounts[place:] if mount not in own.mounts]
+        mounts[:] = [mount for mount in mounts if mount not in own.mounts]
         mounts.insert(place, {"name": SHARED_VOLUME, "mountPath": str(SERVICE_ACCOUNT), "readOnly": True})
         for variable in own.variables:
             variable.pop("valueFrom", None)
             variable["value"] = wanted[variable["name"]]
-    variables = undo.open(member, "env")
+    variables = undo.ensure(container, "env")
     # They go first, so that a $(KUBERNETES_SERVICE_HOST) in the container's other variables means kubeshim too.
     variables[:0] = [{"name": name, "value": value} for name, value in wanted.items() if not named(variables, name)]
-    no_proxy.exempt_sidecar(member, undo)
+    no_proxy.exempt_sidecar(container, undo)
 
 
-def restore(member: Object, sidecar: Object, undo: Undo) -> None:
+def restore(container: Object, sidecar: Object, undo: Undo) -> None:
     """The reverse of `serve`."""
-    no_proxy.restore(member, undo)
-    own, ours = access_of(sidecar), _service_variables(port_of(sidecar))
-    mounts = member["volumeMounts"]
+    no_proxy.restore(container, undo)
+    own = access_of(sidecar)
+    injected = _service_variables(port_of(sidecar))
+    mounts = container["volumeMounts"]
     place = mounts.index(named(mounts, SHARED_VOLUME))
     mounts[place : place + 1] = clone(own.mounts)
-    undo.close(member, "volumeMounts")
+    undo.drop_if_empty(container, "volumeMounts")
     variables = []
-    for variable in entries(member, "env"):
+    for variable in entries(container, "env"):
         name = str(variable.get("name"))
-        if name not in ours or str(variable.get("value")) != ours[name]:
+        if name not in injected or str(variable.get("value")) != injected[name]:
             variables.append(variable)
         elif original := named(own.variables, name):
             variables.append(clone(original))
-    member["env"] = variables
-    undo.close(member, "env")
+    container["env"] = variables
+    undo.drop_if_empty(container, "env")
 
 
 def _service_variables(port: str) -> dict[str, str]:

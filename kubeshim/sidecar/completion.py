@@ -13,13 +13,14 @@ from pathlib import Path
 
 logger = logging.getLogger(__name__)
 
-# Starting a container takes the runtime longer than this, and its process is visible meanwhile.
+# No container is missed: the runtime takes longer than this to start one, and its process is visible meanwhile.
 _POLL_SECONDS = 0.02
 _POLL_SECONDS_ONCE_STARTED = 0.5
 # A container that has not been seen may still be waiting for its image.
 _UNSEEN_SECONDS = 600
 # The kubelet restarts a failed container after a delay that doubles from 10 s to 300 s.
 _FIRST_DELAY, _LONGEST_DELAY = 10, 300
+# What the restart itself may take.
 _RESTART_SECONDS = 30
 
 
@@ -51,8 +52,11 @@ def seconds_to_wait(restarts: int, restart_on_failure: bool) -> int:
 
 def _main_processes() -> set[int]:
     found = set()
-    # Process 1 is the pod's pause container.
-    for pid in (int(name) for name in os.listdir("/proc") if name.isdigit() and name != "1"):
+    pids = [int(name) for name in os.listdir("/proc") if name.isdigit()]
+    for pid in pids:
+        # Process 1 is the pod's pause container.
+        if pid == 1:
+            continue
         with suppress(OSError):
             state, parent, *_ = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
             if parent == b"0" and state != b"Z" and not _is_in_this_container(pid):

@@ -15,7 +15,7 @@ def entries(parent: Json, key: str) -> list[Object]:
     return found
 
 
-def members(spec: Json) -> list[Object]:
+def all_containers(spec: Json) -> list[Object]:
     return [*entries(spec, "initContainers"), *entries(spec, "containers")]
 
 
@@ -55,7 +55,7 @@ class Undo:
     def noted(self, owner: Object, key: str) -> Json:
         return self._notes.get(_label(owner, key))
 
-    def open(self, owner: Object, key: str, kind: type = list) -> Json:
+    def ensure(self, owner: Object, key: str, kind: type = list) -> Json:
         """Return a list or mapping that is about to gain an entry, and make it if need be."""
         if not owner.get(key):
             if key in owner:
@@ -65,8 +65,8 @@ class Undo:
             raise UserError(f"{key} must be a {kind.__name__}")
         return owner[key]
 
-    def close(self, owner: Object, key: str) -> None:
-        """The reverse of `open`, once the entry has been taken out again."""
+    def drop_if_empty(self, owner: Object, key: str) -> None:
+        """The reverse of `ensure`, once the entry has been taken out again."""
         if owner[key]:
             return
         if _label(owner, key) in self._notes:

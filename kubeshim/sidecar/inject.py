@@ -11,21 +11,21 @@ from collections.abc import Iterator
 
 from kubeshim.api.documents import Json, Object, clone, dig
 from kubeshim.errors import UserError
-from kubeshim.sidecar import access, container, resources
-from kubeshim.sidecar.access import Access, access_of, has_token, is_served
-from kubeshim.sidecar.fields import Undo, entries, members, named
+from kubeshim.sidecar import access, definition, resources
+from kubeshim.sidecar.access import KUBELET_ACCESS, Access, access_of, has_token, is_served
+from kubeshim.sidecar.fields import Undo, all_containers, entries, named
 from kubeshim.sidecar.options import Form, SidecarOptions
 from kubeshim.sidecar.pod import HOST
 
 LABEL = "kubeshim/inject"
 
 _FIRST_PORT = 9641
-_LISTS: dict[Form, str] = {"native": "initContainers", "plain": "containers"}
+_CONTAINER_LISTS: dict[Form, str] = {"native": "initContainers", "plain": "containers"}
 _OS_LABELS = ("kubernetes.io/os", "beta.kubernetes.io/os")
 _DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
 _SHARES_PROCESSES = "shareProcessNamespace"
 # What kubeshim 0.1.0 gave every sidecar. Nobody chose it, so it gives way to today's default.
-_FORMER_RESOURCES = {"requests": {"cpu": "50m", "memory": "128Mi"}, "limits": {"memory": "1Gi"}}
+_RESOURCES_OF_0_1 = {"requests": {"cpu": "50m", "memory": "128Mi"}, "limits": {"memory": "1Gi"}}
 
 
 class LeftAlone(Exception):
@@ -34,9 +34,9 @@ class LeftAlone(Exception):
 
 def inject(pod: Json, options: SidecarOptions) -> list[str]:
     """Change the pod in place, and return warnings. If it has a sidecar, that is brought up to date."""
-    _check_suits(pod)
+    _check_is_suitable(pod)
     spec = pod["spec"]
-    sidecar = container.find_sidecar(spec)
+    sidecar = definition.find_sidecar(spec)
     warnings = []
     if sidecar is None:
         undo = Undo({})
@@ -52,17 +52,17 @@ def inject(pod: Json, options: SidecarOptions) -> list[str]:
 
     if form == "plain" and entries(spec, "initContainers"):
         warnings.append("its init containers will bypass kubeshim: they run before a plain sidecar starts")
-    for member in _started_after(form, spec):
-        name = member.get("name")
-        if member is sidecar:
+    for container in _started_after(form, spec):
+        name = container.get("name")
+        if container is sidecar:
             continue
-        if is_served(member) or access_of(member) == access_of(sidecar):
-            access.serve(member, sidecar, undo)
+        if is_served(container) or access_of(container) == access_of(sidecar):
+            access.serve(container, sidecar, undo)
         else:
             warnings.append(f"container {name} will bypass kubeshim: its service account mount or {HOST} differs")
     if form == "plain" and _runs_to_completion(spec):
         others = len(spec["containers"]) - 1
-        container.set_flags(sidecar, {"--exit-after": str(others), "--restart-policy": spec["restartPolicy"]})
+        definition.set_flags(sidecar, {"--exit-after": str(others), "--restart-policy": spec["restartPolicy"]})
     undo.keep_in(sidecar)
     return warnings
 
@@ -70,18 +70,18 @@ def inject(pod: Json, options: SidecarOptions) -> list[str]:
 def remove(pod: Json) -> None:
     """Take out the sidecar and all that came with it. A pod without one stays as it is."""
     spec = dig(pod, "spec")
-    sidecar = named(members(spec), container.NAME)
-    if sidecar is None or not container.port_of(sidecar):
+    sidecar = named(all_containers(spec), definition.NAME)
+    if sidecar is None or not definition.port_of(sidecar):
         return
     undo = Undo.kept_in(sidecar)
-    place = _LISTS[_form_of(spec)]
+    place = _CONTAINER_LISTS[_form_of(spec)]
     spec[place].remove(sidecar)
-    undo.close(spec, place)
-    for member in filter(is_served, members(spec)):
-        access.restore(member, sidecar, undo)
-    spec["volumes"] = [volume for volume in entries(spec, "volumes") if volume.get("name") not in container.VOLUMES]
-    undo.close(spec, "volumes")
-    _drop_annotation(pod, container.CONFIG_ANNOTATION, undo)
+    undo.drop_if_empty(spec, place)
+    for container in filter(is_served, all_containers(spec)):
+        access.restore(container, sidecar, undo)
+    spec["volumes"] = [volume for volume in entries(spec, "volumes") if volume.get("name") not in definition.VOLUMES]
+    undo.drop_if_empty(spec, "volumes")
+    _drop_annotation(pod, definition.CONFIG_ANNOTATION, undo)
     if undo.noted(spec, _DEFAULT_CONTAINER):
         _drop_annotation(pod, _DEFAULT_CONTAINER, undo)
     if undo.noted(spec, _SHARES_PROCESSES):
@@ -92,7 +92,7 @@ def is_opted_out(pod: Json) -> bool:
     return bool(dig(pod, "metadata", "labels", LABEL) == "disabled")
 
 
-def _check_suits(pod: Json) -> None:
+def _check_is_suitable(pod: Json) -> None:
     spec = dig(pod, "spec")
     if not entries(spec, "containers"):
         raise LeftAlone("it has no containers")
@@ -103,7 +103,9 @@ def _check_suits(pod: Json) -> None:
 
 
 def _is_for_windows(spec: Object) -> bool:
-    if "windows" in (dig(spec, "os", "name"), *(dig(spec, "nodeSelector", label) for label in _OS_LABELS)):
+    if dig(spec, "os", "name") == "windows":
+        return True
+    if any(dig(spec, "nodeSelector", label) == "windows" for label in _OS_LABELS):
         return True
     if dig(spec, "nodeSelector", "node.kubernetes.io/windows-build"):
         return True
@@ -119,26 +121,26 @@ def _is_for_windows(spec: Object) -> bool:
 def _add_sidecar(pod: Object, form: Form, undo: Undo) -> Object:
     spec = pod["spec"]
     for volume in entries(spec, "volumes"):
-        if volume.get("name") in container.VOLUMES:
+        if volume.get("name") in definition.VOLUMES:
             raise UserError(f"it has a volume named {volume['name']} but no sidecar; rename or remove that volume")
     usable = [each for each in map(access_of, _started_after(form, spec)) if has_token(each, spec)]
     if not usable:
         raise LeftAlone("no container has a service account token, so none can use the in-cluster config")
     shared = usable[0]
-    if Access([], []) in usable:
-        shared = Access([], [])
+    if KUBELET_ACCESS in usable:
+        shared = KUBELET_ACCESS
     if form == "plain":
         _prepare_for_plain_sidecar(pod, shared, undo)
 
     ports = _unmentioned_ports(spec)
-    sidecar = container.new_sidecar(form, next(ports), next(ports), bool(spec.get("hostNetwork")))
+    sidecar = definition.new_sidecar(form, next(ports), next(ports), bool(spec.get("hostNetwork")))
     sidecar["volumeMounts"] += clone(shared.mounts)
     sidecar["env"] += clone(shared.variables)
-    if usual := resources.for_pod(spec, members(spec)):
+    if usual := resources.for_pod(spec, all_containers(spec)):
         sidecar["resources"] = usual
     # It goes first, since containers start in order.
-    undo.open(spec, _LISTS[form]).insert(0, sidecar)
-    undo.open(spec, "volumes").extend(container.volumes())
+    undo.ensure(spec, _CONTAINER_LISTS[form]).insert(0, sidecar)
+    undo.ensure(spec, "volumes").extend(definition.volumes())
     return sidecar
 
 
@@ -148,7 +150,7 @@ def _prepare_for_plain_sidecar(pod: Object, shared: Access, undo: Undo) -> None:
         need = f"a plain sidecar needs {_SHARES_PROCESSES} to end with the pod's work"
         if spec.get("hostPID") or spec.get(_SHARES_PROCESSES) is False:
             raise LeftAlone(f"{need}, which this pod rules out")
-        if any(access_of(member) != shared for member in spec["containers"]):
+        if any(access_of(container) != shared for container in spec["containers"]):
             raise LeftAlone(f"{need}, which would show one container's service account token to another")
         spec[_SHARES_PROCESSES] = True
         undo.note(spec, _SHARES_PROCESSES, "added")
@@ -162,24 +164,24 @@ def _apply_options(pod: Object, sidecar: Object, options: SidecarOptions, undo: 
     spec = pod["spec"]
     if options.image:
         sidecar["image"] = options.image
-    container.set_flags(sidecar, options.flags)
+    definition.set_flags(sidecar, options.flags)
     if options.resources:
         sidecar["resources"] = clone(options.resources)
-    elif sidecar.get("resources") == _FORMER_RESOURCES:
-        sidecar["resources"] = resources.for_pod(spec, [each for each in members(spec) if each is not sidecar])
+    elif sidecar.get("resources") == _RESOURCES_OF_0_1:
+        sidecar["resources"] = resources.for_pod(spec, [each for each in all_containers(spec) if each is not sidecar])
     if options.any_user and isinstance(sidecar.get("securityContext"), dict):
         for key in "runAsUser", "runAsGroup":
             sidecar["securityContext"].pop(key, None)
     if options.config:
-        _annotations(pod, undo)[container.CONFIG_ANNOTATION] = options.config
-        container.set_flags(sidecar, {"--config": container.CONFIG_FILE})
-        if not named(entries(spec, "volumes"), container.CONFIG_VOLUME):
-            undo.open(spec, "volumes").append(container.config_volume())
-            undo.open(sidecar, "volumeMounts").append(dict(container.CONFIG_MOUNT))
+        _annotations(pod, undo)[definition.CONFIG_ANNOTATION] = options.config
+        definition.set_flags(sidecar, {"--config": definition.CONFIG_FILE})
+        if not named(entries(spec, "volumes"), definition.CONFIG_VOLUME):
+            undo.ensure(spec, "volumes").append(definition.config_volume())
+            undo.ensure(sidecar, "volumeMounts").append(dict(definition.CONFIG_MOUNT))
 
 
 def _form_of(spec: Object) -> Form:
-    if named(entries(spec, "containers"), container.NAME):
+    if named(entries(spec, "containers"), definition.NAME):
         return "plain"
     return "native"
 
@@ -187,7 +189,7 @@ def _form_of(spec: Object) -> Form:
 def _started_after(form: Form, spec: Object) -> list[Object]:
     if form == "plain":
         return entries(spec, "containers")
-    return members(spec)
+    return all_containers(spec)
 
 
 def _runs_to_completion(spec: Object) -> bool:
@@ -195,15 +197,15 @@ def _runs_to_completion(spec: Object) -> bool:
 
 
 def _annotations(pod: Object, undo: Undo) -> Object:
-    annotations: Object = undo.open(undo.open(pod, "metadata", dict), "annotations", dict)
+    annotations: Object = undo.ensure(undo.ensure(pod, "metadata", dict), "annotations", dict)
     return annotations
 
 
 def _drop_annotation(pod: Object, name: str, undo: Undo) -> None:
     if dig(pod, "metadata", "annotations", name) is not None:
         del pod["metadata"]["annotations"][name]
-        undo.close(pod["metadata"], "annotations")
-        undo.close(pod, "metadata")
+        undo.drop_if_empty(pod["metadata"], "annotations")
+        undo.drop_if_empty(pod, "metadata")
 
 
 def _unmentioned_ports(spec: Object) -> Iterator[int]:

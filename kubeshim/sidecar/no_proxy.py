@@ -3,7 +3,7 @@
 import re
 
 from kubeshim.api.documents import Object, dig
-from kubeshim.sidecar.container import LOOPBACK
+from kubeshim.sidecar.definition import LOOPBACK
 from kubeshim.sidecar.fields import Undo, entries, named
 
 _NAMES = ("NO_PROXY", "no_proxy")
@@ -12,27 +12,27 @@ _PROXY_VARIABLE = re.compile("(https?|all|no)_proxy", re.IGNORECASE)
 _FROM_SOURCES = f"$(NO_PROXY),$(no_proxy),{LOOPBACK}"
 
 
-def exempt_sidecar(member: Object, undo: Undo) -> None:
-    variables = entries(member, "env")
-    if not _has_proxy_variables(member):
+def exempt_sidecar(container: Object, undo: Undo) -> None:
+    if not _has_proxy_variables(container):
         return
+    variables = entries(container, "env")
     own = [variable for name in _NAMES if (variable := named(variables, name))]
     for variable in own:
-        _extend(member, variable, undo)
+        _extend(container, variable, undo)
     if own:
         return
     values = LOOPBACK, LOOPBACK
-    if member.get("envFrom"):
+    if container.get("envFrom"):
         values = _FROM_SOURCES, "$(NO_PROXY)"
     for name, value in zip(_NAMES, values, strict=True):
         variables.append({"name": name, "value": value})
-        undo.note(member, name, "added")
+        undo.note(container, name, "added")
 
 
-def restore(member: Object, undo: Undo) -> None:
-    variables = entries(member, "env")
+def restore(container: Object, undo: Undo) -> None:
+    variables = entries(container, "env")
     for name in _NAMES:
-        variable, change = named(variables, name), undo.noted(member, name)
+        variable, change = named(variables, name), undo.noted(container, name)
         if variable is None or change is None:
             continue
         if change == "moved" and (original := named(variables, _moved(name))):
@@ -44,26 +44,28 @@ def restore(member: Object, undo: Undo) -> None:
             variable["value"] = variable["value"].removesuffix(LOOPBACK).removesuffix(",")
 
 
-def _has_proxy_variables(member: Object) -> bool:
+def _has_proxy_variables(container: Object) -> bool:
     """What a ConfigMap or Secret holds cannot be seen here, so its name has to tell."""
-    sources = [dig(each, kind, "name") for each in entries(member, "envFrom") for kind in ("configMapRef", "secretRef")]
-    if any("proxy" in str(source) for source in sources):
-        return True
-    return any(_PROXY_VARIABLE.fullmatch(str(variable.get("name"))) for variable in entries(member, "env"))
+    for source in entries(container, "envFrom"):
+        if any("proxy" in str(dig(source, kind, "name")) for kind in ("configMapRef", "secretRef")):
+            return True
+    return any(_PROXY_VARIABLE.fullmatch(str(variable.get("name"))) for variable in entries(container, "env"))
 
 
-def _extend(member: Object, variable: Object, undo: Undo) -> None:
+def _extend(container: Object, variable: Object, undo: Undo) -> None:
     name, value = variable["name"], str(variable.get("value") or "")
-    if undo.noted(member, name) or {LOOPBACK, "*"} & set(value.replace(" ", "").split(",")):
+    hosts = value.replace(" ", "").split(",")
+    if undo.noted(container, name) or LOOPBACK in hosts or "*" in hosts:
         return
     if variable.get("valueFrom"):
+        # Such a value cannot be added to. So it gets another name, and a new variable refers to that.
         variable["name"] = _moved(name)
         extended = {"name": name, "value": f"$({_moved(name)}),{LOOPBACK}"}
-        member["env"].insert(member["env"].index(variable) + 1, extended)
-        undo.note(member, name, "moved")
+        container["env"].insert(container["env"].index(variable) + 1, extended)
+        undo.note(container, name, "moved")
     else:
         variable["value"] = ",".join(filter(None, (value, LOOPBACK)))
-        undo.note(member, name, "extended")
+        undo.note(container, name, "extended")
 
 
 def _moved(name: str) -> str:

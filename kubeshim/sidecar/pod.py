@@ -1,9 +1,4 @@
-"""The sidecar's side of a pod.
-
-In-cluster clients read their token and their CA from one fixed folder. Mounting kubeshim's CA over the one file would
-last only until the next token rotation, when the kubelet swaps the whole folder. So the other containers mount a folder
-that the sidecar keeps: a copy of its own, with kubeshim's CA added.
-"""
+"""The cluster as the sidecar finds it in its pod."""
 
 import logging
 from collections.abc import Mapping
@@ -51,14 +46,3 @@ def kubeconfig(environ: Mapping[str, str]) -> Kubeconfig:
     config = PodConfig([ca], environ, {ca: Document.of(content, ca)}, _NAME)
     config.current_cluster()
     return config
-
-
-def shared_files(ca: bytes) -> dict[str, bytes]:
-    """Return what the other containers should find. The real CA stays, for programs that dial the cluster by name."""
-    found = {}
-    for file in SERVICE_ACCOUNT.glob("[!.]*"):
-        with suppress(OSError):
-            found[file.name] = file.read_bytes()
-    if "ca.crt" in found:
-        found["ca.crt"] = ca + found["ca.crt"]
-    return found

@@ -26,23 +26,26 @@ def is_quantity_of(name: str, quantity: str) -> bool:
     return match[2] != "m"
 
 
-def chosen(requests: Mapping[str, str | None], limits: Mapping[str, str | None]) -> Object:
+def with_defaults(requests: Mapping[str, str | None], limits: Mapping[str, str | None]) -> Object:
     """Return a container's `resources`, with the defaults for what the user has left out."""
     resources: Object = {"requests": {}, "limits": {}}
     for name, default in DEFAULTS.items():
-        limit = limits.get(name) or max(default, requests.get(name) or default, key=_amount)
-        request = requests.get(name) or limit
+        request, limit = requests.get(name), limits.get(name)
+        if not limit:
+            limit = max(default, request or default, key=_amount)
+        if not request:
+            request = limit
         if _amount(request) > _amount(limit):
             raise UserError(f"--{name}-request {request} is more than --{name}-limit {limit}")
         resources["requests"][name], resources["limits"][name] = request, limit
     return resources
 
 
-def for_pod(spec: Object, members: list[Object]) -> Object:
-    """Return the default resources. There are none in a BestEffort pod, or in one whose containers share a budget."""
-    if _has_resources(spec) or not any(map(_has_resources, members)):
+def for_pod(spec: Object, containers: list[Object]) -> Object:
+    """Return the default resources. There are none in a BestEffort pod, or in one with pod-level resources."""
+    if _has_resources(spec) or not any(map(_has_resources, containers)):
         return {}
-    return chosen({}, {})
+    return with_defaults({}, {})
 
 
 def _has_resources(owner: Json) -> bool:

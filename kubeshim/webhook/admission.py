@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from kubeshim.api.documents import Json, Object, clone, dig, encode
 from kubeshim.errors import UserError
 from kubeshim.observe.log import printable
-from kubeshim.sidecar.container import find_sidecar
+from kubeshim.sidecar.definition import find_sidecar
 from kubeshim.sidecar.inject import LeftAlone, inject, is_opted_out
 from kubeshim.sidecar.options import SidecarOptions
 
@@ -48,15 +48,15 @@ def as_review(api_version: Json, uid: str, decision: Decision) -> Object:
 
 
 def _creates_a_pod(request: Object) -> bool:
-    kind = dig(request, "kind", "group") or "", dig(request, "kind", "kind")
-    return request.get("operation") == "CREATE" and kind == ("", "Pod") and not request.get("subResource")
+    is_pod = dig(request, "kind", "kind") == "Pod" and not dig(request, "kind", "group")
+    return is_pod and request.get("operation") == "CREATE" and not request.get("subResource")
 
 
 def _inject(pod: Json, options: SidecarOptions) -> Decision:
     if dig(pod, "metadata", "annotations", "kubernetes.io/config.mirror"):
         raise LeftAlone("it only mirrors a static pod, which is already running")
     if find_sidecar(dig(pod, "spec")):
-        # What its manifest chose stands. Only containers that were added since are led to that sidecar.
+        # That sidecar keeps its options. Only containers that were added since are led to it.
         options = SidecarOptions()
     elif options.form is None:
         raise UserError("the webhook has not been able to read the cluster's version; see its log")

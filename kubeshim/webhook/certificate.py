@@ -14,8 +14,8 @@ logger = logging.getLogger(__name__)
 class RotatingCertificate:
     def __init__(self, certificate: Path, key: Path) -> None:
         self._certificate, self._key = certificate, key
-        self._contents = b"", b""
-        self._complaint = ""
+        self._contents: tuple[bytes, bytes] | None = None
+        self._last_error = ""
         self._load()
         # The listener keeps this context, and each handshake moves on from it to the newest one.
         self.context = self._newest
@@ -25,18 +25,18 @@ class RotatingCertificate:
         """While the files are missing or do not match, as between two writes, the last good pair stays in use."""
         try:
             self._load()
-            self._complaint = ""
+            self._last_error = ""
         except UserError as error:
-            if str(error) != self._complaint:
+            if str(error) != self._last_error:
                 logger.warning("%s; the previous certificate stays in use", error)
-            self._complaint = str(error)
+            self._last_error = str(error)
 
     def _load(self) -> None:
         try:
             contents = self._certificate.read_bytes(), self._key.read_bytes()
         except OSError as error:
             raise UserError(f"cannot read {error.filename}: {error.strerror}") from error
-        if contents == self._contents and any(contents):
+        if contents == self._contents:
             return
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         try:

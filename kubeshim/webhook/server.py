@@ -46,6 +46,7 @@ class Webhook:
         stop = asyncio.Event()
         for number in signal.SIGTERM, signal.SIGINT:
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        # The event loop itself keeps only a weak reference to a task.
         followers = [asyncio.create_task(self._follow_certificate())]
         if self._options.form is None:
             await self._learn_form()

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from kubeshim import __version__
 from kubeshim.api.documents import Object
 from kubeshim.errors import UserError
-from kubeshim.sidecar.fields import members, named
+from kubeshim.sidecar.fields import all_containers, named
 from kubeshim.sidecar.options import Form
 
 NAME = "kubeshim"
@@ -38,13 +38,15 @@ def config_volume() -> Object:
 
 
 def new_sidecar(form: Form, port: int, admin_port: int, host_network: bool) -> Object:
-    # The kubelet probes the pod's address. On the host's network that would be the node's.
-    admin_host, probed = "0.0.0.0", {}
+    # The kubelet probes the pod's address. On the host's network that is the node's, where kubeshim must not listen.
+    admin_host = "0.0.0.0"
+    probe_host = {}
     if host_network:
-        admin_host, probed = LOOPBACK, {"host": LOOPBACK}
+        admin_host = LOOPBACK
+        probe_host = {"host": LOOPBACK}
 
     def probe(path: str, **timing: int) -> Object:
-        return {"httpGet": {"path": path, "port": admin_port, **probed}, "timeoutSeconds": 5, **timing}
+        return {"httpGet": {"path": path, "port": admin_port, **probe_host}, "timeoutSeconds": 5, **timing}
 
     flags = {
         "--listen": f"{LOOPBACK}:{port}",
@@ -92,7 +94,7 @@ def _lifecycle(form: Form, admin_port: int) -> Object:
 
 
 def find_sidecar(spec: Object) -> Object | None:
-    sidecar = named(members(spec), NAME)
+    sidecar = named(all_containers(spec), NAME)
     if sidecar and not port_of(sidecar):
         raise UserError(f"it has a container named {NAME} that is not the sidecar; rename that container")
     return sidecar

@@ -53,7 +53,9 @@ class Api:
 
     def as_client(self, release: str) -> Self:
         """The same server and credentials, with the User-Agent of that release of the Python client."""
-        generator = "OpenAPI-Generator" if int(release.split(".")[0]) > 10 else "Swagger-Codegen"
+        generator = "OpenAPI-Generator"
+        if int(release.split(".")[0]) <= 10:
+            generator = "Swagger-Codegen"
         return replace(self, user_agent=f"{generator}/{release}/python")
 
     def connect(self) -> http.client.HTTPConnection:
@@ -75,14 +77,16 @@ class Api:
         headers: Headers | None = None,
     ) -> http.client.HTTPResponse:
         """Send one request on an open connection. A body of bytes goes as it is, and any other as JSON."""
-        usual = {
-            "User-Agent": self.user_agent,
-            "Authorization": self.token and f"Bearer {self.token}",
-            "Content-Type": None if body is None else content_type,
-        }
-        data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
-        present = {name: value for name, value in usual.items() if value}
-        connection.request(method, urlsplit(self.url).path + path, data, {**present, **(headers or {})})
+        usual = {}
+        if self.user_agent:
+            usual["User-Agent"] = self.user_agent
+        if self.token:
+            usual["Authorization"] = f"Bearer {self.token}"
+        if body is not None and content_type:
+            usual["Content-Type"] = content_type
+        if body is not None and not isinstance(body, bytes):
+            body = json.dumps(body).encode()
+        connection.request(method, urlsplit(self.url).path + path, body, {**usual, **(headers or {})})
         return connection.getresponse()
 
     def request(
@@ -123,8 +127,10 @@ class Api:
             "served": True,
             "storage": True,
             "schema": {"openAPIV3Schema": schema or {"type": "object", "x-kubernetes-preserve-unknown-fields": True}},
-            "subresources": {"status": {}} if status else {},
+            "subresources": {},
         }
+        if status:
+            version["subresources"] = {"status": {}}
         spec = {"group": group, "scope": scope, "names": {"plural": plural, "kind": kind}, "versions": [version]}
         crd = {"metadata": {"name": f"{plural}.{group}"}, "spec": spec}
         answer = self.request("POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", crd)
@@ -142,5 +148,7 @@ class Api:
 
 def at(namespace: str, tail: str, group_version: str = "v1") -> str:
     """The path of something in a namespace, such as `at("default", "deployments/web", "apps/v1")`."""
-    root = "/api/v1" if group_version == "v1" else f"/apis/{group_version}"
+    root = f"/apis/{group_version}"
+    if group_version == "v1":
+        root = "/api/v1"
     return f"{root}/namespaces/{namespace}/{tail}"

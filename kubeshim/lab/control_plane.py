@@ -62,7 +62,9 @@ class ControlPlane:
         user: Mapping[str, Any] | None = None,
     ) -> Path:
         """A new kubeconfig file. `cluster` and `user` add fields to those entries, or override them."""
-        credentials: dict[str, Any] = {"token": token} if token else {}
+        credentials: dict[str, Any] = {}
+        if token:
+            credentials["token"] = token
         if certificate:
             credentials |= {"client-certificate": str(certificate.cert), "client-key": str(certificate.key)}
         server = {"server": self.url, "certificate-authority": str(self.ca)}
@@ -80,15 +82,16 @@ class ControlPlane:
 
     def start_apiserver(self) -> None:
         """Start the apiserver of `self.version`, which may be changed between a stop and a start, and wait for it."""
-        command = [str(programs.apiserver(self.version)), *self._usual_flags, *_era_flags(self.version), *self.flags]
+        flags = [*self._usual_flags, *_release_flags(self.version), *self.flags]
+        command = [str(programs.apiserver(self.version)), *flags]
         log_path = self.folder / "apiserver.log"
         with log_path.open("ab") as log:
             process = self._apiserver.enter_context(tethered(command, stdout=log, stderr=log, env=clean_environment()))
 
         def ready() -> bool:
             if process.poll() is not None:
-                last_words = " ".join(log_path.read_text(errors="replace").strip().splitlines()[-1:])
-                raise UserError(f"kube-apiserver {self.version} did not start: {last_words}")
+                last_line = " ".join(log_path.read_text(errors="replace").strip().splitlines()[-1:])
+                raise UserError(f"kube-apiserver {self.version} did not start: {last_line}")
             try:
                 return all(
                     self.api.request("GET", path).code == 200 for path in ("/readyz", "/api/v1/namespaces/default")
@@ -120,7 +123,7 @@ class ControlPlane:
             "initial-cluster": f"default={peer_url}",
         }
         with (self.folder / "etcd.log").open("wb") as log:
-            command = [str(programs.etcd()), *_spelt(flags)]
+            command = [str(programs.etcd()), *_as_arguments(flags)]
             stack.enter_context(tethered(command, stdout=log, stderr=log, env=clean_environment()))
 
     def _prepare_apiserver(self) -> list[str]:
@@ -129,7 +132,7 @@ class ControlPlane:
         signing_key = self.authority.issue("service-accounts").key
         front_authority = Issuer(self.folder, "front-proxy-ca")
         front_proxy = front_authority.issue("front-proxy")
-        return _spelt(
+        return _as_arguments(
             {
                 "etcd-servers": self.etcd_url,
                 "bind-address": "127.0.0.1",
@@ -162,16 +165,16 @@ class ControlPlane:
         )
 
 
-def _era_flags(version: str) -> list[str]:
+def _release_flags(version: str) -> list[str]:
     minor = int(version.split(".")[1])
     if minor < 18:
-        return [
-            "--insecure-port=0",
-            f"--runtime-config=api/all=true,{','.join(f'{api}=true' for api in OFF_SINCE_1_16)}",
-        ]
-    # This etcd cannot report a watch's progress, which streamed lists wait for.
-    return ["--feature-gates=WatchList=false"] if minor >= 32 else []
+        apis = ",".join(f"{api}=true" for api in ("api/all", *OFF_SINCE_1_16))
+        return ["--insecure-port=0", f"--runtime-config={apis}"]
+    if minor >= 32:
+        # This etcd cannot report a watch's progress, which streamed lists wait for.
+        return ["--feature-gates=WatchList=false"]
+    return []
 
 
-def _spelt(flags: Mapping[str, object]) -> list[str]:
+def _as_arguments(flags: Mapping[str, object]) -> list[str]:
     return [f"--{name}={value}" for name, value in flags.items()]

@@ -12,9 +12,8 @@ from kubeshim.lab.processes import output_of
 
 CLIENT_PYTHON = "3.11"
 
-# Old releases name no upper bounds. These use `getheaders` and `pkg_resources`, which later versions dropped.
-COMPANIONS = ("urllib3<2", "setuptools<80")
-FIRST_SELF_SUFFICIENT = 35
+# These releases name no upper bounds, but use `getheaders` and `pkg_resources`, which later versions dropped.
+BOUNDS_BEFORE_35 = ("urllib3<2", "setuptools<80")
 # The oldest pin dependencies that do not work on Python 3.11, and before 10 call `yaml.load` as PyYAML 6 forbids.
 OVERRIDES = "PyYAML>=6"
 OVERRIDES_BEFORE_10 = "PyYAML==5.3.1\nurllib3>=1.26,<2"
@@ -32,12 +31,17 @@ def client_python(release: str, package: str = "kubernetes") -> Path:
 
     def install(folder: Path) -> None:
         major = int(release.split(".")[0])
-        companions = COMPANIONS if major < FIRST_SELF_SUFFICIENT else ()
+        requirements = [f"{package}=={release}"]
+        if major < 35:
+            requirements += BOUNDS_BEFORE_35
         purpose = f"install {package} {release}"
         uv(purpose, "venv", "--python", programs.python(CLIENT_PYTHON), folder)
         overrides = folder / "overrides.txt"
-        overrides.write_text(OVERRIDES_BEFORE_10 if major < 10 else OVERRIDES)
-        uv(purpose, "pip", "install", "--python", folder, "--override", overrides, f"{package}=={release}", *companions)
+        if major < 10:
+            overrides.write_text(OVERRIDES_BEFORE_10)
+        else:
+            overrides.write_text(OVERRIDES)
+        uv(purpose, "pip", "install", "--python", folder, "--override", overrides, *requirements)
 
     return cached(f"clients/{package}-{release}", install) / "bin" / "python"
 

@@ -13,7 +13,7 @@ from kubeshim.lab.control_plane import ControlPlane
 
 API_SERVICES = "/apis/apiregistration.k8s.io/v1/apiservices"
 NOTES = {"name": "notes", "singularName": "", "namespaced": True, "kind": "Note", "verbs": []}
-NOT_FOUND = {
+NOT_FOUND: Object = {
     "kind": "Status",
     "status": "Failure",
     "message": "the server could not find the requested resource",
@@ -27,12 +27,14 @@ def verbless_api(
     cluster: ControlPlane, namespace: str, group: str, resources: Sequence[Object] = (NOTES,)
 ) -> Iterator[None]:
     """Register the resources, with `notes` among them, in `<group>/v1` with the cluster until the block ends."""
-    listing = {"kind": "APIResourceList", "groupVersion": f"{group}/v1", "resources": resources}
+    listing: Object = {"kind": "APIResourceList", "groupVersion": f"{group}/v1", "resources": resources}
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self) -> None:
             self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            code, document = (200, listing) if self.path.split("?")[0] == f"/apis/{group}/v1" else (404, NOT_FOUND)
+            code, document = 404, NOT_FOUND
+            if self.path.split("?")[0] == f"/apis/{group}/v1":
+                code, document = 200, listing
             self.send_response(code)
             self.send_header("Content-Type", "application/json")
             self.end_headers()

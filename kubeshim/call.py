@@ -122,7 +122,7 @@ class Lens:
         return self.rules is None
 
     def need(self, write: Write) -> Need:
-        """Say whether a replace, or a patch other than apply, has to be compared with the live object."""
+        """Say whether a replace, a patch or an apply has to be compared with the live object."""
         return Need.NONE
 
     def forget(self, view: Object, write: Write) -> None:

@@ -15,6 +15,8 @@ from kubeshim.errors import Refusal
 LookUp = Callable[[str], Awaitable[Response]]
 
 _MOST_DOCUMENTS = 512
+# A server's release changes only with an upgrade.
+_RELEASE_MAX_AGE = 60
 
 
 @dataclass
@@ -42,12 +44,12 @@ class Discovery:
         document = await self._read(look_up, f"/apis/{group}", max_age)
         return [entry["groupVersion"] for entry in document.get("versions") or () if dig(entry, "groupVersion")]
 
-    async def is_at_least(self, look_up: LookUp, minor: int, max_age: float = 0) -> bool:
+    async def is_at_least(self, look_up: LookUp, minor: int, max_age: float = _RELEASE_MAX_AGE) -> bool:
         """Whether the server is release 1.`minor` or later, or names no such release. Raise a Refusal if it fails."""
         served = _minor_in(await self._read(look_up, "/version", max_age))
         return served is None or served >= minor
 
-    async def server_minor(self, look_up: LookUp, max_age: float = 0) -> int | None:
+    async def server_minor(self, look_up: LookUp, max_age: float = _RELEASE_MAX_AGE) -> int | None:
         """Return None if the server does not say."""
         try:
             return _minor_in(await self._read(look_up, "/version", max_age))

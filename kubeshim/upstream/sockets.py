@@ -14,8 +14,8 @@ HostPort = tuple[str, int]
 _KEEPALIVE = {"TCP_KEEPIDLE": 30, "TCP_KEEPINTVL": 15, "TCP_KEEPCNT": 4}
 
 # Every connection may hold one read, so the more connections there are, the less each one reads.
-_BYTES_FOR_ALL = 16 << 20
-_LEAST_READ = 8 << 10
+_BYTES_FOR_ALL = 8 << 20
+_LEAST_READ = 4 << 10
 # Other requests wait while one read is filtered.
 _MOST_READ = 128 << 10
 _MOST_UNREAD = 32 << 10

@@ -7,7 +7,7 @@ been repaired, the next are checked in C against all the other rules, and only t
 from collections.abc import Iterable
 from functools import lru_cache
 from itertools import takewhile
-from typing import Any, Self
+from typing import Any
 
 from msgspec import Raw
 from msgspec.json import Decoder
@@ -44,21 +44,6 @@ class PartialView:
         self.check = check
         self._tree = _tree_of(fields)
 
-    @classmethod
-    def of(cls, lenses: Iterable[Lens], fields: frozenset[Pattern]) -> Self | None:
-        """Return None if a lens needs the whole object to repair these fields."""
-        limited, other_rules = [], []
-        for lens in lenses:
-            inside, outside = _divided(lens.rules, fields)
-            other_rules.append(outside)
-            if not inside:
-                continue
-            part = lens.limited_to(inside)
-            if part is None:
-                return None
-            limited.append(part)
-        return cls(tuple(limited), check_for(tuple(other_rules)), fields)
-
     def decode_object(self, data: bytes | Raw) -> Json:
         document = _decode_two_levels(data)
         _decode_fields(document, self._tree)
@@ -69,6 +54,22 @@ class PartialView:
         wrapper = _decode_three_levels(data)
         _decode_fields(wrapper.get("object"), self._tree)
         return wrapper
+
+
+@lru_cache(maxsize=256)
+def partial_view(lenses: tuple[Lens, ...], fields: frozenset[Pattern]) -> PartialView | None:
+    """Return None if a lens needs the whole object to repair these fields."""
+    limited, other_rules = [], []
+    for lens in lenses:
+        inside, outside = _divided(lens.rules, fields)
+        other_rules.append(outside)
+        if not inside:
+            continue
+        part = lens.limited_to(inside)
+        if part is None:
+            return None
+        limited.append(part)
+    return PartialView(tuple(limited), check_for(tuple(other_rules)), fields)
 
 
 @lru_cache(maxsize=1024)

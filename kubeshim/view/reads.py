@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from kubeshim.api.documents import FieldPath, Json, Object, decode, dig, encode, ending_like, parse, same
 from kubeshim.call import Lens, Note
 from kubeshim.view.checks import check_for
-from kubeshim.view.partial import PartialView, fields_of
+from kubeshim.view.partial import PartialView, fields_of, partial_view
 from kubeshim.view.patterns import Pattern
 from kubeshim.view.watches import split_lines
 
@@ -111,7 +111,7 @@ class Viewer:
             self._noted_paths.clear()
             fields = self._partial_fields.union(*(fields_of(lens.rules) & noted for lens in self._lenses))
             if fields != self._partial_fields:
-                self._partial, self._partial_fields = PartialView.of(self._lenses, fields), fields
+                self._partial, self._partial_fields = partial_view(self._lenses, fields), fields
         return self._partial
 
     def _show(self, document: Json, lenses: tuple[Lens, ...]) -> None:
@@ -129,6 +129,8 @@ class Viewer:
             note = self._note_and_learn
         for lens in lenses:
             lens.show(document, note)
+        # A quiet watch would hold this, and the event that it is part of, until the next one.
+        self._metadata = None
 
     def _encoded(self, view: Json, original: bytes | Raw) -> bytes | None:
         """A note of a repair only saves the comparison, so a lens that leaves none still has its effect."""

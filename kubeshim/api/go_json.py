@@ -16,4 +16,6 @@ def encoded_as_go(body: bytes) -> bytes:
 
 def _number(text: str) -> float:
     number = float(text)
-    return int(number) if number.is_integer() and abs(number) < _LARGEST_PLAIN_NUMBER else number
+    if number.is_integer() and abs(number) < _LARGEST_PLAIN_NUMBER:
+        return int(number)
+    return number

@@ -143,7 +143,7 @@ def read_piece(piece: str, *kinds: str) -> Json:
     """Return a piece's document, or None for one that cannot hold any of these kinds."""
     if not _may_hold(piece, kinds):
         return None
-    from kubeshim.api.yaml_files import load_body
+    from kubeshim.api.yaml_bodies import load_body
 
     return load_body(piece.encode())
 

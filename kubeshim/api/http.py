@@ -114,7 +114,7 @@ class Request(Message, frozen=True, kw_only=True, dict=True):
                 from kubeshim.api.protobuf.decode import as_json
 
                 return as_json(self.body) or b""
-            from kubeshim.api.yaml_files import load_body
+            from kubeshim.api.yaml_bodies import load_body
 
             return encode(load_body(self.body))
         except OverLimit as error:

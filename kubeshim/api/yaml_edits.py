@@ -6,16 +6,14 @@ written out only where its anchor no longer has the value that is wanted in the 
 
 import json
 import re
-from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from difflib import SequenceMatcher
-from typing import Any, Literal
+from typing import NamedTuple
 
-import yaml
-
-from kubeshim.api import yaml_files
+from kubeshim.api import yaml_files, yaml_layout
 from kubeshim.api.documents import Json, Object, dig, same
+from kubeshim.api.yaml_layout import Node
 from kubeshim.errors import UserError
 
 
@@ -29,7 +27,7 @@ def rewrite(text: str, before: list[Object], after: list[Object]) -> str:
     if not text.endswith("\n"):
         text += "\n"
     parts, start = [], 0
-    for (root, end), old, new in zip(_documents(text), before, after, strict=True):
+    for (root, end), old, new in zip(yaml_layout.documents(text), before, after, strict=True):
         editor = _Editor(text)
         if old != new:
             editor.edit(root, old, new)
@@ -55,49 +53,9 @@ def _written_anew(text: str, document: Object) -> str:
     return "\n---\n" + "".join(comments) + yaml_files.dump(document)
 
 
-@dataclass(slots=True)
-class _Node:
-    kind: Literal["scalar", "alias", "list", "mapping"]
+class _Span(NamedTuple):
     start: int
     end: int
-    # The anchor that the node defines or, for an alias, refers to.
-    anchor: str | None
-    text: str = ""
-    # Whether it is a list or mapping that is laid out in lines, without brackets.
-    is_block: bool = False
-    # A mapping's keys and values alternate.
-    children: list["_Node"] = field(default_factory=list)
-
-
-def _documents(text: str) -> Iterator[tuple[_Node, int]]:
-    """Yield the root of each document that is not empty, and where the document ends."""
-    roots = _Node("list", 0, 0, None)
-    open_nodes = [roots]
-    event: Any
-    for event in yaml.parse(text, yaml.CSafeLoader):
-        start, end = event.start_mark.index, event.end_mark.index
-        siblings = open_nodes[-1].children
-        match event:
-            case yaml.ScalarEvent():
-                siblings.append(_Node("scalar", start, end, event.anchor, event.value))
-            case yaml.AliasEvent():
-                siblings.append(_Node("alias", start, end, event.anchor))
-            case yaml.SequenceStartEvent():
-                siblings.append(_Node("list", start, end, event.anchor, is_block=not event.flow_style))
-                open_nodes.append(siblings[-1])
-            case yaml.MappingStartEvent():
-                siblings.append(_Node("mapping", start, end, event.anchor, is_block=not event.flow_style))
-                open_nodes.append(siblings[-1])
-            case yaml.CollectionEndEvent():
-                node = open_nodes.pop()
-                node.end = end
-                if node.is_block:
-                    # The parser's own mark lies after any comments that follow.
-                    node.end = node.children[-1].end
-            case yaml.DocumentEndEvent():
-                root = roots.children.pop()
-                if root.kind == "mapping":
-                    yield root, end
 
 
 @dataclass
@@ -126,7 +84,7 @@ class _Editor:
             start = stop
         return "".join(parts) + self._text[start:end]
 
-    def edit(self, node: _Node, old: Json, new: Json) -> None:
+    def edit(self, node: Node, old: Json, new: Json) -> None:
         if node.anchor and node.kind != "alias":
             self._anchored[node.anchor] = new
         if node.kind == "mapping":
@@ -134,7 +92,7 @@ class _Editor:
         elif node.kind == "list":
             self._edit_list(node, old, new)
 
-    def _can_stay(self, node: _Node, old: Json, new: Json) -> bool:
+    def _can_stay(self, node: Node, old: Json, new: Json) -> bool:
         """Whether edits within the node can give it the new value."""
         match node.kind:
             case "alias":
@@ -148,10 +106,10 @@ class _Editor:
                 return old == new or not old.keys().isdisjoint(new)
         return type(old) is type(new) and old == new
 
-    def _merged(self, mapping: _Node) -> Object | None:
+    def _merged(self, mapping: Node) -> Object | None:
         """Return the values that a mapping will take from `<<`, or None unless all come from anchors that stay."""
         merged: Object = {}
-        for key, value in _pairs(mapping):
+        for key, value in mapping.pairs:
             merged.pop(key.text, None)
             if key.text != "<<":
                 continue
@@ -161,8 +119,8 @@ class _Editor:
                 merged |= self._anchored[str(alias.anchor)]
         return merged
 
-    def _edit_mapping(self, node: _Node, old: Object, new: Object) -> None:
-        pairs, merged = _pairs(node), self._merged(node) or {}
+    def _edit_mapping(self, node: Node, old: Object, new: Object) -> None:
+        pairs, merged = node.pairs, self._merged(node) or {}
         latest = {key.text: key for key, _ in pairs}
         changes: list[_Change] = []
         for index, (key, value) in enumerate(pairs):
@@ -180,9 +138,9 @@ class _Editor:
         if added:
             _extend(changes, _Change(len(pairs), len(pairs), added))
         for change in changes:
-            self._apply(node, [(key.start, value.end) for key, value in pairs], change)
+            self._apply(node, [_Span(key.start, value.end) for key, value in pairs], change)
 
-    def _edit_list(self, node: _Node, old: list[Json], new: list[Json]) -> None:
+    def _edit_list(self, node: Node, old: list[Json], new: list[Json]) -> None:
         changes: list[_Change] = []
         for first, stop, items in _aligned(old, new):
             if stop - first != len(items):
@@ -193,56 +151,69 @@ class _Editor:
                     self.edit(node.children[index], old[index], item)
                 else:
                     _extend(changes, _Change(index, index + 1, [item]))
-        spans = [(item.start, item.end) for item in node.children]
+        spans = [_Span(item.start, item.end) for item in node.children]
         if changes and node.is_block:
-            spans = [(self._text.rindex("-", 0, start), end) for start, end in spans]
+            spans = [_Span(self._text.rindex("-", 0, start), end) for start, end in spans]
         for change in changes:
             self._apply(node, spans, change)
 
-    def _replace_value(self, mapping: _Node, key: _Node, value: _Node, new: Json) -> None:
+    def _replace_value(self, mapping: Node, key: Node, value: Node, new: Json) -> None:
         after_colon = self._text.find(":", key.end) + 1
         below = self._line_end(value.end)
         if value.is_block:
-            self._replacements.append((self._line_end(after_colon), below, ""))
+            self._replace(self._line_end(after_colon), below, "")
         else:
-            self._replacements.append(
-                (after_colon, len(self._text[after_colon : value.end].rstrip()) + after_colon, "")
-            )
+            old_text = self._text[after_colon : value.end].rstrip()
+            self._replace(after_colon, after_colon + len(old_text), "")
         if mapping.is_block and isinstance(new, list) and new:
-            self._replacements.append((below, below, _block(new, self._column(key.start))))
+            self._insert(below, _block(new, self._column(key.start)))
         elif mapping.is_block and isinstance(new, dict) and new:
-            self._replacements.append((below, below, _block(new, self._column(key.start) + 2)))
+            self._insert(below, _block(new, self._column(key.start) + 2))
         elif new is not None or not mapping.is_block:
-            self._replacements.append((after_colon, after_colon, " " + _inline([new])))
+            self._insert(after_colon, " " + _inline([new]))
 
-    def _apply(self, node: _Node, spans: list[tuple[int, int]], change: _Change) -> None:
+    def _apply(self, node: Node, spans: list[_Span], change: _Change) -> None:
+        """`spans` has one for each of the node's entries."""
         if node.is_block:
             self._apply_in_lines(spans, change)
-            return
-        # Within brackets, a comma comes or goes with each entry.
+        else:
+            self._apply_in_brackets(spans, change)
+
+    def _apply_in_brackets(self, spans: list[_Span], change: _Change) -> None:
+        """A comma comes or goes with each entry: the one before it or, at the start, the one after it."""
         added = _inline(change.added)
         if change.first > 0:
-            self._replacements.append((spans[change.first - 1][1], spans[change.stop - 1][1], added and f", {added}"))
+            if added:
+                added = f", {added}"
+            self._replace(spans[change.first - 1].end, spans[change.stop - 1].end, added)
         elif change.stop < len(spans):
-            self._replacements.append((spans[0][0], spans[change.stop][0], added and f"{added}, "))
+            if added:
+                added = f"{added}, "
+            self._replace(spans[0].start, spans[change.stop].start, added)
         else:
-            self._replacements.append((spans[0][0], spans[-1][1], added))
+            self._replace(spans[0].start, spans[-1].end, added)
 
-    def _apply_in_lines(self, spans: list[tuple[int, int]], change: _Change) -> None:
-        column = self._column(spans[0][0])
+    def _apply_in_lines(self, spans: list[_Span], change: _Change) -> None:
+        column = self._column(spans[0].start)
         if change.added:
             if change.first > 0:
-                place = self._line_end(spans[change.first - 1][1])
+                place = self._line_end(spans[change.first - 1].end)
             else:
-                place = self._above_comments(spans[0][0] - column)
-            self._replacements.append((place, place, _block(change.added, column)))
+                place = self._above_comments(spans[0].start - column)
+            self._insert(place, _block(change.added, column))
         if change.stop > change.first:
-            start = spans[change.first][0]
+            start = spans[change.first].start
             if self._text[start - column : start].strip() and change.stop < len(spans):
                 # The first key of a list's entry shares its line with the dash, and the next key moves up there.
-                self._replacements.append((start, spans[change.stop][0], ""))
+                self._replace(start, spans[change.stop].start, "")
             else:
-                self._replacements.append((start - column, self._line_end(spans[change.stop - 1][1]), ""))
+                self._replace(start - column, self._line_end(spans[change.stop - 1].end), "")
+
+    def _replace(self, start: int, end: int, text: str) -> None:
+        self._replacements.append((start, end, text))
+
+    def _insert(self, position: int, text: str) -> None:
+        self._replace(position, position, text)
 
     def _column(self, position: int) -> int:
         return position - self._text.rfind("\n", 0, position) - 1
@@ -257,10 +228,6 @@ class _Editor:
             if not self._text[above:line_start].lstrip().startswith("#"):
                 return line_start
             line_start = above
-
-
-def _pairs(mapping: _Node) -> list[tuple[_Node, _Node]]:
-    return list(zip(mapping.children[::2], mapping.children[1::2], strict=True))
 
 
 def _aligned(old: list[Json], new: list[Json]) -> list[tuple[int, int, list[Json]]]:
@@ -283,6 +250,7 @@ def _extend(changes: list[_Change], change: _Change) -> None:
     if not changes or changes[-1].stop != change.first:
         changes.append(change)
     elif isinstance(change.added, dict):
+        # Of a mapping's changes only the last adds anything.
         changes[-1] = _Change(changes[-1].first, change.stop, change.added)
     else:
         changes[-1].stop = change.stop

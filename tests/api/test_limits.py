@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from kubeshim.api.documents import encode
 from kubeshim.api.limits import MAX_DEPTH, MAX_VALUES, OverLimit, parse_limited
-from kubeshim.api.yaml_files import load_body
+from kubeshim.api.yaml_bodies import load_body
 
 _PUNCTUATION = st.text('"\\[]{},:a', max_size=6)
 

@@ -82,6 +82,7 @@ def request(sent: Request, redactor: DocumentRedactor, wanted: bool) -> Redacted
         return _too_large(size)
 
     def redact(document: Json) -> Json:
+        # A script that passes the result of json.dumps has it encoded twice.
         if isinstance(document, str) and isinstance(inner := parse_limited(document), dict | list):
             return encode(redactor.document(inner)).decode()
         return redactor.document(document)
@@ -143,8 +144,12 @@ def _beginning(start: bytes) -> Object | None:
         items.extend(decode(array))
         return array
 
-    key = "rows" if b'"columnDefinitions"' in start and b'"Table"' in start[:100] else "items"
-    ListFilter(envelope.update, take, batch_bytes=1).feed(start.replace(f'"{key}":'.encode(), b'"items":', 1))
+    key = "items"
+    if b'"Table"' in start[:100] and b'"columnDefinitions"' in start:
+        # The filter knows only lists, so a Table's rows pass for items.
+        key = "rows"
+        start = start.replace(b'"rows":', b'"items":', 1)
+    ListFilter(envelope.update, take, batch_bytes=1).feed(start)
     if not envelope and not items:
         return None
     return envelope | {key: items}

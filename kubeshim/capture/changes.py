@@ -7,7 +7,7 @@ from kubeshim.api.documents import Json, encode
 from kubeshim.api.limits import OverLimit
 from kubeshim.call import Note
 from kubeshim.capture.differences import of_change
-from kubeshim.capture.records import Change, storable
+from kubeshim.capture.records import Change, cut_json, storable
 from kubeshim.capture.redact.documents import DocumentRedactor
 from kubeshim.capture.redact.messages import MessageRedactor
 
@@ -30,6 +30,7 @@ class ChangeList:
 
     def add(self, note: Note) -> None:
         repair = (note.repair, note.outcome)
+        # Notes are of one kind if their fields differ only in the indexes of lists.
         kind = (repair, *[step for step in note.field if type(step) is str])
         is_full = len(self._changes) >= MOST_CHANGES
         if is_full and kind not in self._first_of_kind:
@@ -53,7 +54,8 @@ class ChangeList:
     def _change(self, note: Note) -> Change:
         # The values are copied now, since the repair goes on changing them.
         before, after = self._redacted(note, note.before), self._redacted(note, note.after)
-        change = Change(note.repair, note.outcome, note.detail, 1, note.field, _cut(before), _cut(after), note.fix)
+        change = Change(note.repair, note.outcome, note.detail, field=note.field, fix=note.fix)
+        change.before, change.after = _cut(before), _cut(after)
         change.object = self._documents.name_in(note.metadata)
         if change.before is not before or change.after is not after:
             change.differences = of_change(before, after, note.field)
@@ -72,5 +74,5 @@ class ChangeList:
 def _cut(value: Json) -> Json:
     text = encode(value)
     if len(text) > _MOST_VALUE_BYTES:
-        return f"{text[:_MOST_VALUE_BYTES].decode(errors='ignore')}[cut]"
+        return cut_json(text, _MOST_VALUE_BYTES)
     return value

@@ -32,11 +32,16 @@ class Writer:
         try:
             # A pipe or a device is written as it is, and never rotated.
             self._rotates = path.is_file() or not path.exists()
-            self._path = real_path(path) if self._rotates else path
+            self._path = path
+            if self._rotates:
+                self._path = real_path(path)
             existing = [part for part in parts_of(self._path) if part.is_file()]
             # Rotation would overwrite whatever has these names, so each must be ours.
             self._part = max([_start_of(part).part for part in existing], default=1)
-            self._needed = _needed_up_to_end_of(existing[-1]) if existing else set()
+            # The repairs needed so far. Each new part names them, so that they outlast the parts that show them.
+            self._needed: set[str] = set()
+            if existing:
+                self._needed = _needed_up_to_end_of(existing[-1])
             for part in existing:
                 part.chmod(_PRIVATE)
             self._open()
@@ -66,6 +71,7 @@ class Writer:
             if not self._size:
                 self._append(encode(Start(FORMAT, VERSION, __version__, self._part, sorted(self._needed))) + b"\n")
             elif os.pread(descriptor, 1, self._size - 1) != b"\n":
+                # An earlier run was cut off in the middle of a line.
                 self._append(b"\n")
         except BaseException:
             self.close()

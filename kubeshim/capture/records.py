@@ -9,6 +9,8 @@ from kubeshim.catalog import REPAIRS
 
 FORMAT = "kubeshim-capture"
 VERSION = 1
+# Ends a value that was too long to keep whole.
+CUT = "[cut]"
 
 HeaderLines = list[tuple[str, str]]
 # Bounded, so that whatever is read can be shown as a date.
@@ -168,6 +170,10 @@ def look_for(repair: str) -> str:
     if repair not in REPAIRS:
         return ""
     return REPAIRS[repair].look_for
+
+
+def cut_json(text: bytes, most_bytes: int) -> str:
+    return text[:most_bytes].decode(errors="ignore") + CUT
 
 
 def storable(text: str) -> str:

@@ -13,7 +13,7 @@ from tempfile import TemporaryFile
 from msgspec import to_builtins
 
 from kubeshim.capture.files import parts_of, real_path
-from kubeshim.capture.report import from_audit, from_capture, har, page, text
+from kubeshim.capture.report import audit_events, from_audit, from_capture, har, page, text
 from kubeshim.capture.report.exchanges import exchanges_in
 from kubeshim.capture.report.findings import Findings
 from kubeshim.capture.report.inputs import InputFile
@@ -62,7 +62,7 @@ def _read(files: Sequence[InputFile], form: str, target: int | None, spool: Spoo
     """For html and har, which show single requests, also keep those in the spool."""
     # The first file that is not empty tells the kind of input. An audit log is empty just after its rotation.
     first = next(filter(_has_content, files), files[0])
-    if from_audit.is_audit_log(first):
+    if audit_events.is_audit_log(first):
         if form == "har":
             raise UserError("an audit log holds no traffic for --format har; choose text, json or html")
         return from_audit.findings_of(files, target)

@@ -9,6 +9,8 @@ from functools import lru_cache
 
 # No key of a label, an annotation or a ConfigMap is longer. A longer name counts as a credential's, unread.
 LONGEST_NAME = 320
+# A run of base64 as long as this may be a key.
+SHORTEST_BASE64 = 40
 
 _DOMAIN_PREFIX = re.compile(r"^[\w-]++\.[\w.-]++/")
 _WORD = re.compile(r"[A-Z]?[a-z]++|[A-Z]+(?![a-z])")
@@ -38,7 +40,7 @@ _CREDENTIAL_FORMS = re.compile(
 )
 # user:password@tcp(host), as Go's database drivers spell it.
 _GO_DATA_SOURCE = re.compile(r"(?<!\S)[^\s@]*+@tcp\(")
-_BASE64 = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{40,}+")
+_BASE64 = re.compile(rf"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{{{SHORTEST_BASE64},}}+")
 # NAME: value, NAME=value, "NAME": value, <NAME>value, --NAME value, and a line that begins NAME value.
 _ASSIGNMENT = re.compile(
     r"""(?<![\w.-])(?:([\w.-]++)[\\"'\] \t]*+[:=>]|(-[\w.-]++)(?=[\\"', \t])"""
@@ -69,9 +71,10 @@ def credential_start(text: str) -> int | None:
             starts.append(run.start())
             break
     for assignment in _ASSIGNMENT.finditer(text):
-        name = assignment.lastindex or 0
-        if is_credential_name(assignment[name]):
-            starts.append(assignment.end(name))
+        # Each form of assignment has one group, which holds the name.
+        group = assignment.lastindex or 0
+        if is_credential_name(assignment[group]):
+            starts.append(assignment.end(group))
             break
     return min(starts, default=None)
 

@@ -1,8 +1,4 @@
-"""JSON: objects, lists, Tables, events and patches alike. The rules go by keys, at any depth and in any resource.
-
-A value that is known only by its path, in a JSON patch or a note, is put into a skeleton document at that path, so that
-the same rules judge it.
-"""
+"""JSON: objects, lists, Tables, events and patches alike. The rules go by keys, at any depth and in any resource."""
 
 import re
 
@@ -12,8 +8,10 @@ from kubeshim.capture.redact import REDACTED
 from kubeshim.capture.redact.credentials import LONGEST_NAME, credential_start, is_credential_name, is_reference_name
 from kubeshim.capture.redact.http import Endpoint
 from kubeshim.capture.redact.keys import is_ordinary, rule_for, shown_key
+from kubeshim.capture.redact.manifests import holds_manifest
 from kubeshim.capture.redact.messages import MessageRedactor
 from kubeshim.capture.redact.placeholders import Location, placeholder
+from kubeshim.capture.redact.skeletons import path_of, skeleton, value_in
 from kubeshim.config.rules import read_path
 
 # Redaction runs between other requests, so its work on one document is bounded. Text counts by its length.
@@ -22,20 +20,16 @@ _CHARACTERS_PER_VALUE = 32
 # A capture could not show a longer string whole, so it is hidden without being searched.
 _LONGEST_SEARCHED = 32 << 10
 
-# A manifest inside a string: as JSON or YAML, in base64, gzipped or zipped. The label `env: prod` is none.
-_EMBEDDED_MANIFEST = re.compile(
-    r"""[eE]nv[\\"']*+\s*+:(?![ \\"']*+\w[\w.-]*+[ \\"']*+([,}\r\n]|$))|(?<!/bin)/env\b|"value\\*+":"""
-    r"""|kind[\\"']*+\s*+:[\s\\"']*+(Secret|ConfigMap)|stringData|YXBpVmVyc2lvbj|H4sI|UEsDB"""
-)
 # Most strings are like these, and too short and plain for any pattern to match.
 _PLAIN = re.compile(r"[\w.-]{0,14}|[a-z\d.-]{0,19}|[\d:TZ.-]*+")
 
 _DELETE_OPTIONS = ("dryRun", "gracePeriodSeconds", "orphanDependents", "preconditions", "propagationPolicy")
 _SHOWN_IN_SECRET = frozenset({"apiVersion", "kind", "type", "immutable", "columnDefinitions", *_DELETE_OPTIONS})
+# The fields in which a list, a Table or a Table's row holds its objects.
 _SECRET_HOLDERS = frozenset({"items", "rows", "object"})
 _SHOWN_IN_ENV = frozenset({"name", "valueFrom", "value_from", "$patch"})
 _SHOWN_IN_CREDENTIAL = frozenset({"apiVersion", "kind", "uid", "audience", "optional", "$patch"})
-_OPERATION = frozenset({"op", "path", "from"})
+_SHOWN_IN_OPERATION = frozenset({"op", "path", "from"})
 
 
 class DocumentRedactor:
@@ -83,12 +77,7 @@ class DocumentRedactor:
 
     def _at(self, path: FieldPath, value: Json) -> Json:
         self._count(len(path))
-        value = self._document(skeleton(path, value))
-        for _ in path:
-            if isinstance(value, dict):
-                value = list(value.values())
-            value = value[0]
-        return value
+        return value_in(self._document(skeleton(path, value)), len(path))
 
     def _count(self, values: int) -> None:
         self._values_left -= values
@@ -111,7 +100,7 @@ class DocumentRedactor:
         if len(text) > _LONGEST_SEARCHED:
             return True
         self._count(len(text) // _CHARACTERS_PER_VALUE)
-        return bool(_EMBEDDED_MANIFEST.search(text)) or credential_start(text) is not None
+        return holds_manifest(text) or credential_start(text) is not None
 
     def _entry(self, entry: Json, key: str) -> Json:
         if _is_pair(entry):
@@ -121,7 +110,7 @@ class DocumentRedactor:
     def _pair(self, pair: Object, secret: bool = False) -> Object:
         """Variables, headers and parameters are name and value pairs."""
         shown = self._object(pair | {"value": None}, secret)
-        return shown | {"value": self._hide(pair["value"], str(pair.get("name", pair.get("key"))))}
+        return shown | {"value": self._hide(pair["value"], _name_of_pair(pair))}
 
     def _object(self, fields: Object, secret: bool = False, top: bool = False) -> Object:
         """`top` is true for the request's own object, and false for one inside another."""
@@ -146,13 +135,12 @@ class DocumentRedactor:
             self._location = outer
 
     def _field(self, key: str, fields: Object, top: bool) -> Json:
+        """Apply the key's rule. A value that the rule does not fit is redacted like any other."""
         value = fields[key]
         match rule_for(key):
-            case "walk" if key == "value" and _names_credential(fields):
-                return self._hide(value, str(fields.get("name", fields.get("key"))))
-            case "walk":
-                pass
-            case "skip":
+            case "ordinary" if key == "value" and _names_credential(fields):
+                return self._hide(value, _name_of_pair(fields))
+            case "keep":
                 return value
             case "items" if top and isinstance(value, list):
                 return self._document(value)
@@ -162,10 +150,7 @@ class DocumentRedactor:
                 return self._hide(value, key)
             case "env" if isinstance(value, list):
                 return [self._variable(entry, index) for index, entry in enumerate(value)]
-            # The label `env: prod` is no variable.
-            case "env" if (
-                isinstance(value, dict) or is_credential_name(key) or not re.fullmatch(r"[\w.-]*", str(value))
-            ):
+            case "env" if is_credential_name(key) or not _is_one_word(value):
                 return self._hide(value, key)
             case "credential":
                 return self._credential(value, key)
@@ -217,10 +202,10 @@ class DocumentRedactor:
     def _operation(self, fields: Object, top: bool) -> Object:
         shown = {}
         for key, value in fields.items():
-            if key in _OPERATION:
+            if key in _SHOWN_IN_OPERATION:
                 shown[key] = self._walk(value, key)
             elif key == "value" and top:
-                shown[key] = self._at(_steps(fields["path"]), value)
+                shown[key] = self._at(path_of(fields["path"]), value)
             else:
                 # An operation that lies inside an object is meant for some other one, which may be a Secret.
                 shown[shown_key(key)] = self._hide(value, fields["path"])
@@ -256,7 +241,7 @@ class DocumentRedactor:
         return shown
 
     def _hide(self, value: Json, key: str, with_size: bool = False) -> Json:
-        """Keep keys, nulls and the fact that a value was no string: those are what a request gets wrong."""
+        """Put placeholders for the values. Keys, nulls and types stay, since they are what a request gets wrong."""
         self._count(1)
         key = key[:LONGEST_NAME]
         if isinstance(value, dict):
@@ -274,17 +259,18 @@ class DocumentRedactor:
         return placeholder(value, self._location, key, with_size)
 
 
-def skeleton(path: FieldPath, value: Json) -> Json:
-    """Return the smallest document that has the value at the path, whatever the index."""
-    for step in reversed(path):
-        is_index = isinstance(step, int) or step in ("-", "[]") or step.isdigit()
-        value = [value] if is_index else {step: value}
-    return value
-
-
 def _is_pair(entry: Json) -> bool:
-    """A path that leads to a pair's value leaves the pair without its name."""
+    """A `value` that stands alone counts too: the skeleton for a path to a pair's value has no name."""
     return type(entry) is dict and "value" in entry and ("name" in entry or len(entry) == 1)
+
+
+def _name_of_pair(pair: Object) -> str:
+    return str(pair.get("name", pair.get("key")))
+
+
+def _is_one_word(value: Json) -> bool:
+    """Such as the label `env: prod`, which is no variable."""
+    return not isinstance(value, dict) and bool(re.fullmatch(r"[\w.-]*", str(value)))
 
 
 def _names_credential(fields: Object) -> bool:
@@ -294,13 +280,3 @@ def _names_credential(fields: Object) -> bool:
 def _is_secret(fields: Object) -> bool:
     is_reference = "name" in fields and "data" not in fields
     return str(fields["kind"]).lower() in ("secret", "secretlist", "configmap", "configmaplist") and not is_reference
-
-
-def _steps(pointer: str) -> FieldPath:
-    """Read a JSON pointer, or the dotted path that people write by mistake."""
-    if re.fullmatch("/(data|metadata/(annotations|labels))/[^/]+", pointer):
-        # The keys of these maps may have dots.
-        steps = pointer.split("/")
-    else:
-        steps = re.split(r"[/.\[\]]", pointer)
-    return tuple(step.replace("~1", "/") for step in steps if step)

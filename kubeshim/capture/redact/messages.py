@@ -23,10 +23,12 @@ _MOST_SOUGHT = 3000
 _MOST_COMPARISONS = 100_000_000
 _COMPARISONS_PER_SEARCH = 200
 _MOST_READ = 16 << 10
-# Holds a value's place until all are out, since a value may be a part of the word "redacted".
+_MOST_PHRASES = 6
+# Stands for each value until all have been taken out, since a value may be a part of the word "redacted".
 _GAP = "\0"
 
 _NAMED = r'[\w.-]+ "[\w.:-]*"'
+# Whole messages that quote nothing but names.
 _HARMLESS = re.compile(
     rf"{_NAMED} (not found|already exists)"
     rf"|(?:{_NAMED}|[\w.-]+) is forbidden: User \"[^\"]*\" cannot \w+ resource \"[\w/]+\" in API group \"[\w.-]*\""
@@ -41,9 +43,10 @@ _HARMLESS = re.compile(
     r"|container [\w-]+ is not valid for pod [\w.-]+|pod [\w.-]+ does not have a host assigned"
     r"|too old resource version: \d+ \(\d+\)|Unauthorized|Upgrade request required"
 )
+# What is kept of a message in which any word may be a secret.
 _HARMLESS_START = re.compile(
     rf"{_NAMED} is (forbidden|invalid)(: \[?[a-zA-Z.]+(\[[\w.-]+\])?(?=: [A-Z]))?"
-    r'|\w+ in version "\w+" cannot be handled as a \w+|admission webhook "[\w.-]+" denied the request|'
+    r'|\w+ in version "\w+" cannot be handled as a \w+|admission webhook "[\w.-]+" denied the request'
 )
 # What looks like the start of a quotation and is none: names, labels, and the paths and names of variables.
 _PASSED_OVER = (
@@ -52,6 +55,7 @@ _PASSED_OVER = (
     r"|\benv\[\d+\](?:\.(?:name|valueFrom)[\w.]*(?=: )|[\w.]*: Required value|: hides previous definition)"
     r'|\benv\[name="[\w.-]*"\]|\n- (?=\.\w)|\nconflicts with |(?<=[\])])\{\d+(?:,\d*)?\}|unmarshal number into'
 )
+# Where a quotation may begin: an object, a diff, Go's maps and bytes, a parser's error, or a field that holds secrets.
 _QUOTATION = re.compile(
     rf"(?P<passed_over>{_PASSED_OVER})"
     r"|\{|\n|\\n|\.\.\.\||map\[|\[\]byte|\[\d+ \d+|\byaml: |(?<=cannot )unmarshal (?:number |\\*\")"
@@ -59,6 +63,7 @@ _QUOTATION = re.compile(
 )
 # A policy's verdict is free text, written with the stored object at hand.
 _VERDICT = re.compile("denied (the )?request|' with binding")
+# The server's fixed wordings, which are kept from the part that is cut off.
 _STOCK_PHRASES = re.compile(
     r"(?<=[ .])env\[\d+\](\.[a-zA-Z]+)*(?=: [A-Z])|(Invalid|Required|Unsupported|Duplicate) value|field is immutable"
     r"|illegal base64 data at input byte \d+|strict decoding error|may not be specified when `value` is not empty"
@@ -95,7 +100,7 @@ class MessageRedactor:
         """Redact a message, which may be `about` a field."""
         if text.startswith("kubeshim: "):
             return self.own(text)
-        return self._foreign(text, about)
+        return self._of_server(text, about)
 
     def own(self, text: str) -> str:
         """Redact kubeshim's own words, which quote no value, but may quote the server."""
@@ -103,27 +108,36 @@ class MessageRedactor:
         ours = self._without_values(ours, MOST_CHARACTERS)
         if not marker:
             return ours
-        return f"{ours}{marker}{self._foreign(theirs.removesuffix(')'))})"
+        return f"{ours}{marker}{self._of_server(theirs.removesuffix(')'))})"
 
-    def _foreign(self, text: str, about: str = "") -> str:
+    def _of_server(self, text: str, about: str = "") -> str:
         if len(text) < MOST_CHARACTERS and _HARMLESS.fullmatch(text):
             return text
         if len(text) > 2 * _MOST_READ:
             # What is kept is at the start, and the stock phrases are there or at the end.
             text = f"{text[:_MOST_READ]}\n{text[-_MOST_READ:]}"
-        field = f"{about[-MOST_CHARACTERS:]}: "
-        is_about_secret = _unquoted_length(field) < len(field)
-        if (self.strict or is_about_secret) and (start := _HARMLESS_START.match(text, 0, MOST_CHARACTERS)):
-            cut, kept = start.end(), start[0]
+        if self.strict or _is_secret_field(about):
+            kept = _harmless_start(text)
+            cut = len(kept)
         else:
-            cut = _unquoted_length(text)
-            if (self._spellings or not self._creates) and (verdict := _VERDICT.search(text, 0, cut)):
-                cut = verdict.end()
+            cut = self._safe_length(text)
             kept = self._without_values(text, min(cut, MOST_CHARACTERS))
         if cut == len(text):
             return kept
         phrases = list(dict.fromkeys(found[0] for found in _STOCK_PHRASES.finditer(text, cut)))
-        return " ".join([kept.removesuffix(REDACTED).rstrip(" ."), REDACTED, ": ".join(phrases[:6])]).strip()
+        return " ".join(
+            [kept.removesuffix(REDACTED).rstrip(" ."), REDACTED, ": ".join(phrases[:_MOST_PHRASES])]
+        ).strip()
+
+    def _safe_length(self, text: str) -> int:
+        """Return how much of a message comes before a quotation, a credential or a policy's verdict."""
+        length = _unquoted_length(text)
+        # A verdict has no secret to quote if nothing is stored yet, and nothing in the request was hidden.
+        if self._creates and not self._spellings:
+            return length
+        if verdict := _VERDICT.search(text, 0, length):
+            return verdict.end()
+        return length
 
     def _without_values(self, text: str, length: int) -> str:
         """Return the first `length` characters, without the hidden values that begin there."""
@@ -142,7 +156,20 @@ class MessageRedactor:
         return kept.replace(_GAP, REDACTED)
 
 
+def _harmless_start(text: str) -> str:
+    if start := _HARMLESS_START.match(text, 0, MOST_CHARACTERS):
+        return start[0]
+    return ""
+
+
+def _is_secret_field(path: str) -> bool:
+    """Whether a message that began with this field's path would be cut there, as for spec.containers[0].env."""
+    beginning = f"{path[-MOST_CHARACTERS:]}: "
+    return _unquoted_length(beginning) < len(beginning)
+
+
 def _unquoted_length(text: str) -> int:
+    """Return where the first quotation or credential may begin, or the text's length."""
     length = len(text)
     for found in _QUOTATION.finditer(text):
         if not found["passed_over"]:

@@ -21,8 +21,8 @@ OUTCOME_WORDS = {outcome: outcome for outcome in OUTCOMES} | {"unknown": "outcom
 _ORDINARY_ENDS = ("the client ", "kubeshim stopped", "kubeshim is stopping")
 _EVENT_TYPE = re.compile(r'\{"type":"(\w+)"')
 _GATEWAY_TIMEOUT = 504
-# For each ordinary event of a watch that may be kept, so many may be kept of those that kubeshim had to change.
-_CHANGED_EVENTS_PER_OTHER = 4
+# Errors, and events that kubeshim had to change, are kept until a watch has this many times the usual number.
+_ROOM_FOR_NOTABLE_EVENTS = 5
 
 
 @dataclass
@@ -137,8 +137,10 @@ def _add_event(exchange: RecordedExchange, event: Event, most_events: int | None
     if is_error:
         status = dig(parse(event.body.content), "object")
         code = dig(status, "code")
-        exchange.watch_error = (code if isinstance(code, int) else 500, str(dig(status, "message") or ""))
+        if not isinstance(code, int):
+            code = 500
+        exchange.watch_error = (code, str(dig(status, "message") or ""))
     if most_events is not None and (is_error or any(change.is_needed for change in event.changes)):
-        most_events *= 1 + _CHANGED_EVENTS_PER_OTHER
+        most_events *= _ROOM_FOR_NOTABLE_EVENTS
     if most_events is None or len(exchange.events) < most_events:
         exchange.events.append(event)

@@ -1,7 +1,6 @@
 """What would make a repair unnecessary. Where that is an upgrade, the shipped profiles say to which release."""
 
 from functools import cached_property
-from itertools import filterfalse, islice
 
 from msgspec.structs import replace
 
@@ -32,6 +31,7 @@ class Remedy:
     def __init__(self, repair: str, profile: Profile | None) -> None:
         self._record = REPAIRS.get(repair)
         self._profile = profile
+        # The fixes that the changes themselves name, in order.
         self._exact: dict[str, None] = {}
         self._cases: dict[object, tuple[Target, Note]] = {}
 
@@ -54,10 +54,13 @@ class Remedy:
         firsts: dict[str, Profile] = {}
         for own in self._profile.releases:
             # If the client's own release would do, the change came from a rule in the config file.
-            if self._is_needed_by(own):
-                releases = shipped_profiles(own.package)
-                for later in islice(filterfalse(self._is_needed_by, releases[releases.index(own) :]), 1):
+            if not self._is_needed_by(own):
+                continue
+            releases = shipped_profiles(own.package)
+            for later in releases[releases.index(own) :]:
+                if not self._is_needed_by(later):
                     firsts[own.package] = later
+                    break
         return list(firsts.values())
 
     def fixes(self) -> list[str]:

@@ -1,13 +1,21 @@
 """A capture's requests, summed up for each client."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from kubeshim import lookahead, rejections
 from kubeshim.api.documents import dig, parse, spell
 from kubeshim.capture.records import Change, RecordedClient, look_for
 from kubeshim.capture.report.exchanges import OUTCOMES, RecordedExchange
-from kubeshim.capture.report.findings import ClientFindings, Example, Failure, Findings, NeededRepair, moment
+from kubeshim.capture.report.findings import (
+    ClientFindings,
+    Example,
+    Failure,
+    Findings,
+    KnownFailure,
+    NeededRepair,
+    moment,
+)
 from kubeshim.capture.report.fixes import Remedy, profile_of
 from kubeshim.capture.report.reader import Reader
 from kubeshim.capture.report.upgrade import RemovedCalls, as_known_failures, as_new_failures
@@ -46,28 +54,41 @@ def findings_of(exchanges: Iterable[RecordedExchange], source: Reader, target: i
     if target:
         findings.target = f"1.{target}"
         findings.remarks += filter(None, [lookahead.beyond_knowledge(target)])
-    is_needed = bool(source.needed_before) or any(tally.is_needed for tally in tallies.values())
     if source.hook_changes:
         findings.clients.append(_hook_findings(source.hook_changes))
-        is_needed |= any(change.is_needed for change in source.hook_changes)
-    switched_off = {repair for tally in tallies.values() for repair in tally.switched_off}
+    _judge(findings, tallies.values(), source)
+    if not target:
+        _suggest_a_target(findings, tallies.values())
+    return findings
+
+
+def _judge(findings: Findings, tallies: Collection["_ClientTally"], source: Reader) -> None:
+    is_needed = (
+        bool(source.needed_before)
+        or any(tally.is_needed for tally in tallies)
+        or any(change.is_needed for change in source.hook_changes)
+    )
+    switched_off = {repair for tally in tallies for repair in tally.switched_off}
     if source.exit_statuses and not any(source.exit_statuses):
         # A tool that cannot find a version in discovery fails, and this one did not.
         switched_off.discard(old_discovery.NAME)
     judge_capture(findings, is_needed, switched_off, source.exit_statuses)
-    versions = sorted({call.api_version for tally in tallies.values() for call in tally.removed.result()})
-    if versions and not target:
+
+
+def _suggest_a_target(findings: Findings, tallies: Iterable["_ClientTally"]) -> None:
+    versions = sorted({call.api_version for tally in tallies for call in tally.removed.result()})
+    if versions:
         findings.verdict += " Some calls will break after an upgrade."
         findings.remarks.append(
             f"Later releases remove {', '.join(versions)}. Add --target 1.{newest_minor()} to see what will break."
         )
-    return findings
 
 
 class _ClientTally:
-    def __init__(self, client: RecordedClient, target: int) -> None:
+    def __init__(self, client: RecordedClient, minor: int) -> None:
+        """`minor` is the release to look ahead to."""
         self._profile = profile_of(client)
-        self._target = target
+        self._minor = minor
         self._findings = ClientFindings(client.name, client.user_agent)
         self._needs: dict[str, tuple[NeededRepair, Remedy]] = {}
         self._failures: dict[object, Failure] = {}
@@ -105,25 +126,31 @@ class _ClientTally:
         if looks_ahead:
             findings.will_break = self.removed.result()
             findings.new_failures = as_new_failures(self._rejections, self._profile)
-        if looks_ahead and (profile := self._profile):
-            # A failure that depends on neither the server's release nor its objects would have shown already.
-            own_release = ServerFacts(profile.kubernetes_minor, frozenset())
-            told = {*self._needs, *(new.repair for new in findings.new_failures)}
-            records = [
-                record
-                for record in lookahead.known_failures(profile, self._target)
-                if record.name not in told and (record.model_needs or not record.occurs_on(profile, own_release))
-            ]
-            findings.known_failures = as_known_failures(records, profile)
+            findings.known_failures = self._known_failures()
         return findings
+
+    def _known_failures(self) -> list[KnownFailure]:
+        """Return those that the findings do not name yet, and that the capture does not rule out."""
+        profile = self._profile
+        if profile is None:
+            return []
+        named = {*self._needs, *(new.repair for new in self._findings.new_failures)}
+        # A failure that depends on neither the server's release nor its objects would have shown already.
+        own_release = ServerFacts(profile.kubernetes_minor, frozenset())
+        records = [
+            record
+            for record in lookahead.known_failures(profile, self._minor)
+            if record.name not in named and (record.model_needs or not record.occurs_on(profile, own_release))
+        ]
+        return as_known_failures(records, profile)
 
     def _rejections_in(self, exchange: RecordedExchange) -> tuple[rejections.Rejection, ...]:
         if self._profile is None:
             return ()
         if exchange.target:
-            return rejections.in_objects(self._profile, exchange.target, self._target)
+            return rejections.in_objects(self._profile, exchange.target, self._minor)
         if exchange.record.url.startswith(rejections.VERSION_PATH):
-            return rejections.in_version(self._profile, self._target)
+            return rejections.in_version(self._profile, self._minor)
         return ()
 
     def _missed_repairs(self, exchange: RecordedExchange) -> Iterator[str]:
@@ -142,12 +169,12 @@ class _ClientTally:
                 yield name
 
     def _add_removed_version(self, exchange: RecordedExchange) -> str:
-        """Return the way out if the call has already failed for want of the translation."""
+        """Count a call to a version that is to be removed. If the server lacks it already, return the fix."""
         target, record = exchange.target, exchange.record
         if target is None or any(change.repair == translate.NAME for change in exchange.changes):
             return ""
         if not _is_unserved(exchange):
-            if removal := lookahead.removal(target, self._target, self._profile):
+            if removal := lookahead.removal(target, self._minor, self._profile):
                 self.removed.add(target, removal, Example(record.id, record.method, record.url))
             return ""
         removal = lookahead.removal(target, newest_minor(), self._profile)
@@ -161,9 +188,7 @@ class _ClientTally:
     def _add_need(self, exchange: RecordedExchange, change: Change) -> None:
         repair = change.repair
         if repair not in self._needs:
-            summary = REPAIRS[repair].summary if repair in REPAIRS else ""
-            need = NeededRepair(repair, summary, _example(exchange, change), look_for=look_for(repair))
-            self._needs[repair] = need, Remedy(repair, self._profile)
+            self._needs[repair] = _new_need(repair, _example(exchange, change)), Remedy(repair, self._profile)
         need, remedy = self._needs[repair]
         need.count += change.count
         remedy.add(exchange.target, change)
@@ -171,11 +196,9 @@ class _ClientTally:
     def _add_failure(self, exchange: RecordedExchange, problem: Change, missed_fix: str) -> None:
         key = (problem.outcome, problem.repair, exchange.status, exchange.call)
         if key not in self._failures:
-            fix = problem.fix or missed_fix
+            fix = problem.fix or missed_fix or _lasting_fix(problem.repair)
             if problem.outcome == "unknown":
                 fix = _UNKNOWN_FIX
-            elif not fix and problem.repair in REPAIRS:
-                fix = REPAIRS[problem.repair].lasting_fix
             self._failures[key] = Failure(*key, _example(exchange, problem), fix)
         self._failures[key].requests += 1
 
@@ -185,15 +208,28 @@ def _hook_findings(changes: Iterable[Change]) -> ClientFindings:
     findings = ClientFindings("import hook", "")
     for change in changes:
         example = Example("", "", "", change.detail)
-        record = REPAIRS.get(change.repair)
-        fix = change.fix or (record.lasting_fix if record else "")
+        fix = change.fix or _lasting_fix(change.repair)
         if change.outcome == "repaired":
-            summary = record.summary if record else ""
-            need = NeededRepair(change.repair, summary, example, 1, fixes=[fix], look_for=look_for(change.repair))
+            need = _new_need(change.repair, example)
+            need.count, need.fixes = 1, [fix]
             findings.repairs.append(need)
         else:
             findings.failures.append(Failure(change.outcome, change.repair, 0, "import hook", example, fix))
     return findings
+
+
+def _new_need(repair: str, example: Example) -> NeededRepair:
+    """A capture from another release may name a repair that this one does not have."""
+    need = NeededRepair(repair, "", example, look_for=look_for(repair))
+    if repair in REPAIRS:
+        need.summary = REPAIRS[repair].summary
+    return need
+
+
+def _lasting_fix(repair: str) -> str:
+    if repair not in REPAIRS:
+        return ""
+    return REPAIRS[repair].lasting_fix
 
 
 def _is_unserved(exchange: RecordedExchange) -> bool:

@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, quote
 
 from kubeshim import __version__
 from kubeshim.api.documents import Object
-from kubeshim.capture.records import Body, Message
+from kubeshim.capture.records import Body, Closed, Message
 from kubeshim.capture.report.exchanges import RecordedExchange
 from kubeshim.capture.report.findings import moment
 
@@ -22,41 +22,61 @@ def render(exchanges: Iterable[RecordedExchange]) -> Iterator[str]:
     creator = json.dumps({"name": "kubeshim", "version": __version__})
     yield f'{{"log": {{"version": "1.2", "creator": {creator}, "entries": ['
     for index, exchange in enumerate(exchanges):
-        yield f"{',' if index else ''}\n{json.dumps(_entry(exchange))}"
+        if index:
+            yield ","
+        yield f"\n{json.dumps(_entry(exchange))}"
     yield "\n]}}\n"
 
 
 def _entry(exchange: RecordedExchange) -> Object:
     record = exchange.record
-    request, response = record.request, record.response or Message()
-    host = _header(request, "host")
-    if not _HOST.fullmatch(host):
-        host = "kubernetes"
-    answer = "".join(f"{_text(event.body)}\n" for event in exchange.events) or _text(response.body)
-    posted = {"mimeType": _header(request, "content-type"), "text": _text(request.body)}
-    remarks = [f"{change.repair} {change.outcome}: {change.detail}" for change in exchange.changes]
-    remarks.append(record.error if exchange.finished else "still open when the capture ended")
     return {
         "startedDateTime": moment(record.started),
         "time": record.seconds * 1000,
-        "request": {
-            **_message(request),
-            "method": record.method,
-            "url": f"https://{host}/{quote(record.url.removeprefix('/'), safe=string.punctuation)}",
-            "queryString": _pairs(parse_qsl(record.url.partition("?")[2], keep_blank_values=True)),
-            **({"postData": posted} if request.body else {}),
-        },
-        "response": {
-            **_message(response),
-            "status": record.status,
-            "statusText": responses.get(record.status, ""),
-            "content": {"size": len(answer.encode()), "mimeType": _header(response, "content-type"), "text": answer},
-            "redirectURL": "",
-        },
+        "request": _request(record),
+        "response": _response(exchange),
         "cache": {},
         "timings": {"send": 0, "wait": record.seconds * 1000, "receive": 0},
-        "comment": "\n".join(dict.fromkeys(filter(None, remarks))),
+        "comment": _comment(exchange),
     }
+
+
+def _request(record: Closed) -> Object:
+    request = record.request
+    host = _header(request, "host")
+    if not _HOST.fullmatch(host):
+        host = "kubernetes"
+    shown = {
+        **_message(request),
+        "method": record.method,
+        "url": f"https://{host}/{quote(record.url.removeprefix('/'), safe=string.punctuation)}",
+        "queryString": _pairs(parse_qsl(record.url.partition("?")[2], keep_blank_values=True)),
+    }
+    if request.body:
+        shown["postData"] = {"mimeType": _header(request, "content-type"), "text": _text(request.body)}
+    return shown
+
+
+def _response(exchange: RecordedExchange) -> Object:
+    record = exchange.record
+    response = record.response or Message()
+    text = "".join(f"{_text(event.body)}\n" for event in exchange.events) or _text(response.body)
+    return {
+        **_message(response),
+        "status": record.status,
+        "statusText": responses.get(record.status, ""),
+        "content": {"size": len(text.encode()), "mimeType": _header(response, "content-type"), "text": text},
+        "redirectURL": "",
+    }
+
+
+def _comment(exchange: RecordedExchange) -> str:
+    remarks = [f"{change.repair} {change.outcome}: {change.detail}" for change in exchange.changes]
+    if not exchange.finished:
+        remarks.append("still open when the capture ended")
+    elif exchange.record.error:
+        remarks.append(exchange.record.error)
+    return "\n".join(dict.fromkeys(remarks))
 
 
 def _message(message: Message) -> Object:

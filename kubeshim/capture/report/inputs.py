@@ -5,11 +5,12 @@ import gzip
 import io
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import contextmanager
 from functools import cached_property, partial
 from pathlib import Path
 
 from kubeshim.capture.files import MAX_LINE_BYTES
+from kubeshim.capture.report.findings import counted
 from kubeshim.errors import UserError
 
 _GZIP_MAGIC = b"\x1f\x8b"
@@ -22,7 +23,9 @@ class InputFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.is_standard_input = str(path) == "-"
-        self.name = "standard input" if self.is_standard_input else str(path)
+        self.name = str(path)
+        if self.is_standard_input:
+            self.name = "standard input"
         # Whether the compressed data ended early or was damaged.
         self.is_truncated = False
         self._lines = self._read()
@@ -36,14 +39,22 @@ class InputFile:
             yield self.first_line
         yield from self._lines
 
+    @contextmanager
+    def _open(self) -> Iterator[io.BufferedIOBase]:
+        if self.is_standard_input:
+            raw = io.FileIO(0, closefd=False)
+        else:
+            raw = io.FileIO(self.path)
+        with io.BufferedReader(raw, _BUFFER_BYTES) as file:
+            if not file.peek(len(_GZIP_MAGIC)).startswith(_GZIP_MAGIC):
+                yield file
+                return
+            with gzip.GzipFile(fileobj=file) as unzipped:
+                yield unzipped
+
     def _read(self) -> Iterator[bytes]:
         try:
-            with ExitStack() as stack:
-                raw = io.FileIO(0 if self.is_standard_input else self.path, closefd=not self.is_standard_input)
-                file: io.BufferedIOBase
-                file = buffered = stack.enter_context(io.BufferedReader(raw, _BUFFER_BYTES))
-                if buffered.peek(len(_GZIP_MAGIC)).startswith(_GZIP_MAGIC):
-                    file = stack.enter_context(gzip.GzipFile(fileobj=buffered))
+            with self._open() as file:
                 read_line = partial(file.readline, MAX_LINE_BYTES)
                 for line in iter(read_line, b""):
                     yield line
@@ -74,6 +85,5 @@ class Damage:
     def gaps(self) -> list[str]:
         gaps = [f"The gzip data of {name} is cut off or damaged, so its end is missing." for name in self._truncated]
         if self._lines:
-            lines = "1 line" if self._lines == 1 else f"{self._lines:,} lines"
-            gaps.append(f"Skipped as cut off or damaged: {lines}, first at {self._first}.")
+            gaps.append(f"Skipped as cut off or damaged: {counted(self._lines, 'line')}, first at {self._first}.")
         return gaps

@@ -10,7 +10,7 @@ from string import Template
 
 from kubeshim.api.documents import Json, Object, dig, encode, parse, spell
 from kubeshim.capture.differences import MOST_DIFFERENCES, differences, of_change
-from kubeshim.capture.records import Body, Change, Closed, Difference, Event, Message, Sent, look_for
+from kubeshim.capture.records import CUT, Body, Change, Closed, Difference, Event, Message, Sent, look_for
 from kubeshim.capture.report.exchanges import OUTCOME_WORDS, RecordedExchange, event_type
 from kubeshim.capture.report.findings import Findings
 
@@ -36,7 +36,9 @@ def render(findings: Findings, exchanges: Iterable[RecordedExchange]) -> Iterato
     allowance = _allowance(exchanges)
     yield f'{head}{{"findings":{_embedded(findings)},"outcomeWords":{_embedded(OUTCOME_WORDS)},"requests":['
     for index, exchange in enumerate(exchanges):
-        yield f"{',' if index else ''}{_embedded(_request(exchange, allowance * _share(exchange)))}"
+        if index:
+            yield ","
+        yield _embedded(_request(exchange, allowance * _share(exchange)))
     yield f"]}}{tail}"
 
 
@@ -109,7 +111,7 @@ def _change(change: Change, allowance: int) -> Object:
     shown = {name: getattr(change, name) for name in ("repair", "outcome", "detail", "count", "object")}
     found = change.differences
     if found is None:
-        if any(isinstance(value, str) and value.endswith("[cut]") for value in (change.before, change.after)):
+        if any(isinstance(value, str) and value.endswith(CUT) for value in (change.before, change.after)):
             return shown | {"diff": {"fields": [], "remark": "The values were too long to keep."}}
         found = of_change(change.before, change.after, change.field)
     return shown | {"diff": _diff(found, allowance, len(change.field))}
@@ -154,7 +156,9 @@ def _diff(found: list[Difference], allowance: int, known_steps: int = 0) -> Obje
         if len(difference.field) > known_steps and isinstance(difference.field[-1], str):
             shown["key"] = difference.field[-1]
         fields.append(shown)
-    return {"fields": fields, "remark": "There are more differences." if len(fields) < len(found) else ""}
+    if len(fields) < len(found):
+        return {"fields": fields, "remark": "There are more differences."}
+    return {"fields": fields, "remark": ""}
 
 
 def _event(event: Event, allowance: int) -> Object:

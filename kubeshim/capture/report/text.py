@@ -87,7 +87,9 @@ def _heading(client: ClientFindings) -> str:
 
 
 def _removed_call(call: RemovedCall) -> Iterator[str]:
-    repair = "kubeshim repairs it" if call.repaired else "kubeshim cannot repair it"
+    repair = "kubeshim cannot repair it"
+    if call.repaired:
+        repair = "kubeshim repairs it"
     requests = f"{counted(call.requests, 'request')} ({', '.join(call.verbs)})"
     yield f"  {call.api_version} {call.resource}, {requests}: removed by {call.removed_by}; {repair}"
     yield from _example(call.example)

@@ -28,28 +28,33 @@ def judge_capture(
     elif any(client.breaks_on_target for client in findings.clients):
         today = ""
     else:
-        today = _without_need(findings)
+        today = _verdict_without_repairs(findings)
     judge(findings, today)
 
 
 def judge(findings: Findings, today: str = "") -> None:
+    """Fill in the states and the verdict. `today` is the part of it that is about the present cluster."""
     for client in findings.clients:
         client.state = _state(client)
     findings.clients.sort(key=lambda client: (STATES.index(client.state), -client.requests))
     findings.ok = not findings.needs_kubeshim and not any(client.breaks_on_target for client in findings.clients)
-    findings.verdict = f"{_ahead(findings)} {today}".strip()
+    findings.verdict = f"{_verdict_on_target(findings)} {today}".strip()
 
 
 def _doubt(switched_off: Collection[str], exit_statuses: Sequence[int]) -> str:
+    """Return why the capture may lack a repair that is needed, if there is a reason."""
     if switched_off:
         return f"Repairs were switched off ({', '.join(sorted(switched_off))})"
     for status in exit_statuses:
-        if status not in _ORDINARY_STATUSES:
-            return f"The command failed ({f'exit status {status}' if status > 0 else f'signal {-status}'})"
+        if status in _ORDINARY_STATUSES:
+            continue
+        if status < 0:
+            return f"The command failed (signal {-status})"
+        return f"The command failed (exit status {status})"
     return ""
 
 
-def _without_need(findings: Findings) -> str:
+def _verdict_without_repairs(findings: Findings) -> str:
     if not findings.requests:
         return "No request was captured."
     failures = [failure for client in findings.clients for failure in client.failures]
@@ -68,7 +73,7 @@ def _without_need(findings: Findings) -> str:
     return "No repair was needed."
 
 
-def _ahead(findings: Findings) -> str:
+def _verdict_on_target(findings: Findings) -> str:
     if findings.source == "audit log" and not findings.requests:
         return "The audit log holds no request."
     if not findings.target or not findings.requests:
@@ -78,7 +83,9 @@ def _ahead(findings: Findings) -> str:
         if any(client.known_failures for client in findings.clients):
             return f"No call uses a version that {findings.target} removes, but some clients have known failures."
         return f"No call uses a version that {findings.target} removes."
-    who = counted(len(breaking), "client" if findings.source == "capture" else "caller")
+    who = counted(len(breaking), "client")
+    if findings.source == "audit log":
+        who = counted(len(breaking), "caller")
     repaired = {call.repaired for client in breaking for call in client.will_break}
     if any(client.new_failures for client in breaking):
         repaired.add(True)

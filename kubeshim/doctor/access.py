@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 
+from kubeshim.api.discovery import Discovery
 from kubeshim.api.documents import dig
 from kubeshim.api.http import Response
 from kubeshim.doctor.credentials import Credentials
@@ -35,9 +36,8 @@ async def acceptance(reader: ApiReader, credentials: Credentials) -> Finding:
     if not credentials.description:
         return Finding("credentials", "problem", "the context has no credentials", fix)
     if answer.code == 401:
-        return Finding(
-            "credentials", "problem", f"the server rejects {credentials.description}{_expiry(credentials)}", fix
-        )
+        summary = f"the server rejects {credentials.description}{_expiry(credentials)}"
+        return Finding("credentials", "problem", summary, fix)
     if answer.code == 403 and "impersonate" in why(answer):
         return Finding("credentials", "problem", why(answer), "Remove the user's `as` entries, or allow impersonation.")
     if answer.code == 403 and "system:anonymous" in why(answer):
@@ -48,14 +48,21 @@ async def acceptance(reader: ApiReader, credentials: Credentials) -> Finding:
     return Finding("credentials", "not checked", why(answer), "Try again when the apiserver is healthy.")
 
 
-def version(answer: Response, minor: int | None) -> Finding:
+async def version(reader: ApiReader) -> tuple[Finding, int | None]:
+    """Return the finding, and the server's minor release if it tells."""
+    answer = await reader.get("/version")
+
+    async def look_up(_path: str) -> Response:
+        return answer
+
+    minor = await Discovery().server_minor(look_up)
     if minor is None:
-        return Finding("version", "not checked", why(answer), "Use credentials that may read /version.")
+        return Finding("version", "not checked", why(answer), "Use credentials that may read /version."), None
     summary = f"the server is Kubernetes {answer.json()['gitVersion']}"
     if minor > newest_minor():
         summary += f"; kubeshim knows removed versions and field types up to 1.{newest_minor()}"
-        return Finding("version", "warning", summary, "Upgrade kubeshim.")
-    return Finding("version", "ok", summary)
+        return Finding("version", "warning", summary, "Upgrade kubeshim."), minor
+    return Finding("version", "ok", summary), minor
 
 
 def _expiry(credentials: Credentials) -> str:

@@ -44,6 +44,7 @@ class InstalledClient:
         if used is None:
             summary = f"{name} is unknown to kubeshim, which repairs its requests and leaves its responses alone"
             return Finding("client", "warning", summary, fix)
+        # Several releases may send one User-Agent, and the profile that it gets suits them all.
         senders = (other for other in shipped_profiles() if other.user_agent == used.user_agent)
         if not any(_same_models(profile, other) for other in (used, *senders)):
             return Finding("client", "warning", f"{name} differs from the profile {used.name} that it gets", fix)

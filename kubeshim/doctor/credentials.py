@@ -42,14 +42,10 @@ def credentials_of(config: Kubeconfig, cluster: Cluster) -> Credentials:
         folder = next(entry.file.parent for entry in config.entries["user"].values() if entry.fields is user)
         issued = _run_plugin(user["exec"], folder, cluster)
         authorization = _authorization({"token": issued.get("token")})
-        certificate, key = (str(issued.get(f"client{part}Data") or "").encode() for part in ("Certificate", "Key"))
+        certificate = str(issued.get("clientCertificateData") or "").encode()
+        key = str(issued.get("clientKeyData") or "").encode()
         source = " from the credential plugin"
-    headers = []
-    if authorization:
-        headers.append(("Authorization", authorization))
-    headers += [(header, str(value)) for header, values in _impersonation(user) for value in _listed(values)]
-    if not all(value.isprintable() for _, value in headers):
-        raise UserError("the user's token or impersonated name holds a line break or another control character")
+    headers = _headers(authorization, user)
     kinds, pair = [], None
     if certificate:
         kinds.append("a client certificate")
@@ -58,7 +54,17 @@ def credentials_of(config: Kubeconfig, cluster: Cluster) -> Credentials:
         kinds.append("a token")
     elif authorization:
         kinds.append("a password")
-    return Credentials(" and ".join(kinds) + source, tuple(headers), pair)
+    return Credentials(" and ".join(kinds) + source, headers, pair)
+
+
+def _headers(authorization: str, user: Object) -> tuple[tuple[str, str], ...]:
+    headers = []
+    if authorization:
+        headers.append(("Authorization", authorization))
+    headers += [(header, str(value)) for header, values in _impersonation(user) for value in _listed(values)]
+    if not all(value.isprintable() for _, value in headers):
+        raise UserError("the user's token or impersonated name holds a line break or another control character")
+    return tuple(headers)
 
 
 def _impersonation(user: Object) -> Iterator[tuple[str, Json]]:
@@ -99,9 +105,13 @@ def _run_plugin(plugin: Json, folder: Path, cluster: Cluster) -> Object:
         spec["cluster"] = {"server": cluster.server, "certificate-authority-data": b64encode(cluster.ca).decode()}
     request = {"kind": "ExecCredential", "apiVersion": plugin.get("apiVersion"), "spec": spec}
     variables = {str(dig(each, "name")): str(dig(each, "value")) for each in _listed(plugin.get("env"))}
+    program = name
+    if os.sep in name:
+        # A relative path starts at the kubeconfig's folder.
+        program = str(folder / name)
     try:
         done = subprocess.run(
-            [folder / name if os.sep in name else name, *map(str, _listed(plugin.get("args")))],
+            [program, *map(str, _listed(plugin.get("args")))],
             env=os.environ | variables | {"KUBERNETES_EXEC_INFO": json.dumps(request)},
             stdin=None if interactive else subprocess.DEVNULL,
             stdout=subprocess.PIPE,

@@ -5,7 +5,6 @@ from contextlib import aclosing
 from dataclasses import dataclass, field
 from typing import get_args
 
-from kubeshim.api.discovery import Discovery
 from kubeshim.clients.derive import derive
 from kubeshim.clients.profile import Profile
 from kubeshim.clients.recognise import Client
@@ -70,9 +69,8 @@ class Examination:
         try:
             return InstalledClient(Profile("installed", derive(python, package, self.environ)), self.settings)
         except UserError as error:
-            finding = Finding(
-                "client", "problem", str(error), "Give --python an interpreter in which the client can be imported."
-            )
+            fix = "Give --python an interpreter in which the client can be imported."
+            finding = Finding("client", "problem", str(error), fix)
         if others := other_clients(python, package, self.environ):
             summary = f"the doctor cannot read the models of {' or '.join(others)}; kubeshim repairs its requests too"
             fix = (
@@ -83,10 +81,11 @@ class Examination:
         return None
 
     async def _gain_access(self, reader: ApiReader, config: Kubeconfig, cluster: Cluster) -> bool:
+        """Check the connection, the credentials and the version. Return whether the cluster can be read."""
+        credentials, fault = Credentials(), None
         try:
-            credentials, fault = credentials_of(config, cluster), None
+            credentials = credentials_of(config, cluster)
         except UserError as error:
-            credentials = Credentials()
             fault = Finding("credentials", "problem", str(error).strip(), "Correct the kubeconfig's user entry.")
         reader.use(credentials)
         connection = await access.connection(reader, cluster)
@@ -98,8 +97,8 @@ class Examination:
         if acceptance.status == "problem":
             # Most clusters tell anyone their version, but not someone whom they have rejected.
             reader.use(Credentials())
-        self.server_minor = await Discovery().server_minor(reader.get)
-        self.findings.append(access.version(await reader.get("/version"), self.server_minor))
+        version, self.server_minor = await access.version(reader)
+        self.findings.append(version)
         return acceptance.status != "problem"
 
     async def _read_cluster(self, reader: ApiReader, installed: InstalledClient | None, config: Kubeconfig) -> None:

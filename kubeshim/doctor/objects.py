@@ -65,24 +65,26 @@ class ObjectScan(Observer):
         self.unread: dict[str, list[Target]] = {}
 
     async def run(self, served: ServedApis, namespace: str) -> None:
-        async def read(target: Target) -> None:
-            failed = await self._read_all(target)
-            if failed is None:
-                return
-            cause = why(failed)
-            if failed.code == 403:
-                cause = "the user may not list them"
-            may_be_confined = failed.code == 403 and dig(served.entry(target), "namespaced")
-            if may_be_confined and await self._read_all(replace(target, namespace=quote(namespace, ""))) is None:
-                cause += f" outside the namespace {namespace}"
-            self.unread.setdefault(cause, []).append(target)
-
-        listed = (each for each in self._profile.resources() if "list" in (dig(served.entry(each), "verbs") or ()))
-        await asyncio.gather(*(read(target) for target in listed if target.resource not in _NEVER_READ))
+        listable = (each for each in self._profile.resources() if "list" in (dig(served.entry(each), "verbs") or ()))
+        targets = (target for target in listable if target.resource not in _NEVER_READ)
+        await asyncio.gather(*(self._read_resource(target, served, namespace) for target in targets))
 
     def noted(self, exchange: Exchange, note: Note) -> None:
         if note.outcome == "reported" and note.fix:
             self.advice[note.fix] = None
+
+    async def _read_resource(self, target: Target, served: ServedApis, namespace: str) -> None:
+        """A user who may not list a resource everywhere may still list it in the context's namespace."""
+        failed = await self._read_all(target)
+        if failed is None:
+            return
+        cause = why(failed)
+        if failed.code == 403:
+            cause = "the user may not list them"
+            in_namespace = replace(target, namespace=quote(namespace, ""))
+            if dig(served.entry(target), "namespaced") and await self._read_all(in_namespace) is None:
+                cause += f" outside the namespace {namespace}"
+        self.unread.setdefault(cause, []).append(target)
 
     async def _read_all(self, target: Target) -> Response | None:
         """Check every page of a resource. Return None, or the answer for the first page that could not be read."""
@@ -124,9 +126,11 @@ class ObjectScan(Observer):
                 self.mismatches[mismatch].objects += 1
 
     async def _views(self, target: Target, page: Response) -> Json:
+        """Return the page's items as kubeshim would show them to the client."""
         headers = Headers({"Accept": JSON, "User-Agent": self._profile.user_agent})
         request = Request(method="GET", path=target.path, headers=headers)
-        return dig((await Exchange(self._pipeline, request, _Replay(self._reader, page)).answer()).json(), "items")
+        answer = await Exchange(self._pipeline, request, _Replay(self._reader, page)).answer()
+        return dig(answer.json(), "items")
 
 
 class _Replay:
@@ -143,6 +147,7 @@ class _Replay:
 
 
 def _mismatches(document: Json, model: Shape) -> Iterator[tuple[tuple[str, str], FieldPath]]:
+    """Yield the repair and the model's field for each place where the object does not fit, with that place."""
     for value, shape, path in walk(document, model):
         if shape.form != "object" or not isinstance(value, dict):
             continue

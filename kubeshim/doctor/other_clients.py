@@ -1,9 +1,10 @@
-"""Python clients that kubeshim has no profiles for. An interpreter that has one is not broken."""
+"""Python clients that kubeshim has no profiles for. The doctor does not call an interpreter with one broken."""
 
 import subprocess
 from collections.abc import Mapping
 
 _MODULES = ("pykube", "lightkube", "kr8s", "k8s", "aiokubernetes", "cloudcoil")
+_OFFICIAL = ("kubernetes", "kubernetes_asyncio")
 _SECONDS = 60
 # It runs on Python 2.7 too. The modules are looked for and not imported, and never in the current folder.
 _FIND = """
@@ -18,16 +19,15 @@ print(" ".join(name for name in sys.argv[1:] if find(name)))
 
 
 def other_clients(python: str, package: str | None, environ: Mapping[str, str]) -> list[str]:
-    """Return the other clients in an interpreter, unless the client to check is an official one that it has."""
+    """Return the other clients in an interpreter. Return none if the one to check is an official client."""
     if package and package not in _MODULES:
         return []
-    official = () if package else ("kubernetes", "kubernetes_asyncio")
-    command = [python, "-c", _FIND, *official, *_MODULES]
+    command = [python, "-c", _FIND, *_OFFICIAL, *_MODULES]
     try:
         done = subprocess.run(command, capture_output=True, env=environ, timeout=_SECONDS, stdin=subprocess.DEVNULL)
     except (OSError, subprocess.TimeoutExpired):
         return []
     found = done.stdout.decode(errors="replace").split()
-    if any(name in found for name in official):
+    if not package and any(name in found for name in _OFFICIAL):
         return []
     return [name for name in _MODULES if name in found and package in (None, name)]

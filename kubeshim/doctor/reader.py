@@ -43,9 +43,8 @@ class ApiReader:
             async with self._slots, asyncio.timeout(seconds):
                 return await ApiserverClient(self._pool, self._identity, self._apiserver.proxy).send(request)
         except TimeoutError:
-            return failure(
-                NO_ANSWER, f"the apiserver at {self._apiserver.authority} gave no answer in {seconds} seconds"
-            )
+            message = f"the apiserver at {self._apiserver.authority} gave no answer in {seconds} seconds"
+            return failure(NO_ANSWER, message)
         except Refusal as refusal:
             return failure(NO_ANSWER, str(refusal))
 

@@ -112,6 +112,23 @@ def test_a_web_page_is_not_taken_for_an_apiserver(doctor, ward):
     assert "does not answer as an apiserver does" in report.text("connection", "problem")
 
 
+@pytest.mark.parametrize("good_answers", [1, 2])
+def test_a_server_that_fails_in_the_middle_of_the_examination_is_reported(doctor, ward, good_answers):
+    versions = [b'{"gitVersion": "v1.30.0"}'] * good_answers
+
+    class Failing(Handler):
+        def answer(self):
+            if self.path == "/version" and versions:
+                self.whole(versions.pop())
+            else:
+                self.whole(b"<html>", 503, {"Content-Type": "text/html"})
+
+    with listening(Failing, ward.server_certificate) as port:
+        report = doctor(ward.write_kubeconfig("t", cluster={"server": f"https://127.0.0.1:{port}"}))
+    assert {1: "503", 2: "Kubernetes v1.30.0"}[good_answers] in report.text("version")
+    assert "503" in report.text("discovery", "not checked")
+
+
 def test_a_missing_kubeconfig_and_a_broken_config_are_both_reported(doctor, tmp_path):
     (tmp_path / "config.yaml").write_text("\nrulez: []\n")
     report = doctor(tmp_path / "absent", "--config", tmp_path / "config.yaml", "--python", tmp_path / "python")

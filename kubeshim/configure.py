@@ -5,7 +5,7 @@ from pathlib import Path
 
 from kubeshim.catalog import REPAIRS
 from kubeshim.clients.load import load_profile
-from kubeshim.config.settings import Settings
+from kubeshim.config.settings import Settings, switches_of
 from kubeshim.config.spelling import suggest
 from kubeshim.errors import UserError
 
@@ -14,10 +14,7 @@ def load_settings(
     path: str | Path | None = None, enable: Iterable[str] = (), disable: Iterable[str] = (), profile: str = ""
 ) -> Settings:
     """Each item of `enable` and `disable` may name several repairs, with commas or spaces between them."""
-    enabled, disabled = _repairs(enable), _repairs(disable)
-    if both := enabled & disabled:
-        raise UserError(f"the repair {min(both)} is both enabled and disabled; choose one")
-    switches = dict.fromkeys(enabled, True) | dict.fromkeys(disabled, False)
+    switches = switches_of(_repairs(enable), _repairs(disable))
     chosen = None
     if profile:
         chosen = load_profile(profile)

@@ -25,19 +25,20 @@ class Rejection(NamedTuple):
     subject: str
 
 
-def in_objects(profile: Profile, call: Target, target: int, today: int = 0) -> tuple[Rejection, ...]:
-    """Return what the call's answer gains after release 1.`today` and the client's own, up to 1.`target`."""
-    resource = Target("get", call.group, call.version, call.plural, subresource=call.subresource)
-    return _in_objects(profile.widest, resource, max(today, profile.widest.kubernetes_minor), target)
+def in_objects(profile: Profile, target: Target, later: int, today: int = 0) -> tuple[Rejection, ...]:
+    """Return what the target's objects gain after release 1.`today` and the client's own, up to 1.`later`."""
+    resource = Target("get", target.group, target.version, target.plural, subresource=target.subresource)
+    return _in_objects(profile.widest, resource, max(today, profile.widest.kubernetes_minor), later)
 
 
-def in_version(profile: Profile, target: int, today: int = 0) -> tuple[Rejection, ...]:
+def in_version(profile: Profile, later: int, today: int = 0) -> tuple[Rejection, ...]:
     """The same for /version."""
     profile = profile.widest
     if not unknown_fields.affects(profile):
         return ()
-    releases = profile, _server(max(today, profile.kubernetes_minor)), _server(target)
-    return _first_new_field(VERSION_PATH, *(each.document_shape(VERSION_PATH) for each in releases))
+    before = _server_models(max(today, profile.kubernetes_minor)).document_shape(VERSION_PATH)
+    after = _server_models(later).document_shape(VERSION_PATH)
+    return _first_new_field(VERSION_PATH, profile.document_shape(VERSION_PATH), before, after)
 
 
 def by_repair(found: Iterable[Rejection]) -> dict[str, list[str]]:
@@ -48,18 +49,18 @@ def by_repair(found: Iterable[Rejection]) -> dict[str, list[str]]:
 
 
 @lru_cache(maxsize=4096)
-def _in_objects(profile: Profile, resource: Target, today: int, target: int) -> tuple[Rejection, ...]:
+def _in_objects(profile: Profile, resource: Target, today: int, later: int) -> tuple[Rejection, ...]:
     model = profile.object_shape(resource)
-    if model is None or target <= today:
+    if model is None or later <= today:
         return ()
     found: list[Rejection] = []
     if resource.resource in _NEW_CONDITIONS:
         since, condition = _NEW_CONDITIONS[resource.resource]
         allowed = model.at(("status", "conditions", 0, "type")).allowed
-        if today < since <= target and allowed is not None and condition not in allowed:
+        if today < since <= later and allowed is not None and condition not in allowed:
             found.append(Rejection(unknown_enums.NAME, f"{resource.resource} with the condition {condition}"))
     if unknown_fields.affects(profile):
-        before, after = _server(today).object_shape(resource), _server(target).object_shape(resource)
+        before, after = _server_models(today).object_shape(resource), _server_models(later).object_shape(resource)
         found += _first_new_field(resource.resource, model, before, after)
     return tuple(found)
 
@@ -80,6 +81,7 @@ def _first_new_field(
 def _new_fields(
     model: Shape, before: Shape, after: Shape, path: tuple[str, ...], seen: set[Shape]
 ) -> Iterator[tuple[str, ...]]:
+    """Yield the paths of the fields that the server gains between `before` and `after`, and that the model rejects."""
     while model.items:
         model, before, after = model.items, before.entry, after.entry
     if model in seen:
@@ -93,6 +95,6 @@ def _new_fields(
 
 
 @lru_cache(maxsize=64)
-def _server(minor: int) -> Profile:
+def _server_models(minor: int) -> Profile:
     releases = [shipped_profile(name) for name in ARCHIVE.releases if name.startswith("kubernetes-")]
     return next((each for each in reversed(releases) if each.kubernetes_minor <= minor), releases[0])

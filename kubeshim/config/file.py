@@ -5,30 +5,18 @@ value is text, except in the two places that take other types. There only JSON's
 """
 
 import json
-from collections.abc import Iterable
-from importlib.resources import files
 from pathlib import Path
 
 import yaml
-from jsonschema import Draft7Validator, ValidationError
 
 from kubeshim.api import yaml_files
-from kubeshim.api.documents import FieldPath, Json, Object, clone, parse, spell
-from kubeshim.config.spelling import suggest
+from kubeshim.api.documents import FieldPath, Json, Object, parse
+from kubeshim.config.validation import faults_in
 from kubeshim.errors import UserError
 
 MAX_CONFIG_BYTES = 1 << 20
-SCHEMA = json.loads(files(__package__).joinpath("schema.json").read_bytes())
 
 _TYPED_KEYS = ("version", "missing")
-_TYPE_NAMES = {"object": "a mapping of keys to values", "array": "a list", "string": "a single value"}
-
-
-def schema_for(repair_names: Iterable[str]) -> Object:
-    """Return the schema with these repairs. The names in schema.json are a copy for editors."""
-    schema: Object = clone(SCHEMA)
-    schema["definitions"]["repair"]["enum"] = sorted(repair_names)
-    return schema
 
 
 class ConfigFile:
@@ -46,9 +34,9 @@ class ConfigFile:
         if len(documents) > 1:
             raise self._error_at(documents[1], "a second YAML document starts here; merge it into the first")
         self.document: Object = self._read(documents[0], ())
-        if faults := [self._explain(error) for error in Draft7Validator(schema).iter_errors(self.document)]:
-            _, place, message = min(faults, key=lambda fault: (fault[0], self._line(fault[1])))
-            raise self.error(place, message)
+        if faults := faults_in(self.document, schema):
+            first = min(faults, key=lambda fault: (fault.rank, self._line(fault.place)))
+            raise self.error(first.place, first.message)
 
     def error(self, place: FieldPath, message: str) -> UserError:
         return UserError(f"{self.path}:{self._line(place)}: {message}")
@@ -74,7 +62,11 @@ class ConfigFile:
             return None
         if node.tag.endswith(":str") or not any(key in place for key in _TYPED_KEYS):
             return node.value
-        if json.dumps(value := parse(node.value)) != node.value:
+        return self._typed_value(node)
+
+    def _typed_value(self, node: yaml.Node) -> Json:
+        value = parse(node.value)
+        if json.dumps(value) != node.value:
             plain = "a number in its plainest form"
             if node.tag.endswith(":bool"):
                 plain = "true or false for a boolean"
@@ -94,36 +86,3 @@ class ConfigFile:
                     self._refuse_repeats(merged)
             elif key.tag.endswith(":merge"):
                 self._refuse_repeats(value)
-
-    @staticmethod
-    def _explain(error: ValidationError) -> tuple[int, FieldPath, str]:
-        """Return a rank, a place and a message. Causes rank first: a misspelt key also leaves the right one missing."""
-        place = tuple(error.absolute_path)
-        value: Json = error.instance
-        schema: Json = error.schema
-        wanted: Json = error.validator_value
-        name = spell(place) or "the file"
-        match error.validator:
-            case "const":
-                return 0, place, f"this kubeshim reads format version 1, not {value!r}; write `version: 1`"
-            case "additionalProperties":
-                key = next(key for key in value if key not in schema["properties"])
-                return 1, (*place, key), f"unknown key {key!r}; {suggest(key, schema['properties'])}"
-            case "type" | "not" | "enum" if value is None:
-                return 2, place, f"{name} has no value; give it one, in quotes if it is the text null or empty"
-            case "type":
-                if isinstance(wanted, str):
-                    wanted = [wanted]
-                expected = " or ".join(_TYPE_NAMES[kind] for kind in wanted if kind != "null")
-                if "examples" in schema:
-                    expected += f", such as {json.dumps(schema['examples'][0])}"
-                return 2, place, f"{name} must be {expected}"
-            case "enum":
-                return 3, place, f"unknown {schema['title']} {value!r}; {suggest(str(value), wanted)}"
-            case "minItems" | "minLength":
-                return 3, place, f"{name} is empty; fill it in or remove it"
-            case "required":
-                key = next(key for key in wanted if key not in value)
-                example = json.dumps(SCHEMA["definitions"][key]["examples"][0])
-                return 3, place, f"{name} lacks {key!r}; add a line such as `{key}: {example}`"
-        return 4, place, f"{name}: {schema['errorMessage']}"

@@ -8,10 +8,11 @@ from kubeshim.api.documents import Object
 from kubeshim.api.wildcards import EACH
 from kubeshim.clients.load import load_profile
 from kubeshim.clients.profile import Profile
-from kubeshim.config.file import ConfigFile, schema_for
+from kubeshim.config.file import ConfigFile
 from kubeshim.config.rules import EnumRule, FillRule, Rule, read_path
-from kubeshim.config.settings import Choice, Scoped, Settings
+from kubeshim.config.settings import Choice, Scoped, Settings, switches_of
 from kubeshim.config.spelling import path_mistake, resource_mistake
+from kubeshim.config.validation import schema_for
 from kubeshim.errors import UserError
 
 # Writes are addressed and pinned by these, so a view must show them as they are.
@@ -23,6 +24,8 @@ _IDENTITY = {
 
 
 class _Mistake(Exception):
+    """A mistake in one key of an entry. The caller knows the entry, and so adds the line."""
+
     def __init__(self, key: str, message: str) -> None:
         super().__init__(message)
         self.key = key
@@ -69,10 +72,10 @@ def _resources(entry: Object) -> tuple[str, ...]:
 
 
 def _switches(entry: Object) -> dict[str, bool]:
-    enabled, disabled = entry.get("enable", ()), entry.get("disable", ())
-    if both := set(enabled) & set(disabled):
-        raise _Mistake("disable", f"the repair {min(both)} is both enabled and disabled; choose one")
-    return dict.fromkeys(enabled, True) | dict.fromkeys(disabled, False)
+    try:
+        return switches_of(entry.get("enable", ()), entry.get("disable", ()))
+    except UserError as error:
+        raise _Mistake("disable", str(error)) from None
 
 
 def _profile(entry: Object, folder: Path) -> Profile:

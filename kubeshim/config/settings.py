@@ -3,7 +3,7 @@
 Of the config file's entries that apply to a call, a later one overrides an earlier one. Switches override them all.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import lru_cache
@@ -15,6 +15,7 @@ from kubeshim.clients.profile import Profile
 from kubeshim.clients.programs import ProgramClient
 from kubeshim.clients.recognise import Client, recognise
 from kubeshim.config.rules import Rule
+from kubeshim.errors import UserError
 
 Choice = TypeVar("Choice")
 
@@ -113,12 +114,19 @@ class Settings:
         states: dict[str, bool] = {}
         for switches in (*chosen(self._repairs), self.switches):
             states |= switches
-        rules = tuple({(type(rule), rule.path): rule for rule in chosen(self._rules)}.values())
+        latest_rules = {(type(rule), rule.path): rule for rule in chosen(self._rules)}
+        rules = tuple(latest_rules.values())
         return _Decision(
             switches=frozenset(states.items()),
             rules=self._rule_sets.setdefault(rules, rules),
             replaces_lists=next(reversed(chosen(self._list_replacement)), False),
         )
+
+
+def switches_of(enabled: Collection[str], disabled: Collection[str]) -> dict[str, bool]:
+    if both := set(enabled) & set(disabled):
+        raise UserError(f"the repair {min(both)} is both enabled and disabled; choose one")
+    return dict.fromkeys(enabled, True) | dict.fromkeys(disabled, False)
 
 
 def _with_profile(client: Client, profile: Profile) -> Client:

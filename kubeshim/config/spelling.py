@@ -30,13 +30,16 @@ def resource_mistake(resource: str) -> str | None:
     if resource in _built_in():
         return None
     plural, _, group = resource.partition(".")
-    if re.fullmatch(r"[a-z0-9*.-]+", resource) and not re.match(r"v\d+((alpha|beta)\d+)?(\.|$)", group):
+    names_a_version = re.match(r"v\d+((alpha|beta)\d+)?(\.|$)", group)
+    if re.fullmatch(r"[a-z0-9*.-]+", resource) and not names_a_version:
         if "*" in resource:
             return None
         # A custom group always has a dot.
         if "." in group:
             meant = _nearest(resource, (name for name in _built_in() if name.endswith(f".{group}")), _TYPO_SIMILARITY)
-            return meant and f"unknown resource {resource!r}; did you mean {meant!r}?"
+            if not meant:
+                return None
+            return f"unknown resource {resource!r}; did you mean {meant!r}?"
     plurals = {name.partition(".")[0]: name for name in sorted(_built_in(), key=_preference, reverse=True)}
     if meant := _nearest(plural.rpartition("/")[2], plurals, 0.8):
         return f"unknown resource {resource!r}; did you mean {plurals[meant]!r}?"
@@ -66,7 +69,10 @@ def _fit(shape: Shape, rule: Rule) -> tuple[int, str | None]:
             return depth, f"{here} is not a list; remove the [] after it"
         if shape.form == "object" and step not in shape.fields:
             meant = _nearest(step.replace("_", ""), shape.fields, 0.8)
-            return depth, meant and f"{here or 'the object'} has no field {step!r}; did you mean {meant!r}?"
+            if not meant:
+                # The field may be newer than kubeshim's schema.
+                return depth, None
+            return depth, f"{here or 'the object'} has no field {step!r}; did you mean {meant!r}?"
         if shape.form not in ("object", "map", "list"):
             return depth, f"{here} has no fields; end the path there"
         shape = shape.child(step)
@@ -98,6 +104,7 @@ def _nearest(word: str, known: Iterable[str], likeness: float) -> str | None:
 
 
 def _preference(resource: str) -> tuple[bool, int]:
+    """Of the resources with one plural, the shortest name is suggested, and the group `extensions` last."""
     return resource.endswith(".extensions"), len(resource)
 
 

@@ -21,6 +21,17 @@ _LEAF_LIFE = timedelta(days=90)
 _RENEWAL_MARGIN = timedelta(days=30)
 _CLOCK_SKEW = timedelta(days=2)
 _MOST_LEAVES = 64
+_AUTHORITY_USAGE = x509.KeyUsage(
+    digital_signature=True,
+    key_cert_sign=True,
+    crl_sign=True,
+    content_commitment=False,
+    key_encipherment=False,
+    data_encipherment=False,
+    key_agreement=False,
+    encipher_only=False,
+    decipher_only=False,
+)
 
 
 class CertificateAuthority:
@@ -33,11 +44,10 @@ class CertificateAuthority:
     @classmethod
     def new(cls, name: str = "kubeshim authority") -> Self:
         key = _new_key()
-        signs_certificates = x509.KeyUsage(True, False, False, False, False, True, True, False, False)
         certificate = (
             _draft(_subject(name), _subject(name), key, _AUTHORITY_LIFE)
             .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
-            .add_extension(signs_certificates, critical=True)
+            .add_extension(_AUTHORITY_USAGE, critical=True)
         )
         return cls(certificate.sign(key, hashes.SHA256()), key)
 
@@ -46,8 +56,10 @@ class CertificateAuthority:
         """Load the folder's authority, creating it the first time and when it is about to expire."""
         file = folder / "authority.pem"
         try:
-            if file.exists() and not _is_due((kept := cls._read(file)).pair):
-                return kept
+            if file.exists():
+                kept = cls._read(file)
+                if not _expires_soon(kept.pair):
+                    return kept
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         except OSError as error:
             raise UserError(f"cannot keep the certificate authority in {folder}: {error.strerror}") from error
@@ -68,7 +80,7 @@ class CertificateAuthority:
 
     def leaf(self, hosts: frozenset[str]) -> KeyPair:
         """Return a server certificate for these names and addresses, renewed well before it expires."""
-        if _is_due(self._leaves(hosts)):
+        if _expires_soon(self._leaves(hosts)):
             self._leaves.cache_clear()
         return self._leaves(hosts)
 
@@ -119,5 +131,5 @@ def _draft(
     )
 
 
-def _is_due(pair: KeyPair) -> bool:
+def _expires_soon(pair: KeyPair) -> bool:
     return pair.chain[0].not_valid_after_utc - datetime.now(UTC) < _RENEWAL_MARGIN

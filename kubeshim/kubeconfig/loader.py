@@ -155,8 +155,9 @@ class Kubeconfig:
 
 
 def locate(paths: str | None, environ: Mapping[str, str]) -> list[Path]:
-    listed = filter(None, (paths or environ.get("KUBECONFIG", "")).split(os.pathsep))
-    return [Path(os.path.abspath(os.path.expanduser(path))) for path in list(listed) or ["~/.kube/config"]]
+    paths = paths or environ.get("KUBECONFIG", "")
+    listed = [path for path in paths.split(os.pathsep) if path] or ["~/.kube/config"]
+    return [Path(os.path.abspath(os.path.expanduser(path))) for path in listed]
 
 
 def server_url(server: str) -> str:
@@ -164,6 +165,7 @@ def server_url(server: str) -> str:
     if "://" not in server:
         # kubectl and the Python clients speak plain HTTP to such a server, even if the kubeconfig gives it a CA.
         server = f"http://{server}"
+    # Encoding a bad name raises ValueError, and so does reading a bad port.
     with suppress(ValueError):
         url = urlsplit(server)
         if url.scheme in ("http", "https") and url.hostname and url.hostname.encode("idna") and url.port != 0:
@@ -172,6 +174,7 @@ def server_url(server: str) -> str:
 
 
 def read_pem(fields: Object, key: str) -> bytes:
+    """Return what `KEY-data` holds, or else the file that `KEY` names. A ValueError says what is wrong with it."""
     pem = _pem(fields, key)
     if not pem:
         return b""

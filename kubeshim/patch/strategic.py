@@ -4,6 +4,7 @@ The server merges only where the object and the patch both have a value. Anythin
 and does not look inside. So a new container keeps both 53/UDP and 53/TCP, though they share their merge key.
 """
 
+from collections import deque
 from collections.abc import Iterable
 
 from kubeshim.api.documents import Json, Object, canonical, dig, encode
@@ -121,7 +122,8 @@ def _merge_in_order(document: Object, key: str, patch: Json, order: list[Json], 
     old = [entry for entry in entries if _key(entry, shape) not in deleted]
     known = _first_places(old, shape)
     new = {_key(entry, shape): entry for entry in patch if not _has_directive(entry)}
-    old += [entry for its_key, entry in new.items() if its_key not in known][: len(entries) - len(old)]
+    room = len(entries) - len(old)
+    old += [entry for its_key, entry in new.items() if its_key not in known][:room]
 
     if patch:
         entries = _merge_lists(entries, patch, shape)
@@ -153,16 +155,17 @@ def _arranged(entries: list[Json], order: list[Json], old: list[Json], shape: Sh
     if they stood before it. So patching [a, b, c] with [x, c] gives [x, a, b, c].
     """
     wanted, before = _first_places(order, shape), _first_places(old, shape)
-    keyed = [(_key(entry, shape), entry) for entry in entries]
-    named = sorted((pair for pair in keyed if pair[0] in wanted), key=lambda pair: wanted[pair[0]])
-    others = sorted((pair for pair in keyed if pair[0] not in wanted), key=lambda pair: before.get(pair[0], -1))
-    others.reverse()
+    keys = [_key(entry, shape) for entry in entries]
+    named = [index for index, key in enumerate(keys) if key in wanted]
+    named.sort(key=lambda index: wanted[keys[index]])
+    unnamed = [index for index, key in enumerate(keys) if key not in wanted]
+    waiting = deque(sorted(unnamed, key=lambda index: before.get(keys[index], -1)))
     result = []
-    for key, entry in named:
-        while others and before.get(others[-1][0], len(old)) < before.get(key, -1):
-            result.append(others.pop()[1])
-        result.append(entry)
-    return result + [entry for _, entry in reversed(others)]
+    for index in named:
+        while waiting and before.get(keys[waiting[0]], len(old)) < before.get(keys[index], -1):
+            result.append(waiting.popleft())
+        result.append(index)
+    return [entries[index] for index in (*result, *waiting)]
 
 
 def _first_places(entries: Iterable[Json], shape: Shape) -> dict[bytes, int]:

@@ -91,6 +91,7 @@ class _Pairing:
 
 
 def _other_than(contents: Counter[bytes], entries: list[Json]) -> Iterator[tuple[int, Json]]:
+    """Yield the entries, with their indexes, that remain once each content is taken out as often as it is counted."""
     left = contents.copy()
     for index, entry in enumerate(entries):
         content = canonical(entry)

@@ -12,8 +12,8 @@ from kubeshim.schema.shapes import ANY, Shape
 def patch_touches(form: str, patch: Json, pattern: Sequence[str], shape: Shape = ANY) -> bool:
     """Whether a patch may read or change what is at the pattern, or below it.
 
-    A pattern that ends in EACH asks whether the result depends on which entries the list has. That of a strategic patch
-    does not, if the shape says that the list is merged by key.
+    A pattern that ends in EACH asks whether the result depends on which entries the list has. A strategic patch's
+    result does not, if the shape says that the list is merged by key.
     """
     if form == "json":
         pointers = (dig(operation, key) for operation in patch for key in ("path", "from"))

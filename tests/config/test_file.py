@@ -15,8 +15,8 @@ from kubeshim.api.wildcards import EACH
 from kubeshim.catalog import REPAIRS, enabled_repairs
 from kubeshim.clients.files import as_text
 from kubeshim.clients.shipped import shipped_profile
-from kubeshim.config.file import SCHEMA
 from kubeshim.config.rules import EnumRule, FillRule, as_yaml
+from kubeshim.config.validation import SCHEMA
 from kubeshim.configure import load_settings
 from kubeshim.errors import UserError
 

@@ -1,4 +1,4 @@
-"""Fields that a client rejects because its models lack them, and null where those models have a list.
+"""Fields that a client rejects because its models lack them, and null for a list where they reject that.
 
 They are hidden in objects, in discovery and in /version. A write keeps them, as it does all that a view hid.
 """
@@ -16,7 +16,7 @@ from kubeshim.config.rules import spell_path
 from kubeshim.record import Repair, Stage
 from kubeshim.schema.shapes import ANY, Shape
 from kubeshim.view.patterns import Pattern, find, pattern_of, written
-from kubeshim.view.projection import can_reject, drop_rejected
+from kubeshim.view.projection import can_reject, drop_rejected, rejects_null
 from kubeshim.view.shapes import objects_in, walk
 
 NAME = "unknown-fields"
@@ -154,8 +154,8 @@ def _needs_change(model: Shape, note: Note) -> bool:
     """A lenient build that drops the field is no way out, since its writes would lose it."""
     if _treatment(model, note.field) in ("rejected", "dropped"):
         return True
-    is_null_list = bool(note.field) and note.before is None and note.after is None
-    return is_null_list and model.at(note.field[:-1]).unknown_fields == "rejected"
+    was_null = bool(note.field) and note.before is None and note.after is None
+    return was_null and rejects_null(model.at(note.field[:-1]), str(note.field[-1]))
 
 
 RECORD = Repair(

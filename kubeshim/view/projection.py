@@ -16,7 +16,7 @@ from kubeshim.view.checks import Decoders
 
 @lru_cache(maxsize=1024)
 def checking_decoders(model: Shape) -> Decoders:
-    return Decoders(partial(_Types(forbids=True).of, model))
+    return Decoders(partial(_Types(fails=True).of, model))
 
 
 @lru_cache(maxsize=1024)
@@ -25,7 +25,7 @@ def dropping_decoders(model: Shape) -> Decoders | None:
     strict_parts = (shape for shape in _reachable(model) if shape.form == "object" and can_reject(shape))
     if any(shape.unknown_fields != "rejected" for shape in strict_parts):
         return None
-    return Decoders(partial(_Types(forbids=False).of, model))
+    return Decoders(partial(_Types(fails=False).of, model))
 
 
 @cache
@@ -34,8 +34,16 @@ def can_reject(shape: Shape) -> bool:
     return shape.unknown_fields == "rejected" or any(each.unknown_fields == "rejected" for each in _reachable(shape))
 
 
+def rejects_null(model: Shape, key: str) -> bool:
+    """A strict model raises on null for a list, unless that is an optional list of objects."""
+    field = model.child(key)
+    if model.unknown_fields != "rejected" or field.form != "list":
+        return False
+    return key in model.required or field.entry.form != "object"
+
+
 def drop_rejected(value: Json, shape: Shape, path: FieldPath = ()) -> list[tuple[FieldPath, Json]]:
-    """Do the same to a decoded document. Return the path and value of each unknown field and each null list."""
+    """Take each unknown field and each rejected null out of a decoded document, and return their paths and values."""
     dropped: list[tuple[FieldPath, Json]] = []
     if type(value) is list and shape.form == "list":
         for index, entry in enumerate(value):
@@ -43,7 +51,7 @@ def drop_rejected(value: Json, shape: Shape, path: FieldPath = ()) -> list[tuple
     elif type(value) is dict and shape.form in ("object", "map") and can_reject(shape):
         is_strict = shape.unknown_fields == "rejected"
         for key, part in list(value.items()):
-            if is_strict and (key not in shape.fields or (part is None and shape.fields[key].form == "list")):
+            if (is_strict and key not in shape.fields) or (part is None and rejects_null(shape, key)):
                 dropped.append(((*path, key), value.pop(key)))
             elif type(part) in (dict, list):
                 dropped += drop_rejected(part, shape.child(key), (*path, key))
@@ -61,8 +69,10 @@ def _reachable(start: Shape) -> set[Shape]:
 
 
 class _Types:
-    def __init__(self, forbids: bool) -> None:
-        self._forbids = forbids
+    """The msgspec types of one family: those that fail on what a model rejects, or those that drop it."""
+
+    def __init__(self, fails: bool) -> None:
+        self._fails = fails
         self._structs: dict[Shape, Any] = {}
 
     def of(self, shape: Shape) -> Any:
@@ -77,24 +87,25 @@ class _Types:
         return self._structs[shape]
 
     def _define(self, shape: Shape) -> None:
-        is_strict = shape.unknown_fields == "rejected"
         # A JSON key need not be a Python name, so the fields are numbered and then renamed.
         keys = {f"f{number}": key for number, key in enumerate(shape.fields)}
-        # A field that has its default is not encoded. So a list whose default is None loses a null.
-        lists = {name for name, key in keys.items() if shape.fields[key].form == "list"}
+        # A field that has its default is not encoded, so with None as the default a null is dropped.
+        defaults: dict[str, Any] = dict.fromkeys(keys, UNSET)
+        defaults |= {name: None for name, key in keys.items() if rejects_null(shape, key)}
         struct = self._structs[shape] = defstruct(
             "Model",
-            [(name, Any, None if name in lists else UNSET) for name in keys],
+            [(name, Any, default) for name, default in defaults.items()],
             rename=keys,
             omit_defaults=True,
-            forbid_unknown_fields=self._forbids and is_strict,
+            forbid_unknown_fields=self._fails and shape.unknown_fields == "rejected",
             gc=False,
         )
         # A model may hold itself, so the types come last. msgspec reads them only when a decoder is made.
         for name, key in keys.items():
-            field_type = self.of(shape.fields[key])
-            if name in lists and not (self._forbids and is_strict):
-                field_type |= None
-            elif name not in lists and field_type is not Raw:
-                field_type |= None | UnsetType
-            struct.__annotations__[name] = field_type
+            struct.__annotations__[name] = self._of_field(shape, key)
+
+    def _of_field(self, shape: Shape, key: str) -> Any:
+        field_type = self.of(shape.fields[key])
+        if field_type is Raw or (self._fails and rejects_null(shape, key)):
+            return field_type
+        return field_type | None | UnsetType

@@ -162,6 +162,13 @@ def test_a_field_that_discovery_gains_is_hidden(path):
     assert ("unknown-fields", "repaired") in exchange.counts
 
 
+def test_null_for_an_optional_list_of_objects_needs_no_repair(jvm, direct, shim, ns):
+    roles = Resource("rbac.authorization.k8s.io/v1", "Role", "roles", ns, False)
+    assert direct.create(roles.path(), {"metadata": {"name": "x"}})["rules"] is None
+    assert "result" in jvm(STRICT, direct).attempt("get", asdict(roles), "x")
+    assert as_release(shim, STRICT).get(roles.path("x"))["rules"] is None
+
+
 def test_a_bookmark_has_no_null_list(jvm, direct, shim, ns):
     """The server sends one shortly before a watch's time is up, if something has changed, unless it is busy."""
     make_pod(direct, ns)

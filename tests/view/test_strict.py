@@ -26,7 +26,8 @@ def lens_of(release, target=PODS):
 
 
 LENS = lens_of("client-java-20.0.1")
-extras = st.sampled_from([{}, {"future": {"a": [1]}}, {"tolerations": None}, {"affinity": None}, {"os": "wrong type"}])
+NULLS = [{"tolerations": None}, {"containers": None}, {"dnsConfig": {"searches": None}}, {"affinity": None}]
+extras = st.sampled_from([{}, {"future": {"a": [1]}}, {"os": "wrong type"}, *NULLS])
 pods = st.builds(lambda spec, extra: {"metadata": {"name": "é"}, "spec": spec | extra}, pod_specs, extras)
 
 
@@ -58,14 +59,15 @@ def test_so_does_a_watch(items):
 def test_each_hidden_field_is_noted_once():
     notes = []
     strict = viewer(notes)
-    batch = json.dumps([{"spec": pod_spec(future=1, later=2, tolerations=None)}] * 3).encode()
-    assert [json.loads(strict.items(batch)) for _ in range(2)] == [[{"spec": pod_spec()}] * 3] * 2
-    assert [note.detail for note in notes] == ["spec.future hidden", "spec.later hidden", "spec.tolerations hidden"]
+    batch = json.dumps([{"spec": pod_spec(future=1, later=2, containers=None)}] * 3).encode()
+    assert [json.loads(strict.items(batch)) for _ in range(2)] == [[{"spec": {}}] * 3] * 2
+    assert [note.detail for note in notes] == ["spec.containers hidden", "spec.future hidden", "spec.later hidden"]
 
 
 def test_what_the_client_accepts_keeps_its_bytes():
     strict = viewer([])
-    pod = json.dumps({"metadata": {"creationTimestamp": None, "labels": {"any": "key"}}, "spec": pod_spec()}).encode()
+    metadata = {"creationTimestamp": None, "labels": {"any": "key"}}
+    pod = json.dumps({"metadata": metadata, "spec": pod_spec(tolerations=None)}).encode()
     status = json.dumps({"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": 410}).encode()
     error = b'{"type":"ERROR","object":%s}\n' % status
     assert (strict.object(pod), strict.items(b"[ %s ]" % pod)) == (pod, b"[ %s ]" % pod)

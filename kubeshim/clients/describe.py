@@ -54,10 +54,10 @@ def fields(profile: Profile, resource: str) -> str:
         and (model := profile.object_shape(target))
     ]
     if not tables:
-        meant = get_close_matches(resource[:100].lower(), {target.plural for target in resources}, 1)
-        raise UserError(
-            f"{profile.name} has no model for {resource!r}" + "".join(f"; did you mean {m}?" for m in meant)
-        )
+        message = f"{profile.name} has no model for {resource!r}"
+        if meant := get_close_matches(resource[:100].lower(), {target.plural for target in resources}, 1):
+            message += f"; did you mean {meant[0]}?"
+        raise UserError(message)
     return "\n".join(tables)
 
 

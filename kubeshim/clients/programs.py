@@ -14,6 +14,7 @@ from kubeshim.clients.shipped import shipped_release
 
 # Go records each module in the executable, and on the next line any that replaced it: `go version -m` prints them.
 _GO_API = b"\ndep\tk8s.io/api\t"
+# The version of the replacement if there is one, and otherwise the module's own.
 _GO_VERSION = re.compile(rb"(?:[^\n]*\n=>\t\S+\t|(?![^\n]*\n=>))v0\.(\d+)\.")
 # These send what their user wrote, and not what their structs hold.
 _COMMAND_LINE_TOOLS = ("kubectl", "oc")

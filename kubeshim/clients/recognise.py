@@ -44,10 +44,9 @@ def recognise(user_agent: str) -> Client:
         return _python_client(user_agent, user_agent.split("/")[1], user_agent)
     if pre_release := _PRE_RELEASE.fullmatch(user_agent):
         # A pre-release has the models of the first release that followed it.
-        if released := next(
-            (each for each in _releases_by_user_agent() if each.startswith(pre_release["series"])), None
-        ):
-            return _python_client(user_agent, f"{pre_release['major']}-pre", released)
+        for released in _releases_by_user_agent():
+            if released.startswith(pre_release["series"]):
+                return _python_client(user_agent, f"{pre_release['major']}-pre", released)
     elif go := _CLIENT_GO.match(user_agent):
         return _go_client(user_agent, go["program"], go["minor"])
     elif node := _CLIENT_NODE.fullmatch(user_agent):

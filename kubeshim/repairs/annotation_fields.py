@@ -132,14 +132,23 @@ class AnnotationFields(Lens):
         stored = self._find_fields(live or {})
         for name, field in self._find_fields(body).items():
             before = stored.get(name, Field({}, field.path, None))
-            if field.wanted is None or (self._is_immutable and live and before.value != field.wanted):
+            if self._is_immutable and live and before.value != field.wanted:
                 continue
-            if not before.value and field.wanted == before.wanted and field.images == before.images:
-                # The object was stored without the field, and this write is no reason to restart its pods.
-                continue
-            follows_annotation = field.value == before.value == before.wanted
-            if (field.wanted and not field.value) or (field.value and follows_annotation):
+            if _needs_setting(field, before):
                 _set(field)
+
+
+def _needs_setting(field: Field, before: Field) -> bool:
+    """`field` is as the write has it, and `before` as it is stored."""
+    if field.wanted is None:
+        return False
+    if not before.value and field.wanted == before.wanted and field.images == before.images:
+        # The object was stored without the field, and this write is no reason to restart its pods.
+        return False
+    if not field.value:
+        return bool(field.wanted)
+    # A value that agreed with the stored annotation, and that the write leaves alone, follows the new annotation.
+    return bool(field.value == before.value == before.wanted)
 
 
 def _set(field: Field) -> None:

@@ -10,15 +10,15 @@ from kubeshim.record import Repair, Stage
 NAME = "binding"
 
 _BINDINGS = (("bindings", ""), ("pods", "binding"))
+_POD_BINDING = Target("create", "", "v1", "pods", subresource="binding")
 
 
 async def repair(call: Call, send: Send) -> Response:
     target, profile = call.target, call.client.profile
     if not (target and profile and target.verb == "create" and (target.resource, target.subresource) in _BINDINGS):
         return await send(call)
-    model = profile.response_shape(target)
     binding = call.request.json()
-    if call.is_raw or not (model and "target" in model.required and isinstance(binding, dict)):
+    if call.is_raw or not _rejects_status(profile, target) or not isinstance(binding, dict):
         return await send(call)
     answer = await send(call.buffered())
     status = answer.json()
@@ -30,8 +30,8 @@ async def repair(call: Call, send: Send) -> Response:
     return answer.with_json(echo)
 
 
-def _affects(profile: Profile) -> bool:
-    model = profile.response_shape(Target("create", "", "v1", "pods", subresource="binding"))
+def _rejects_status(profile: Profile, binding: Target) -> bool:
+    model = profile.response_shape(binding)
     return model is not None and "target" in model.required
 
 
@@ -44,6 +44,6 @@ RECORD = Repair(
     rank=20,
     only_for_writes=True,
     symptom="creating a Binding raises, although the pod is bound",
-    affects=_affects,
+    affects=lambda profile: _rejects_status(profile, _POD_BINDING),
     needs_profile=True,
 )

@@ -32,30 +32,30 @@ async def repair(call: Call, send: Send) -> Response:
         return answer
     model = profile.widest.object_shape(asked)
     if model and answer.is_json_success and affects(profile) and not call.is_raw:
-        return answer.through(WatchFilter(partial(_cut_down, _parses(model), call.note)))
+        return answer.through(WatchFilter(partial(_cut_down, _check_of(model), call.note)))
     return answer
 
 
-def _cut_down(parses: Check, note: Callable[[Note], None], lines: bytes) -> bytes:
+def _cut_down(check: Check, note: Callable[[Note], None], lines: bytes) -> bytes:
     events = split_lines(lines)
     if are_all_changes(events):
         return lines
     result = []
     for line in events:
         event = parse(line)
-        if dig(event, "type") != "BOOKMARK" or parses.passes(event["object"]):
+        if dig(event, "type") != "BOOKMARK" or check.passes(event["object"]):
             result.append(line)
             continue
         note(Note(NAME, "a bookmark's empty fields were left out"))
         event["object"] = {key: value for key, value in event["object"].items() if key in _KEPT}
         # A model may insist on a spec. The server promises no bookmarks, so that client can do without.
-        if parses.passes(event["object"]):
+        if check.passes(event["object"]):
             result.append(encode(event) + b"\n")
     return b"".join(result)
 
 
 @lru_cache(maxsize=256)
-def _parses(model: Shape) -> Check:
+def _check_of(model: Shape) -> Check:
     required = [FillRule(path, None) for path, _, required in constraints(model) if required]
     limited = [EnumRule(path, shape.allowed, "report") for path, shape, _ in constraints(model) if shape.allowed]
     return Check([*required, *limited])

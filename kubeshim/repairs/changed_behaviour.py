@@ -14,7 +14,7 @@ from kubeshim.api.paths import Target
 from kubeshim.call import Call, Note, Send
 from kubeshim.record import Repair, Stage
 from kubeshim.repairs.removed_versions.conversion import entries, part
-from kubeshim.repairs.removed_versions.table import REMOVED, Removed
+from kubeshim.repairs.removed_versions.table import REMOVED, Removed, group_of
 from kubeshim.schema.builtin import newest_minor, shape_of
 from kubeshim.schema.pod_templates import pod_path
 
@@ -74,7 +74,7 @@ def _findings(call: Call, target: Target, answer: Response) -> Iterator[Finding]
 
 
 def _document(request: Request) -> Json:
-    """A report is not worth much time."""
+    """Return None for a large body. To search it for a mere report would slow the write."""
     if len(request.body) <= _LARGEST_SEARCHED:
         with suppress(OverLimit):
             return request.document()
@@ -101,9 +101,9 @@ def _in_rules(document: Json) -> Iterator[Finding]:
     for row in REMOVED:
         if row.is_alpha or not row.successor or row.life.gone > newest_minor():
             continue
-        old_group, new_group = _group(row.api_version), _group(row.successor)
+        old_group, new_group = group_of(row.api_version), group_of(row.successor)
         gone = f"which is gone since 1.{row.life.gone}"
-        if old_group != new_group and f"count/{row.plural}.{old_group}" in part(document, "spec", "hard"):
+        if row.changes_group and f"count/{row.plural}.{old_group}" in part(document, "spec", "hard"):
             yield f"a quota counts {row.plural} in {old_group}, {gone}", f"Limit count/{row.plural}.{new_group}."
         if _covers_only_the_old(document, row):
             fix = f"Add {new_group} to its apiGroups. kubeshim never grants a right."
@@ -118,7 +118,7 @@ def _covers_only_the_old(holder: Json, row: Removed) -> bool:
     if any(_covers(rule, row.successor) for rule in rules):
         return False
     # A rule for all resources of a group that lives on was not written for this one.
-    if _group(row.api_version) == _group(row.successor):
+    if not row.changes_group:
         rules = [rule for rule in rules if row.plural in rule["resources"]]
     return any(_covers(rule, row.api_version) for rule in rules)
 
@@ -132,10 +132,6 @@ def _covers(rule: Object, api_version: str) -> bool:
 def _lists(rule: Object, key: str, name: str) -> bool:
     names = rule.get(key)
     return isinstance(names, list) and (name in names or "*" in names)
-
-
-def _group(api_version: str) -> str:
-    return api_version.partition("/")[0]
 
 
 RECORD = Repair(

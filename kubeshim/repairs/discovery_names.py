@@ -31,9 +31,8 @@ async def repair(call: Call, send: Send) -> Response:
         return answer
     for name in left_out:
         call.note(Note(NAME, f"{name} left out of {call.request.path}", before=name))
-    return answer.with_json(
-        document | {"resources": [entry for entry in entries if dig(entry, "name") not in left_out]}
-    )
+    kept = [entry for entry in entries if dig(entry, "name") not in left_out]
+    return answer.with_json(document | {"resources": kept})
 
 
 def _would_crash(call: Call) -> bool:

@@ -12,8 +12,16 @@ from kubeshim.schema.builtin import kind_of
 NAME = "export"
 
 _NODE_INFO = (
-    *("machineID", "systemUUID", "bootID", "kernelVersion", "osImage", "containerRuntimeVersion"),
-    *("kubeletVersion", "kubeProxyVersion", "operatingSystem", "architecture"),
+    "machineID",
+    "systemUUID",
+    "bootID",
+    "kernelVersion",
+    "osImage",
+    "containerRuntimeVersion",
+    "kubeletVersion",
+    "kubeProxyVersion",
+    "operatingSystem",
+    "architecture",
 )
 _DAEMON_COUNTS = ("currentNumberScheduled", "numberMisscheduled", "desiredNumberScheduled", "numberReady")
 # The status of a new object, where that is not empty. Clients insist on these fields.
@@ -53,7 +61,7 @@ async def repair(call: Call, send: Send) -> Response:
     elif await _has_status_subresource(call, target):
         document.pop("status", None)
     _export_metadata(document["metadata"], exact)
-    # It could not be rebuilt later, without the namespace.
+    # `self-link` could not rebuild this from an object that has lost its namespace.
     document["metadata"]["selfLink"] = (call.asked or target).path
     call.note(Note(NAME, "the object was read whole, and stripped of what belongs to this cluster"))
     return answer.with_json(document)
@@ -97,8 +105,8 @@ def _export_built_in(document: Object, kind: str, exact: bool) -> None:
 
 def _new_status(document: Object, kind: str) -> Object:
     status: Object = clone(_NEW_STATUS.get(kind, {}))
-    if kind == "Pod" and (quality := dig(document, "status", "qosClass")):
-        status["qosClass"] = quality
+    if kind == "Pod" and (qos_class := dig(document, "status", "qosClass")):
+        status["qosClass"] = qos_class
     if kind == "CustomResourceDefinition":
         versions = entries(document, "spec", "versions")
         status["storedVersions"] = [version["name"] for version in versions if version.get("storage")]

@@ -21,8 +21,8 @@ from kubeshim.call import Call, Note, Send
 from kubeshim.errors import Refusal
 from kubeshim.record import Repair, Stage
 from kubeshim.repairs.removed_versions.conversion import REPAIR as TRANSLATION
-from kubeshim.repairs.removed_versions.table import REMOVED, in_version, removed
-from kubeshim.repairs.removed_versions.translate import DISCOVERY_SECONDS, successor_of
+from kubeshim.repairs.removed_versions.table import REMOVED, group_of, in_version, removed
+from kubeshim.repairs.removed_versions.translate import successor_of
 
 NAME = "helm-deletes"
 
@@ -59,7 +59,7 @@ async def _read(call: Call, send: Send, target: Target) -> Response:
 async def _delete(call: Call, send: Send, target: Target) -> Response:
     rows = [row for row in REMOVED if row.successor and row.plural == target.plural]
     versions = {version for row in rows for version in (row.api_version, *row.successors)}
-    if not any(version.startswith(f"{target.group}/") for version in versions):
+    if target.group not in map(group_of, versions):
         return await send(call)
 
     successor = await _successor(call, target)
@@ -94,7 +94,7 @@ async def _successor(call: Call, target: Target) -> str:
     row = removed(target)
     if row is None or TRANSLATION not in call.enabled:
         return ""
-    return await successor_of(call, row, DISCOVERY_SECONDS)
+    return await successor_of(call, row)
 
 
 def _release_of(live: Json) -> tuple[str, str] | None:

@@ -26,7 +26,7 @@ def _six_digits(value: Json) -> str | None:
     fraction = time["fraction"] or ""
     if len(fraction) == 6:
         return None
-    return f"{time['seconds']}.{fraction:0<6.6}{time['zone']}"
+    return f"{time['seconds']}.{fraction[:6].ljust(6, '0')}{time['zone']}"
 
 
 RECORD = Repair(

@@ -16,7 +16,7 @@ from kubeshim.record import Repair, Stage
 from kubeshim.schema.builtin import newest_minor, shape_of
 from kubeshim.schema.shapes import ANY, Shape
 from kubeshim.view.model_bodies import is_go_struct, is_node_model, went_through_models
-from kubeshim.view.patterns import pattern_of
+from kubeshim.view.patterns import Pattern, pattern_of
 from kubeshim.view.shapes import lacks_fields, objects_in, project, walk
 
 NAME = "newer-fields"
@@ -70,18 +70,15 @@ class NewerFields(Lens):
         self._model = model
         self._drops_microseconds = drops_microseconds
         self._unseen: set[str | int] = set()
-        self._mangles_managers = False
+        self._drops_from_managed_fields = False
 
     def need(self, write: Write) -> Need:
         return Need.WANTED
 
     def forget(self, view: Object, write: Write) -> None:
-        # Models never write null, so a patch that has one names that field itself, and must find it to remove it.
-        parts = objects_in(write.body) if write.form != "replace" else []
-        nulls = {pattern_of((*at, key)) for at, fields in parts for key in fields if fields[key] is None}
-        dropped = project(view, self._model, keep=nulls)
+        dropped = project(view, self._model, keep=_set_to_null_by(write))
         self._unseen = {path[-1] for path in dropped if "managedFields" not in path}
-        self._mangles_managers = any("managedFields" in path for path in dropped)
+        self._drops_from_managed_fields = any("managedFields" in path for path in dropped)
         if self._drops_microseconds:
             for value, shape, path in walk(view, self._model):
                 if shape.form in ("time", "microtime") and isinstance(value, str):
@@ -90,13 +87,21 @@ class NewerFields(Lens):
     def restore(self, body: Object, write: Write, live: Object | None) -> None:
         """Without a resourceVersion, managedFields that differ from the live ones are just old, and not an edit."""
         has_managers = dig(body, "metadata", "managedFields", 0, "manager")
-        if live and has_managers and self._mangles_managers and not names_a_version(write.body):
+        if live and has_managers and self._drops_from_managed_fields and not names_a_version(write.body):
             body["metadata"]["managedFields"] = live["metadata"]["managedFields"]
 
     def saved(self, paths: list[FieldPath], result: Object, note: Callable[[Note], None]) -> None:
         for path in paths:
             if path and path[-1] in self._unseen and "managedFields" not in path:
                 note(Note(NAME, f"{spell(path)} kept", field=path, after=dig(result, *path)))
+
+
+def _set_to_null_by(write: Write) -> set[Pattern]:
+    """Models never write null. So a patch that has one knows of that field, and means to remove it."""
+    if write.form == "replace":
+        return set()
+    parts = objects_in(write.body)
+    return {pattern_of((*at, key)) for at, fields in parts for key in fields if fields[key] is None}
 
 
 def _drops_field(model: Shape, note: Note) -> bool:

@@ -14,7 +14,7 @@ from kubeshim.api.wildcards import EACH
 from kubeshim.call import Call, Lens, Need, Note, Send, Write
 from kubeshim.record import Repair, Stage
 from kubeshim.repairs.removed_versions.table import REMOVED
-from kubeshim.repairs.removed_versions.translate import DISCOVERY_SECONDS, successor_of
+from kubeshim.repairs.removed_versions.translate import successor_of
 from kubeshim.view.patterns import find, written
 
 NAME = "old-references"
@@ -39,7 +39,7 @@ async def repair(call: Call, send: Send) -> Response:
         return await send(call)
     successors = {}
     for row in REMOVED:
-        if row.api_version in versions and (successor := await successor_of(call, row, DISCOVERY_SECONDS)):
+        if row.api_version in versions and (successor := await successor_of(call, row)):
             successors[row.api_version, row.kind] = successor
     if successors:
         call = call.with_lens(References(successors, call.note))

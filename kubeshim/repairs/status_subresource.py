@@ -62,7 +62,7 @@ class _Emulation:
         self._is_put = parent.verb == "update"
         self._not_found = not_found
         self._request = replace(call.request, path=parent.path)
-        self._lack = f"the CRD {parent.resource} has no status subresource"
+        self._cause = f"the CRD {parent.resource} has no status subresource"
         self._fix = (
             f"Add these lines to version {parent.version} in spec.versions of the CRD {parent.resource}:\n"
             "  subresources:\n"
@@ -89,7 +89,7 @@ class _Emulation:
     async def _read(self) -> Response:
         answer = await self._send(self._call.with_request(self._request))
         if answer.ok:
-            self._call.note(Note(NAME, f"{self._lack}: read from the object", fix=self._fix))
+            self._call.note(Note(NAME, f"{self._cause}: read from the object", fix=self._fix))
         return answer
 
     async def _refuse_apply(self) -> Response:
@@ -107,7 +107,7 @@ class _Emulation:
         else:
             is_readable = isinstance(written, dict)
         if not is_readable:
-            raise Refusal(NAME, f"{self._lack}, and the body is not the JSON or YAML that this write needs", 400)
+            raise Refusal(NAME, f"{self._cause}, and the body is not the JSON or YAML that this write needs", 400)
         if not self._is_put:
             written = apply_patch(_FORMS[media_type], live, written)
         if _observes_generation(written.get("status")):
@@ -120,12 +120,12 @@ class _Emulation:
 
     def _write_to_parent(self, live: Object, written: Object) -> Request:
         """Keep what the server checks as the client wrote it, so that the errors are those of a real subresource."""
-        taken, checked = ["status"], ["name", "namespace", "resourceVersion"]
+        fields, metadata_fields = ["status"], ["name", "namespace", "resourceVersion"]
         if self._is_put:
-            taken.append("apiVersion")
-            checked.append("uid")
-        wanted = _taking(live, written, taken)
-        wanted["metadata"] = _taking(live["metadata"], written.get("metadata"), checked)
+            fields.append("apiVersion")
+            metadata_fields.append("uid")
+        wanted = _with_keys_of(live, written, fields)
+        wanted["metadata"] = _with_keys_of(live["metadata"], written.get("metadata"), metadata_fields)
         if not written.get("kind"):
             del wanted["kind"]
         if self._is_put:
@@ -145,7 +145,7 @@ class _Emulation:
                 return real
             if before is None:
                 return self._pruned()
-        detail = f"{self._lack}: written to the object"
+        detail = f"{self._cause}: written to the object"
         self._call.note(Note(NAME, detail, field=("status",), before=before, after=status, fix=self._fix))
         return answer
 
@@ -155,9 +155,10 @@ class _Emulation:
         self._call.note(Note(NAME, cause, "refused", field=("status",), fix=f"{fix} {self._fix}"))
         return failure(422, f"{cause}. {fix}")
 
-    def _refuse(self, answer: Response, cause: str) -> Response:
-        self._call.note(Note(NAME, f"{self._lack}: {cause}", "refused", fix=self._fix))
-        return explained(answer, f"{self._lack}: {cause}. {self._fix}")
+    def _refuse(self, answer: Response, why: str) -> Response:
+        detail = f"{self._cause}: {why}"
+        self._call.note(Note(NAME, detail, "refused", fix=self._fix))
+        return explained(answer, f"{detail}. {self._fix}")
 
 
 def _observes_generation(status: Json) -> bool:
@@ -167,7 +168,7 @@ def _observes_generation(status: Json) -> bool:
     return any(dig(part, "observedGeneration") is not None for part in parts)
 
 
-def _taking(own: Object, other: Json, keys: list[str]) -> Object:
+def _with_keys_of(own: Object, other: Json, keys: list[str]) -> Object:
     """Return `own` with these keys as `other` has them, or lacks them."""
     taken = {key: other[key] for key in keys if isinstance(other, dict) and key in other}
     return {key: value for key, value in own.items() if key not in keys} | taken

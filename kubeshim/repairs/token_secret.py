@@ -40,7 +40,7 @@ async def repair(call: Call, send: Send) -> Response:
         if not await server_makes_none(call):
             return answer
         secret = await _filled_secret(call, target, account["metadata"])
-        return answer.with_body(await _listing(call, target, account, secret))
+        return answer.with_body(await _list_in_account(call, target, account, secret))
     except Refusal as refusal:
         # A read can be repeated once the server is well again. A create has succeeded, and must say so.
         if target.verb == "get" and refusal.repair != NAME:
@@ -89,7 +89,7 @@ async def _filled_secret(call: Call, target: Target, account: Object) -> str:
     raise Refusal(NAME, f"kube-controller-manager has not put a token into the Secret {name} yet")
 
 
-async def _listing(call: Call, target: Target, account: Object, secret: str) -> bytes:
+async def _list_in_account(call: Call, target: Target, account: Object, secret: str) -> bytes:
     """Put the Secret first in the account's list, where scripts look, and return the account."""
     metadata = account["metadata"]
     patch = {

@@ -18,6 +18,7 @@ _READS_IN_A_WAIT = 3
 _WHY = f"since 1.{token_secret.GONE_SINCE} a ServiceAccount gets no token Secret, however long a script waits for it"
 _FIX = f"{token_secret.RECORD.lasting_fix} With --enable {token_secret.NAME}, kubeshim creates that Secret."
 
+# A counter of reads for each account, by its uid.
 _reads = lru_cache(1024)(lambda uid: itertools.count(1))
 
 
@@ -62,7 +63,8 @@ def _is_in_vain(call: Call, document: Json) -> bool:
         return not document.get("items")
     if not token_secret.lacks_a_token(document):
         return False
-    if (call.client.kubernetes_minor or token_secret.GONE_SINCE) < token_secret.GONE_SINCE:
+    minor = call.client.kubernetes_minor
+    if minor is not None and minor < token_secret.GONE_SINCE:
         return True
     return next(_reads(str(dig(document, "metadata", "uid")))) >= _READS_IN_A_WAIT
 

@@ -10,9 +10,9 @@ from kubeshim.schema.builtin import kind_of
 
 NAME = "verbless-resource"
 
-# Scripts poll for objects that are not there yet, so those 404s go by discovery that may be this many seconds old.
-_MAX_AGE_FOR_AN_OBJECT = 60
+# How many seconds old discovery may be. Scripts poll for objects that are not there yet, so those 404s allow more.
 _MAX_AGE = 2
+_MAX_AGE_FOR_AN_OBJECT = 60
 
 
 async def repair(call: Call, send: Send) -> Response:

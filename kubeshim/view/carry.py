@@ -66,12 +66,16 @@ def _carry_fields(live: Object, seen: Object, edited: Object, shape: Shape, path
         value = carry(stored, shown, written, shape.child(key), (*path, key))
         if value is not _ABSENT:
             result[key] = value
-    name = shape.name.rpartition(".")[2]
-    for newer_list, older_field in _LISTS_LED_BY.get(name, {}).items():
+    return _without_contradictions(result, seen, edited, shape.name.rpartition(".")[2])
+
+
+def _without_contradictions(result: Object, seen: Object, edited: Object, type_name: str) -> Object:
+    """Drop the unseen fields that the server would reject beside the edit."""
+    for newer_list, older_field in _LISTS_LED_BY.get(type_name, {}).items():
         if newer_list not in edited and edited.get(older_field) != seen.get(older_field):
             result.pop(newer_list, None)
-    if name in _ONE_OF:
-        exempt = _ONE_OF[name]
+    if type_name in _ONE_OF:
+        exempt = _ONE_OF[type_name]
         sets_another = any(key not in exempt and key not in seen and edited[key] is not None for key in edited)
         if sets_another:
             return {key: value for key, value in result.items() if key in edited or key in exempt}

@@ -29,8 +29,7 @@ _RFC_3339 = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)
 def convert(call: Call, write: Write, live: Object | None) -> Object:
     """Return the write's own body in the server's terms."""
     body: Object = clone(write.body)
-    for lens in _restore(body, call.lenses, write, _stages(call.lenses, live)):
-        _note_change(call, lens)
+    _note_changes(call, _restore(body, call.lenses, write, _stages(call.lenses, live)))
     return body
 
 
@@ -48,26 +47,24 @@ def carry_over(call: Call, target: Target, write: Write, live: Object) -> tuple[
         return {**live, "metadata": {**live["metadata"], "resourceVersion": version}}, False
 
     _restore(seen, lenses, write, stages)
-    responsible = _restore(edited, lenses, write, stages)
+    changers = _restore(edited, lenses, write, stages)
     ignored = ignored_section(target)
     if target.subresource == "status" and "status" in seen and edited.get("status") is None:
+        # An absent status clears the fields that the client saw, and no others.
         edited["status"] = {}
     seen, edited = (_with_whole_numbers(encode(_without(side, ignored))) for side in (seen, edited))
     result = carry(live, seen, edited, server_shape)
 
     saved: list[FieldPath] = []
-    direct = _stored_directly(write, live, server_shape)
-    if direct is not None:
+    if (direct := _stored_directly(write, live, server_shape)) is not None:
         ours, theirs = _without(result, ignored), _without(direct, ignored)
-        if client_shape is server_shape and same(ours, theirs):
+        is_translated = client_shape is not server_shape
+        if not is_translated and same(ours, theirs):
             return result, True
         saved = list(missing(ours, theirs))
-        if not saved and client_shape is server_shape and _same_but_for_nulls(ours, theirs, server_shape):
+        if not is_translated and not saved and _same_but_for_nulls(ours, theirs, server_shape):
             return result, True
-    if not _note_saved(call, saved, result) and not responsible:
-        responsible = [_most_involved(lenses, write, stages)]
-    for lens in responsible:
-        _note_change(call, lens)
+    _note_repair(call, write, stages, changers, saved, result)
     return result, False
 
 
@@ -78,14 +75,12 @@ def complete_apply(call: Call, target: Target, write: Write, live: Object) -> Ob
     seen = _seen(lenses, write, stages)
     applied = _in_server_spelling(clone(write.body), shape_of(call.asked or target))
     _restore(seen, lenses, write, stages)
-    responsible = _restore(applied, lenses, write, stages)
+    changers = _restore(applied, lenses, write, stages)
     result = with_unseen(live, seen, applied, shape)
-    if same(result, write.body):
-        return result
-    if result != applied and not _note_saved(call, list(missing(result, applied)), result) and not responsible:
-        responsible = [_most_involved(lenses, write, stages)]
-    for lens in responsible:
-        _note_change(call, lens)
+    if result != applied:
+        _note_repair(call, write, stages, changers, list(missing(result, applied)), result)
+    elif not same(result, write.body):
+        _note_changes(call, changers)
     return result
 
 
@@ -129,20 +124,25 @@ def _most_involved(lenses: Sequence[Lens], write: Write, stages: list[Json]) -> 
     return lenses[max(range(len(lenses)), key=involvement)]
 
 
-def _note_saved(call: Call, paths: list[FieldPath], result: Object) -> bool:
-    """Let each lens note the fields that were kept for its sake, and return whether any did."""
+def _note_repair(
+    call: Call, write: Write, stages: list[Json], changers: list[Lens], saved: list[FieldPath], result: Object
+) -> None:
+    """Note the fields that were saved, and the lenses that changed the write. One lens at least gets a note."""
     notes: list[Note] = []
     for lens in call.lenses:
-        lens.saved(paths, result, notes.append)
+        lens.saved(saved, result, notes.append)
     for note in notes:
         call.note(note)
-    return bool(notes)
+    if not notes and not changers:
+        changers = [_most_involved(call.lenses, write, stages)]
+    _note_changes(call, changers)
 
 
-def _note_change(call: Call, lens: Lens) -> None:
-    # A lens that changes every object is noted by its step, once for the whole request.
-    if lens.rules is not None:
-        call.note(Note(lens.repair, lens.restore_detail))
+def _note_changes(call: Call, changers: list[Lens]) -> None:
+    for lens in changers:
+        # A lens that changes every object is noted by its step, once for the whole request.
+        if lens.rules is not None:
+            call.note(Note(lens.repair, lens.restore_detail))
 
 
 def _stored_directly(write: Write, live: Object, shape: Shape) -> Object | None:

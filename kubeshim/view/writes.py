@@ -33,7 +33,8 @@ _NEVER_UNCONDITIONAL = {
     "volumeattachments",
 }
 
-# What to answer or to refuse with if the live object cannot be had. With None, the write is converted without it.
+# What happens if the live object cannot be had. A Response is the server's answer to the write as it was sent, and it
+# also stands if the live object changes nothing. A Refusal gives the cause. With None, the write goes without it.
 _Fallback = Response | Refusal | None
 
 
@@ -58,6 +59,7 @@ class WriteBack:
         if self._is_carried:
             need, self._repair = max((lens.need(write), lens.repair) for lens in lenses)
         if need is Need.REQUIRED and write.form == "apply" and not may_set_atomic_list(write.body, self._client_shape):
+            # The server itself keeps what such an apply does not name.
             need = Need.WANTED
         if need is Need.REQUIRED:
             cause = "to lose nothing, this write must be compared with the live object; let the caller get that object"
@@ -73,7 +75,7 @@ class WriteBack:
             return await self._with_live(refusal)
         answer = await self._send(plain)
         if write.form == "json" and answer.code == 422:
-            # The patch may lean on something that only the view has, such as a list that was filled in.
+            # The patch may depend on something that only the view has, such as a list that was filled in.
             return await self._with_live(answer)
         return answer
 
@@ -91,8 +93,7 @@ class WriteBack:
         if not self._is_carried:
             return await self._send(self._converted(live))
         if self._write.form == "apply":
-            applied = complete_apply(self._call, self._target, self._write, live)
-            return await self._send(self._with_body(self._pinned(live, applied)))
+            return await self._send_pinned(live, complete_apply(self._call, self._target, self._write, live))
         try:
             result, as_sent = carry_over(self._call, self._target, self._write, live)
         except BadPatch:
@@ -102,9 +103,9 @@ class WriteBack:
         if as_sent and isinstance(fallback, Response):
             return fallback
         if as_sent and self._write.form != "json":
-            return await self._send(self._with_body(self._pinned(live, self._write.body)))
+            return await self._send_pinned(live, self._write.body)
         if self._write.form == "replace":
-            return await self._send(self._with_body(self._pinned(live, result)))
+            return await self._send_pinned(live, result)
         request = self._call.request.with_json(pinned_patch(live, result)).with_header("Content-Type", JSON_PATCH)
         return await self._send(self._call.with_request(request))
 
@@ -126,11 +127,12 @@ class WriteBack:
             return await self._send(self._with_body(convert(self._call, Write("create", self._write.body), None)))
         return found
 
-    def _pinned(self, live: Object, body: Object) -> Object:
-        insists = shape_of(self._target) is ANY or self._target.plural in _NEVER_UNCONDITIONAL
-        if resource_version(body) or (insists and self._write.form == "replace"):
-            return body
-        return pinned(live, body)
+    async def _send_pinned(self, live: Object, body: Object) -> Response:
+        never_unconditional = shape_of(self._target) is ANY or self._target.plural in _NEVER_UNCONDITIONAL
+        must_name_a_version = self._write.form == "replace" and never_unconditional
+        if not resource_version(body) and not must_name_a_version:
+            body = pinned(live, body)
+        return await self._send(self._with_body(body))
 
     def _converted(self, live: Object | None) -> Call:
         if self._write.form == "json":

@@ -17,7 +17,7 @@ from kubeshim.repairs.helm_records import manifests, rollbacks
 from kubeshim.repairs.helm_records.manifests import NAME
 from kubeshim.repairs.removed_versions.conversion import REPAIR as TRANSLATION
 from kubeshim.repairs.removed_versions.conversion import entries
-from kubeshim.repairs.removed_versions.translate import DISCOVERY_SECONDS, successor_of
+from kubeshim.repairs.removed_versions.translate import successor_of
 
 # The server's limit on the data of a Secret or ConfigMap.
 _MAX_DATA_BYTES = 1 << 20
@@ -57,7 +57,7 @@ async def _in_current_versions(call: Call, driver: str) -> Call:
     hooks_with_text = [hook for hook in entries(hooks) if isinstance(hook.get("manifest"), str)]
     texts = [release.manifest, *(hook["manifest"] for hook in hooks_with_text)]
     rows = manifests.rows_named_in("\n".join(texts))
-    successors = {(row.api_version, row.kind): await successor_of(call, row, DISCOVERY_SECONDS) for row in rows}
+    successors = {(row.api_version, row.kind): await successor_of(call, row) for row in rows}
     kinds = {kind for (_, kind), successor in successors.items() if successor}
     if not kinds:
         return call

@@ -13,16 +13,11 @@ from kubeshim.api.limits import OverLimit
 from kubeshim.api.paths import Target
 from kubeshim.call import Call, Note
 from kubeshim.repairs.helm_records import manifests
-from kubeshim.repairs.removed_versions.table import REMOVED
+from kubeshim.repairs.removed_versions.table import REMOVED, group_of
 
-
-def _group(api_version: str) -> str:
-    return api_version.rpartition("/")[0]
-
-
-_REGROUPED = [row for row in REMOVED if row.successor and _group(row.api_version) != _group(row.successor)]
+_REGROUPED = [row for row in REMOVED if row.changes_group]
 _KINDS = {row.kind for row in _REGROUPED}
-_GROUPS = {_group(version) for row in _REGROUPED for version in (row.api_version, row.successor)}
+_GROUPS = {group_of(version) for row in _REGROUPED for version in (row.api_version, row.successor)}
 
 
 async def in_last_groups(call: Call, target: Target, answer: Response) -> Response:
@@ -58,14 +53,14 @@ def _regrouped(manifest: str, last: str, default_namespace: str) -> str:
         return f"{document['kind']}/{namespace}/{document['metadata']['name']}"
 
     def is_regrouped(document: Object) -> bool:
-        return document["kind"] in _KINDS and _group(document["apiVersion"]) in _GROUPS
+        return document["kind"] in _KINDS and group_of(document["apiVersion"]) in _GROUPS
 
     present = filter(is_regrouped, manifests.objects(last, _KINDS))
     last_versions: dict[str, str] = {identity(each): each["apiVersion"] for each in present}
 
     def version_for(document: Object) -> str | None:
         version = last_versions.get(identity(document))
-        if version and is_regrouped(document) and _group(version) != _group(document["apiVersion"]):
+        if version and is_regrouped(document) and group_of(version) != group_of(document["apiVersion"]):
             return version
         return None
 

@@ -52,7 +52,9 @@ class Definition(Conversion):
             move(column, "jsonPath", "JSONPath")
         for shared, own in _SHARED.items():
             if all(own in version and version[own] == versions[0][own] for version in versions):
-                spec[shared] = [version.pop(own) for version in versions][0]  # noqa: RUF015
+                spec[shared] = versions[0][own]
+                for version in versions:
+                    del version[own]
         for old, new in _WEBHOOK.items():
             move(part(spec, "conversion"), new, old)
 
@@ -85,7 +87,10 @@ class Definition(Conversion):
 
 def _approval(write: Write, live: Object | None) -> str:
     """An apply that says nothing of an approval must not contest one."""
-    return (write.form == "apply" and dig(live, "metadata", "annotations", _APPROVAL)) or _UNAPPROVED
+    stored = dig(live, "metadata", "annotations", _APPROVAL)
+    if stored and write.form == "apply":
+        return str(stored)
+    return _UNAPPROVED
 
 
 def _spread_over_versions(spec: Object) -> None:

@@ -18,13 +18,18 @@ class Applier:
     def default(self, body: Object, conversion: Conversion) -> None:
         defaulted = clone(body)
         conversion.default(defaulted, self.live)
-        records = entries(self.live, "metadata", "managedFields")
-        own = (each for each in records if (each.get("manager"), each.get("operation")) == (self.manager, "Apply"))
-        owned = next((part(each, "fieldsV1") for each in own if not each.get("subresource")), {})
-        _adopt(body, defaulted, self.live, owned)
+        _adopt(body, defaulted, self.live, self._owned_fields())
+
+    def _owned_fields(self) -> Object:
+        for entry in entries(self.live, "metadata", "managedFields"):
+            is_own = entry.get("manager") == self.manager and entry.get("operation") == "Apply"
+            if is_own and not entry.get("subresource"):
+                return part(entry, "fieldsV1")
+        return {}
 
 
 def _adopt(body: Json, defaulted: Json, live: Json, owned: Object) -> None:
+    """Copy into the body each default for a field that the live object lacks, or that this manager owns."""
     if isinstance(body, dict) and isinstance(defaulted, dict):
         for key, value in defaulted.items():
             if body.get(key):

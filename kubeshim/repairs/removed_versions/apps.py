@@ -21,8 +21,10 @@ class Workload(Conversion):
         spec = part(body, "spec")
         labels = part(spec, "template", "metadata", "labels")
         # The successor's selector is immutable, so it cannot follow the template.
-        if selector := dig(live, "spec", "selector") or (labels and {"matchLabels": labels}):
+        if selector := dig(live, "spec", "selector"):
             fill(spec, selector=selector)
+        elif labels:
+            fill(spec, selector={"matchLabels": labels})
         # An object that has no labels gains none from being written back.
         if labels and not dig(body, "metadata", "labels") and (live is None or dig(live, "metadata", "labels")):
             part(body, "metadata")["labels"] = deepcopy(labels)
@@ -32,8 +34,11 @@ class _Deployment(Workload):
     entangled = (("spec", "rollbackTo"), ("metadata", "annotations", _ROLLBACK))
 
     def to_old(self, live: Object) -> None:
-        if (revision := _take_number(live, _ROLLBACK)) is not None:
-            part(live, "spec")["rollbackTo"] = {"revision": revision} if revision else {}
+        revision = _take_number(live, _ROLLBACK)
+        if revision == 0:
+            part(live, "spec")["rollbackTo"] = {}
+        elif revision:
+            part(live, "spec")["rollbackTo"] = {"revision": revision}
 
     def to_new(self, body: Object, write: Write, live: Object | None) -> None:
         if isinstance(rollback := part(body, "spec").pop("rollbackTo", None), dict):
@@ -105,6 +110,7 @@ class Scale(Conversion):
 
 
 def _take_number(live: Object, annotation: str) -> int | None:
+    """Take out an annotation that holds a number that fits 64 bits. Any other stays."""
     text: Json = dig(live, "metadata", "annotations", annotation)
     if not (text and text.isascii() and text.isdecimal() and len(text) < 19):
         return None

@@ -1,15 +1,15 @@
 """The beta HorizontalPodAutoscaler."""
 
+from collections.abc import Iterator
+
 from kubeshim.api.documents import Json, Object, take_annotation
 from kubeshim.api.limits import parse_limited
 from kubeshim.call import Write
 from kubeshim.repairs.removed_versions.conversion import Conversion, entries, fill, move, part
 
-# For each source of metrics, the old name of each field and its new path. They are moved in this order.
-_Names = dict[str, dict[str, str]]
 
-
-def _names(side: str) -> _Names:
+def _renames(side: str) -> dict[str, dict[str, str]]:
+    """For each type of metric, return the old name of each field and its new path. They are moved in this order."""
     metric = {"metricName": "metric.name", "selector": "metric.selector"}
     value = {f"{side}Value": f"{side}.value"}
     average = {f"{side}AverageValue": f"{side}.averageValue"}
@@ -23,10 +23,9 @@ def _names(side: str) -> _Names:
     }
 
 
-_LISTS = {
-    ("spec", "metrics"): ("target", _names("target")),
-    ("status", "currentMetrics"): ("current", _names("current")),
-}
+# v2 nests a metric's values under `target` in the spec, and under `current` in the status. That key is its side.
+_SIDES = {("spec", "metrics"): "target", ("status", "currentMetrics"): "current"}
+_RENAMES = {side: _renames(side) for side in _SIDES.values()}
 
 # Where v2beta1, which had no field for it, took spec.behavior.
 _BEHAVIOR = "autoscaling.alpha.kubernetes.io/behavior"
@@ -52,17 +51,17 @@ class Autoscaler(Conversion):
 class FlatAutoscaler(Autoscaler):
     """v2beta1, whose metrics were not nested."""
 
-    differs = (*_LISTS, ("metadata", "annotations", _BEHAVIOR))
+    differs = (*_SIDES, ("metadata", "annotations", _BEHAVIOR))
 
     def to_old(self, live: Object) -> None:
         super().to_old(live)
-        for side, name, source, names in _sources(live):
+        for side, metric_type, source in _sources(live):
             part(source, side).pop("type", None)
             if source.get(side) == {}:
                 del source[side]
-            for old, new in reversed(names.items()):
+            for old, new in reversed(_RENAMES[side][metric_type].items()):
                 move(source, new, old)
-            if always_sent := _ZERO_WHEN_ABSENT.get((side, name)):
+            if always_sent := _ZERO_WHEN_ABSENT.get((side, metric_type)):
                 fill(source, **{always_sent: "0"})
 
     def to_new(self, body: Object, write: Write, live: Object | None) -> None:
@@ -70,23 +69,22 @@ class FlatAutoscaler(Autoscaler):
         if isinstance(behavior, dict):
             fill(body, spec={})
             part(body, "spec")["behavior"] = _with_json_names(behavior)
-        for side, name, source, names in _sources(body):
+        for side, metric_type, source in _sources(body):
             if source.get("averageValue") and source.get("targetValue") == "0":
                 del source["targetValue"]
-            for old, new in names.items():
+            for old, new in _RENAMES[side][metric_type].items():
                 move(source, old, new)
             if side == "target":
-                part(source, side)["type"] = _target_type(name, part(source, side))
+                part(source, side)["type"] = _target_type(metric_type, part(source, side))
 
 
-def _sources(autoscaler: Object) -> list[tuple[str, str, Object, dict[str, str]]]:
-    return [
-        (side, name, source, names)
-        for path, (side, sources) in _LISTS.items()
-        for metric in entries(autoscaler, *path)
-        for name, names in sources.items()
-        if (source := part(metric, name))
-    ]
+def _sources(autoscaler: Object) -> Iterator[tuple[str, str, Object]]:
+    """Yield the side, the type and the fields of each metric."""
+    for path, side in _SIDES.items():
+        for metric in entries(autoscaler, *path):
+            for metric_type in _RENAMES[side]:
+                if source := part(metric, metric_type):
+                    yield side, metric_type, source
 
 
 def _with_json_names(value: Json) -> Json:
@@ -98,11 +96,11 @@ def _with_json_names(value: Json) -> Json:
     return value
 
 
-def _target_type(source: str, target: Object) -> str:
+def _target_type(metric_type: str, target: Object) -> str:
     if target.get("averageUtilization") is not None:
         return "Utilization"
-    # Where a target has both values, the average decides for an object, and the plain value for all other sources.
-    if source == "object":
+    # Where a target has both values, the average decides for an object, and the plain value for all other types.
+    if metric_type == "object":
         is_average = target.get("averageValue") is not None
     else:
         is_average = target.get("value") is None

@@ -83,11 +83,8 @@ class Translation(Lens):
             parent = path[:-1]
             del dig(view, *parent)[path[-1]]
             # A manifest that has no security context does not ask to drop profiles of which it cannot speak.
-            if (
-                parent[-1:] == ("securityContext",)
-                and not dig(view, *parent)
-                and not find(write.body, pattern_of(parent))
-            ):
+            is_emptied_context = parent[-1:] == ("securityContext",) and not dig(view, *parent)
+            if is_emptied_context and not find(write.body, pattern_of(parent)):
                 del dig(view, *parent[:-1])[parent[-1]]
 
     def restore(self, body: Object, write: Write, live: Object | None) -> None:
@@ -99,10 +96,12 @@ class Translation(Lens):
             body["apiVersion"] = self._new_version
         if write.form in ("merge", "strategic") and self._conversion.converts:
             self._drop_nulls_of_renamed_fields(body)
+        # With the live object at hand, a patch has been evaluated, and the body is a whole object.
+        is_whole = write.form in ("create", "replace") or (live is not None and write.form != "apply")
         if self._applier:
             live = self._applier.live
             self._applier.default(body, self._conversion)
-        elif write.form in ("create", "replace") or (live is not None and write.form != "apply"):
+        elif is_whole:
             self._conversion.default(body, live)
         self._conversion.to_new(body, write, live)
 
@@ -129,6 +128,7 @@ class _Gap(NamedTuple):
 
     # Those of the kind's own types, by the path of their parent.
     hidden: dict[tuple[str, ...], frozenset[str]]
+    # Whether there are any, those in the shared types included.
     exists: bool
 
 

@@ -31,21 +31,22 @@ class Ingress(Conversion):
         # A patch replaces the rules whole, and v1 has no default for pathType.
         for path in _paths(body):
             fill(path, pathType="ImplementationSpecific")
-        merged = live is None and write.form in ("merge", "strategic")
+        # The server merges a patch into the stored default backend, so the patch must clear what it replaces there.
+        is_patch = live is None and write.form in ("merge", "strategic")
         default_backend = part(body, "spec", "backend")
         for backend in _backends(body):
-            _nest_service(backend, merged and backend is default_backend)
+            _nest_service(backend, is_merged=is_patch and backend is default_backend)
         move(part(body, "spec"), "backend", "defaultBackend")
 
 
-def _nest_service(backend: Object, merged: bool) -> None:
+def _nest_service(backend: Object, is_merged: bool) -> None:
     if backend.get("resource") and not backend.get("serviceName") and not backend.get("servicePort"):
         # Beside a resource, these can only be the zero values that Go writes.
         backend.pop("serviceName", None)
         backend.pop("servicePort", None)
-        if merged:
+        if is_merged:
             backend["service"] = None
-    if merged and "servicePort" in backend:
+    if is_merged and "servicePort" in backend:
         # Whichever form the port has now must go.
         backend["service"] = {"port": {"name": None, "number": None}}
     move(backend, "serviceName", "service.name")

@@ -8,6 +8,8 @@ from kubeshim.call import Write
 from kubeshim.repairs.removed_versions.conversion import Conversion, entries, part
 
 _LABEL = "pdb.kubernetes.io/deprecated-v1beta1-empty-selector-match"
+_NO_POD = {"key": _LABEL, "operator": "Exists"}
+_EVERY_POD = {"key": _LABEL, "operator": "DoesNotExist"}
 
 
 class DisruptionBudget(Conversion):
@@ -15,26 +17,25 @@ class DisruptionBudget(Conversion):
 
     def to_old(self, live: Object) -> None:
         spec = part(live, "spec")
-        if spec.get("selector") == _on_label("Exists"):
+        if spec.get("selector") == _selector(_NO_POD):
             spec["selector"] = {}
         elif spec.get("selector") == {}:
-            spec["selector"] = _on_label("DoesNotExist")
+            spec["selector"] = _selector(_EVERY_POD)
 
     def to_new(self, body: Object, write: Write, live: Object | None) -> None:
         spec = part(body, "spec")
-        if not isinstance(spec.get("selector"), dict):
+        selector = spec.get("selector")
+        if not isinstance(selector, dict):
             return
-        selector = {
-            key: spec["selector"][key] for key in ("matchLabels", "matchExpressions") if spec["selector"].get(key)
-        }
-        terms = entries(selector, "matchExpressions")
-        if not selector:
-            spec["selector"] = _on_label("Exists")
-        elif selector == _on_label("DoesNotExist"):
+        stated = {key: selector[key] for key in ("matchLabels", "matchExpressions") if selector.get(key)}
+        terms = entries(stated, "matchExpressions")
+        if not stated:
+            spec["selector"] = _selector(_NO_POD)
+        elif stated == _selector(_EVERY_POD):
             spec["selector"] = {}
-        elif (others := [term for term in terms if term != _on_label("DoesNotExist")["matchExpressions"][0]]) != terms:
-            spec["selector"]["matchExpressions"] = others
+        elif _EVERY_POD in terms:
+            selector["matchExpressions"] = [term for term in terms if term != _EVERY_POD]
 
 
-def _on_label(operator: str) -> Object:
-    return {"matchExpressions": [{"key": _LABEL, "operator": operator}]}
+def _selector(term: Object) -> Object:
+    return {"matchExpressions": [dict(term)]}

@@ -55,6 +55,10 @@ class Removed:
         return name + "s"
 
     @property
+    def changes_group(self) -> bool:
+        return bool(self.successor) and group_of(self.api_version) != group_of(self.successor)
+
+    @property
     def is_alpha(self) -> bool:
         return "alpha" in self.api_version
 
@@ -68,13 +72,17 @@ class Removed:
         return kubernetes_minor is None or self.life.since <= kubernetes_minor < max(self.life.gone, 18)
 
 
+def group_of(api_version: str) -> str:
+    return api_version.rpartition("/")[0]
+
+
 def _alpha(since: int, gone: int) -> Life:
     """An alpha version could go in any release."""
     return Life(since, since, gone)
 
 
 def _to_v1(api_version: str, life: Life, *kinds: str, conversion: Conversion = Removed.conversion) -> list[Removed]:
-    return [Removed(api_version, kind, life, f"{api_version.partition('/')[0]}/v1", conversion) for kind in kinds]
+    return [Removed(api_version, kind, life, f"{group_of(api_version)}/v1", conversion) for kind in kinds]
 
 
 def _workload(api_version: str, kind: str, life: Life, conversion: Conversion = Removed.conversion) -> Removed:
@@ -171,15 +179,12 @@ REMOVED = (
     *_flow_control("v1beta3", Life(26, 29, 32), flowcontrol.NominalShares()),
     *_flow_control("v1beta2", Life(23, 26, 29), flowcontrol.AssuredShares()),
     *_flow_control("v1beta1", Life(20, 23, 26), flowcontrol.AssuredShares()),
-    # These betas were always off unless an administrator turned them on. So are those that a release still has.
+    # These betas were off unless an administrator turned them on, and are translated wherever they are off.
     *_to_v1("admissionregistration.k8s.io/v1beta1", Life(28, 31, 34), _POLICY, f"{_POLICY}Binding"),
     *_to_v1("networking.k8s.io/v1beta1", Life(31, 34, 37), "IPAddress", "ServiceCIDR"),
     *_to_v1("storage.k8s.io/v1beta1", Life(31, 34, 37), "VolumeAttributesClass"),
-    *_to_v1(
-        "resource.k8s.io/v1beta2",
-        Life(33, 36, 39),
-        *("DeviceClass", "ResourceClaim", "ResourceClaimTemplate", "ResourceSlice"),
-    ),
+    *_to_v1("resource.k8s.io/v1beta2", Life(33, 36, 39), "DeviceClass", "ResourceClaim"),
+    *_to_v1("resource.k8s.io/v1beta2", Life(33, 36, 39), "ResourceClaimTemplate", "ResourceSlice"),
     *_to_v1("resource.k8s.io/v1beta1", Life(32, 35, 38), "DeviceClass"),
     *_to_v1("resource.k8s.io/v1beta1", Life(32, 35, 38), "ResourceClaim", conversion=resource.Claim("spec")),
     *_to_v1(
@@ -193,7 +198,8 @@ REMOVED = (
     *_to_v1(
         "rbac.authorization.k8s.io/v1alpha1",
         _alpha(3, 23),
-        *("RoleBinding", "ClusterRoleBinding"),
+        "RoleBinding",
+        "ClusterRoleBinding",
         conversion=rbac.AlphaBinding(),
     ),
     *_to_v1("scheduling.k8s.io/v1alpha1", _alpha(8, 23), "PriorityClass"),

@@ -37,13 +37,13 @@ async def repair(call: Call, send: Send) -> Response:
     else:
         answer = await _send_where_served(call, send, row, old)
     if _is_unserved(answer):
-        return await with_reason(call, old, answer)
+        return await with_reason(call, old, answer, DISCOVERY_SECONDS)
     return answer
 
 
 async def _send_where_served(call: Call, send: Send, row: Removed, old: Target) -> Response:
     try:
-        successor = await successor_of(call, row, DISCOVERY_SECONDS)
+        successor = await successor_of(call, row)
     except Refusal:
         # The server may still have the version. If not, its 404 or 403 would say nothing true about the object.
         answer = await send(call)
@@ -53,14 +53,17 @@ async def _send_where_served(call: Call, send: Send, row: Removed, old: Target) 
     answer = await _send_to(call, send, row, old, successor)
     if _is_unserved(answer):
         # The cluster may have been upgraded.
-        stale, successor = successor, await successor_of(call, row, 0)
+        stale, successor = successor, await successor_of(call, row, fresh=True)
         if successor != stale:
             return await _send_to(call, send, row, old, successor)
     return answer
 
 
-async def successor_of(call: Call, row: Removed, max_age: float) -> str:
+async def successor_of(call: Call, row: Removed, fresh: bool = False) -> str:
     """Return the version to translate to. Empty if the server has the old one, or has no successor."""
+    max_age = DISCOVERY_SECONDS
+    if fresh:
+        max_age = 0
     resources = partial(call.upstream.discovery.resources, call.look_up, max_age=max_age)
     if row.plural in await resources(row.api_version):
         return ""
@@ -86,12 +89,7 @@ async def _send_to(call: Call, send: Send, row: Removed, old: Target, successor:
         conversion = _SCALE
     answer = await _converted(call, send, old, in_version(old, successor), conversion)
     if row.kind == "Event" and answer.code == 422:
-        lenient = await _converted(call, send, old, in_version(old, "v1"), _CORE_EVENT)
-        if lenient.code == 403:
-            why = f"{successor} validates more strictly than {name} did"
-            answer = explained(answer, f"{why}; let the caller write core v1 events, which do not")
-        else:
-            answer = lenient
+        answer = await _as_core_event(call, send, old, answer)
     if not _is_unserved(answer):
         call.note(Note(REPAIR, f"{name} sent to {successor}", fix=f"Call {successor} {row.kind}."))
     deprecation = f"is deprecated in v1.{row.life.deprecated}+, unavailable in v1.{row.life.gone}+"
@@ -100,17 +98,28 @@ async def _send_to(call: Call, send: Send, row: Removed, old: Target, successor:
     return answer.with_warning(f"{name} {deprecation}; use {successor} {row.kind}")
 
 
+async def _as_core_event(call: Call, send: Send, old: Target, invalid: Response) -> Response:
+    answer = await _converted(call, send, old, in_version(old, "v1"), _CORE_EVENT)
+    if answer.code != 403:
+        return answer
+    cause = f"{old.group}/v1 validates more strictly than {old.api_version} Event did"
+    return explained(invalid, f"{cause}; let the caller write core v1 events, which do not")
+
+
 async def _converted(call: Call, send: Send, old: Target, new: Target, conversion: Conversion) -> Response:
     call = call.with_request(replace(call.request, path=new.path))
     applier = None
     is_apply = new.verb == "patch" and not new.subresource and call.request.media_type == APPLY_PATCH
     if is_apply and conversion.has_defaults:
         found = await call.live_object(new)
-        if not found.ok and found.code != 404:
+        live = None
+        if found.ok:
+            live = found.json()
+        elif found.code != 404:
             cause = f"to get the defaults of {old.api_version}, an apply is compared with the live object"
             call.note(Note(REPAIR, cause, "refused"))
             return explained(found, f"{cause}; let the caller get that object, or apply {new.api_version}")
-        applier = Applier(call.request.param("fieldManager") or "", found.json() if found.ok else None)
+        applier = Applier(call.request.param("fieldManager") or "", live)
     answer = await send(call.with_lens(Translation(old, new, conversion, applier)))
     if answer.ok and new.verb != "delete":
         return answer

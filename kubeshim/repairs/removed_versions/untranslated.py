@@ -10,17 +10,14 @@ from kubeshim.errors import Refusal
 from kubeshim.repairs.removed_versions.conversion import REPAIR
 from kubeshim.repairs.removed_versions.table import dead_end, removed
 
-# Scripts poll, and an explanation may be a few seconds old.
-_DISCOVERY_SECONDS = 10
 
-
-async def with_reason(call: Call, old: Target, not_found: Response) -> Response:
+async def with_reason(call: Call, old: Target, not_found: Response, max_age: float) -> Response:
     """Name what replaces the resource, if anything does. The code and the reason stay."""
     resource = "/".join(filter(None, (old.plural, old.subresource)))
     if replacement := dead_end(old):
         cause = f"{old.api_version} {resource} was removed and has no successor to translate to; use {replacement}"
     else:
-        replacement, row = await _served_instead(call, old), removed(old)
+        replacement, row = await _served_instead(call, old, max_age), removed(old)
         # If the call was translated, then the 404 is the successor's own.
         if not replacement or (row and replacement in row.successors):
             return not_found
@@ -32,12 +29,12 @@ async def with_reason(call: Call, old: Target, not_found: Response) -> Response:
     return explained(not_found, cause)
 
 
-async def _served_instead(call: Call, old: Target) -> str:
+async def _served_instead(call: Call, old: Target, max_age: float) -> str:
     discovery = call.upstream.discovery
     # The 404 is right as it stands. A failed look-up loses only its explanation.
     with suppress(Refusal):
-        if old.plural not in await discovery.resources(call.look_up, old.api_version, _DISCOVERY_SECONDS):
-            for api_version in await discovery.versions(call.look_up, old.group, _DISCOVERY_SECONDS):
-                if old.plural in await discovery.resources(call.look_up, api_version, _DISCOVERY_SECONDS):
+        if old.plural not in await discovery.resources(call.look_up, old.api_version, max_age):
+            for api_version in await discovery.versions(call.look_up, old.group, max_age):
+                if old.plural in await discovery.resources(call.look_up, api_version, max_age):
                     return api_version
     return ""

@@ -28,7 +28,6 @@ _UNREADY_IGNORED_SINCE = 24
 _GO_TRUE = ("1", "t", "T", "TRUE", "true", "True")
 
 _IMMUTABLE_PODS = ("pods", "jobs.batch")
-_VERSION_MAX_AGE = 60
 
 
 class Field(NamedTuple):
@@ -55,7 +54,7 @@ async def repair(call: Call, send: Send) -> Response:
         return await send(call)
     # A JSON patch spells the slash of a name as ~1.
     if target.resource == "services" and _UNREADY.partition("/")[2].encode() in call.request.body:
-        if await _is_at_least(call, _UNREADY_IGNORED_SINCE):
+        if await call.upstream.discovery.is_at_least(call.look_up, _UNREADY_IGNORED_SINCE):
             call = call.with_lens(AnnotationFields(_service_fields, is_immutable=False))
     elif _SECCOMP.encode() in call.request.body:
         call = await _with_seccomp(call, target)
@@ -65,7 +64,9 @@ async def repair(call: Call, send: Send) -> Response:
 async def _with_seccomp(call: Call, target: Target) -> Call:
     shape = shape_of(target)
     path = pod_path(shape)
-    if (path is None and shape is not ANY) or not await _is_at_least(call, _SECCOMP_IGNORED_SINCE):
+    if path is None and shape is not ANY:
+        return call
+    if not await call.upstream.discovery.is_at_least(call.look_up, _SECCOMP_IGNORED_SINCE):
         return call
     if path is not None:
         return call.with_lens(AnnotationFields(partial(_seccomp_fields, path), target.resource in _IMMUTABLE_PODS))
@@ -73,10 +74,6 @@ async def _with_seccomp(call: Call, target: Target) -> Call:
         detail = f"a custom object has a seccomp annotation, which does nothing since 1.{_SECCOMP_IGNORED_SINCE}"
         call.note(Note(NAME, detail, "reported", caution=f"{detail}: its pods may run unconfined"))
     return call
-
-
-async def _is_at_least(call: Call, minor: int) -> bool:
-    return await call.upstream.discovery.is_at_least(call.look_up, minor, _VERSION_MAX_AGE)
 
 
 def _service_fields(service: Object) -> dict[str, Field]:

@@ -22,7 +22,6 @@ from kubeshim.view.shapes import lacks_fields, objects_in, project, walk
 NAME = "newer-fields"
 
 _MICROSECONDS = re.compile(r"(?<=\.[0-9]{3})[0-9]{3}Z$")
-_VERSION_MAX_AGE = 600
 
 
 async def repair(call: Call, send: Send) -> Response:
@@ -58,7 +57,7 @@ def _ask_for_a_profile(call: Call, asked: Target) -> None:
 async def _may_have_newer_fields(call: Call, model: Shape, served: Shape) -> bool:
     if served is ANY or lacks_fields(model, served):
         return True
-    minor = await call.upstream.discovery.server_minor(call.look_up, _VERSION_MAX_AGE)
+    minor = await call.upstream.discovery.server_minor(call.look_up)
     return minor is None or minor > newest_minor()
 
 

@@ -21,7 +21,6 @@ TYPE = "kubernetes.io/service-account-token"
 GONE_SINCE = 24
 
 _ACCOUNT_NAME, _ACCOUNT_UID = "kubernetes.io/service-account.name", "kubernetes.io/service-account.uid"
-_VERSION_MAX_AGE = 60
 # Between looks at a new Secret. If it still has no token, the script's next read takes up the wait again.
 _PAUSES = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
 
@@ -57,7 +56,7 @@ def lacks_a_token(document: Json) -> bool:
 
 
 async def server_makes_none(call: Call) -> bool:
-    return await call.upstream.discovery.is_at_least(call.look_up, GONE_SINCE, _VERSION_MAX_AGE)
+    return await call.upstream.discovery.is_at_least(call.look_up, GONE_SINCE)
 
 
 async def _filled_secret(call: Call, target: Target, account: Object) -> str:

@@ -135,8 +135,8 @@ class UnknownEnums(Lens):
         return Need.NONE
 
     def restore(self, body: Object, write: Write, live: Object | None) -> None:
-        restoration = Restoration(body, write, live, self._shape)
-        restoration.from_annotations(self._any_standing_in)
+        restoration = Restoration(body, write, live, self._shape, self._any_standing_in, self._standing_in)
+        restoration.from_annotations()
         rules = self._standing_in
         if restoration.is_from_a_view:
             rules = self._any_standing_in

@@ -21,7 +21,6 @@ from kubeshim.view.shapes import objects_in, walk
 
 NAME = "unknown-fields"
 
-_VERSION_MAX_AGE = 600
 # A client parses the discovery of any group into the models that it has for its own.
 _GROUP = re.compile(r"/apis/[^/]+/?")
 _GROUP_VERSION = re.compile(r"/apis/[^/]+/[^/]+/?")
@@ -56,7 +55,7 @@ async def repair(call: Call, send: Send) -> Response:
 async def _is_a_write_to_a_newer_server(call: Call, profile: Profile) -> bool:
     if call.asked is None or call.asked.verb not in ("update", "patch"):
         return False
-    minor = await call.upstream.discovery.server_minor(call.look_up, _VERSION_MAX_AGE)
+    minor = await call.upstream.discovery.server_minor(call.look_up)
     return minor is None or minor > profile.kubernetes_minor
 
 

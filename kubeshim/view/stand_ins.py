@@ -44,27 +44,33 @@ GATE_STAND_IN = "PodScheduled"
 
 
 class Restoration:
-    """The way back for one body, which it changes in place."""
+    """The way back for one body, which it changes in place.
 
-    def __init__(self, body: Object, write: Write, live: Object | None, shape: Shape) -> None:
+    `rules` are the stand-in rules of any client, and `own_rules` those of the client that writes.
+    """
+
+    def __init__(
+        self,
+        body: Object,
+        write: Write,
+        live: Object | None,
+        shape: Shape,
+        rules: Sequence[EnumRule],
+        own_rules: Sequence[EnumRule],
+    ) -> None:
         self._body = body
         self._write = write
         self._live = live
         self._shape = shape
         self._objects = objects_in(body)
         self._resolved: set[FieldPath] = set()
-        self._covered: set[tuple[Pattern, str]] = set()
-        self._own_rules: dict[Pattern, EnumRule] = {}
+        self._covered = {(rule.path, rule.stand_in) for rule in rules}
+        self._own_rules = {rule.path: rule for rule in own_rules}
         # Whether an annotation has shown that the body was copied from a view with stand-ins.
         self.is_from_a_view = False
 
-    def from_annotations(self, rules: Sequence[EnumRule], own_rules: Sequence[EnumRule] | None = None) -> None:
-        """`rules` are those of any client, and `own_rules` those by which this one is shown stand-ins.
-
-        A script may have copied a template anywhere, even into a custom object. Inner scopes go first.
-        """
-        self._covered = {(rule.path, rule.stand_in) for rule in rules}
-        self._own_rules = {rule.path: rule for rule in (rules if own_rules is None else own_rules)}
+    def from_annotations(self) -> None:
+        """A script may have copied a template anywhere, even into a custom object. Inner scopes go first."""
         for at, scope in reversed(self._objects):
             if "metadata" in scope:
                 self._from_annotation(at, scope)

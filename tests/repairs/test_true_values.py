@@ -241,6 +241,17 @@ def test_so_it_does_with_a_configured_stand_in(direct, shim, configured, ns, spe
     assert direct.get(f"{dials}/y")["spec"] == spec
 
 
+def test_another_client_restores_an_unguarded_export_over_a_configured_stand_in(direct, configured, ns):
+    path = at(ns, "dials/x", "lab.test/v1")
+    direct.create(at(ns, "dials", "lab.test/v1"), dial("x", spec={"tier": "Lead"}))
+    export = {"metadata": {"annotations": forged("spec.tier", "Other", "Tin")}, "spec": {"tier": "Other"}}
+
+    assert replace(configured, user_agent="strict/1").request("PATCH", path, export, MERGE).code == 422
+    assert direct.get(path)["spec"] == {"tier": "Lead"}
+    configured.patch(path, export)
+    assert direct.get(path)["spec"] == {"tier": "Tin"}
+
+
 def test_an_export_that_only_lacks_hidden_conditions_restores_directly(direct, shim, ns):
     make_pod(direct, ns, gated=())
     export = shim.as_client("23.3.0").get(at(ns, "pods/x"))

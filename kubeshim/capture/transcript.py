@@ -5,8 +5,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from msgspec import DecodeError, Struct
-from msgspec.json import Decoder
+from msgspec import DecodeError
 
 from kubeshim.api.documents import clone, dig, encode
 from kubeshim.api.http import Headers, Request, Response
@@ -22,30 +21,11 @@ from kubeshim.capture.redact.messages import MessageRedactor
 from kubeshim.capture.redact.placeholders import location_of
 from kubeshim.catalog import REPAIRS
 from kubeshim.pipeline import Exchange
-from kubeshim.view.watches import WatchFilter
+from kubeshim.view.watches import Revision, WatchFilter, read_event
 
 _WARNING = re.compile(r'(\d{3} \S+ )"(.*)"')
 # A later step may drop an event, so what waits for one is bounded.
 _MOST_WAITING = 1000
-
-
-class _Revision(Struct, frozen=True, rename="camel"):
-    """One state of one object. The lenses see many events before any is relayed, and this says which was which."""
-
-    namespace: str = ""
-    name: str = ""
-    resource_version: str = ""
-
-
-class _Object(Struct):
-    metadata: _Revision = _Revision()
-
-
-class _WatchEvent(Struct):
-    object: _Object
-
-
-_decode_event = Decoder(_WatchEvent).decode
 
 
 class Transcript:
@@ -58,11 +38,12 @@ class Transcript:
         self._location = location_of(exchange.request, exchange.target)
         self._documents = DocumentRedactor(self._endpoint, self._location, self._messages)
         self._changes = ChangeList(self._documents, self._messages)
-        self._event_changes: dict[_Revision, ChangeList] = {}
+        # The lenses see many events before any is relayed, and an event's revision says which was which.
+        self._event_changes: dict[Revision, ChangeList] = {}
         self._answer = self._new_prefix()
         # The server's own answer and events, where they were translated from another API version.
         self._received: bodies.BodyPrefix | None = None
-        self._received_events: dict[_Revision, bytes] = {}
+        self._received_events: dict[Revision, bytes] = {}
         self._switched_off: list[str] = []
         client = exchange.client
         profile = client.profile.name if client.profile else ""
@@ -79,8 +60,8 @@ class Transcript:
         changes = self._changes
         if isinstance(note.metadata, dict) and self._has_events and len(self._event_changes) < _MOST_WAITING:
             # The view may have left the values undecoded.
-            values = clone([note.metadata.get(key, "") for key in ("namespace", "name", "resourceVersion")])
-            revision = _Revision(*map(str, values))
+            values = clone([note.metadata.get(key, "") for key in ("namespace", "name", "uid", "resourceVersion")])
+            revision = Revision(*map(str, values))
             if revision not in self._event_changes:
                 self._event_changes[revision] = ChangeList(*self._new_redactors())
             changes = self._event_changes[revision]
@@ -207,9 +188,9 @@ class Transcript:
         return http.header(name, value)
 
 
-def _revision_in(line: bytes) -> _Revision | None:
+def _revision_in(line: bytes) -> Revision | None:
     try:
-        return _decode_event(line).object.metadata
+        return read_event(line).object.metadata
     except (DecodeError, UnicodeError, RecursionError):
         return None
 

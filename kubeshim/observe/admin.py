@@ -8,6 +8,7 @@ from aiohttp import web
 
 from kubeshim.errors import UserError
 from kubeshim.observe.metrics import Metrics
+from kubeshim.upstream.sockets import reason
 
 _PROMETHEUS_TEXT = "text/plain; version=0.0.4; charset=utf-8"
 
@@ -48,7 +49,7 @@ async def serving(
         try:
             await web.TCPSite(runner, interface, port, ssl_context=tls).start()
         except OSError as error:
-            raise UserError(f"cannot listen on {host}:{port} for {option}: {error.strerror}") from error
+            raise UserError(f"cannot listen on {host}:{port} for {option}: {reason(error)}") from error
         yield runner.addresses[0][1]
     finally:
         await runner.cleanup()

@@ -40,7 +40,7 @@ class RequestLog(Observer):
         if not fix and note.outcome == "reported":
             fix = REPAIRS[note.repair].lasting_fix
         has_new_detail = is_early and self._is_new(note.repair, note.detail)
-        if fix and self._is_new(note.repair, fix):
+        if fix and fix.rstrip(".").lower() not in note.detail.lower() and self._is_new(note.repair, fix):
             _tell(logging.WARNING, exchange, note, f"; fix: {fix}")
         elif has_new_detail:
             _tell(logging.WARNING, exchange, note)

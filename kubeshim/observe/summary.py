@@ -35,12 +35,15 @@ class Summary(Observer):
         self._notes: Counter[tuple[str, str]] = Counter()
         self._cautions: dict[str, None] = {}
         self._hid_removed_versions = False
+        self._lacked_a_repair = False
         self._advice: dict[str, None] = {}
         self._hook_lines: dict[str, None] = {}
         self._errors: deque[str] = deque(maxlen=_LAST_ERRORS)
 
     def opened(self, exchange: Exchange) -> None:
         self._requests += 1
+        if not all(is_on for _, is_on in self._settings.switches_for(exchange.client, exchange.target)):
+            self._lacked_a_repair = True
         if exchange.client.candidates:
             self._advice[advice_on_profile(exchange.client)] = None
         if exchange.request.path == "/apis" and needs_switch(exchange.client, exchange.request, self._settings):
@@ -78,7 +81,7 @@ class Summary(Observer):
         if not self._requests:
             yield _NO_REQUEST
         elif not self._calls:
-            yield f"{_counted(self._requests, 'request')} came through, and nothing needed repair"
+            yield f"{_counted(self._requests, 'request')} came through, and {self._why_no_repair()}"
         for repair in dict.fromkeys(repair for repair, _ in self._calls):
             outcomes = [self._tally(*kind) for kind in sorted(self._calls, key=_order) if kind[0] == repair]
             line = f"{repair}: {', '.join(outcomes)}"
@@ -93,6 +96,12 @@ class Summary(Observer):
             yield from (f"the server answered {error}" for error in self._errors)
         if failed and self._hid_removed_versions:
             yield _OLD_DISCOVERY
+
+    def _why_no_repair(self) -> str:
+        """A repair that is switched off cannot tell whether it was needed."""
+        if self._lacked_a_repair:
+            return "no repair that is switched on was needed"
+        return "nothing needed repair"
 
     def _has_repaired(self) -> bool:
         """A repair that is made just in case, such as one of discovery, does not count."""

@@ -136,7 +136,7 @@ class Relay:
         if response.stream is None:
             share.hold(len(response.body) + len(exchange.request.body))
             with share.waiting_on_client():
-                await self._client.send_whole(_with_secret_in_location(response, self._upstream.apiserver))
+                await self._client.send_whole(_redirecting_through_kubeshim(response, self._upstream.apiserver))
             return ""
         share.hold(0)
         if response.code == 101 and isinstance(response.stream, Answer):
@@ -191,15 +191,16 @@ def _is_watch_over_websocket(request: Request) -> bool:
     return target is not None and target.verb == "watch"
 
 
-def _with_secret_in_location(response: Response, apiserver: Apiserver) -> Response:
-    """A script follows a redirection on the same endpoint, which takes only paths that begin with its secret."""
-    secret = apiserver.cluster.secret_prefix
-    if not secret or not 300 <= response.code < 400:
+def _redirecting_through_kubeshim(response: Response, apiserver: Apiserver) -> Response:
+    """A client follows a relative Location on the same endpoint. A script's own takes only paths with its secret."""
+    if not 300 <= response.code < 400:
         return response
     path = response.headers.get("Location", "").removeprefix(f"{apiserver.cluster.scheme}://{apiserver.authority}")
     if not apiserver.holds(path) or path.startswith("//"):
         return response
-    return response.with_header("Location", secret + path.removeprefix(apiserver.prefix))
+    if secret := apiserver.cluster.secret_prefix:
+        path = secret + path.removeprefix(apiserver.prefix)
+    return response.with_header("Location", path)
 
 
 def _too_large() -> Refusal:

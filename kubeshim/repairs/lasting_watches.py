@@ -11,8 +11,7 @@ import time
 from collections.abc import AsyncIterator
 from urllib.parse import urlencode
 
-from msgspec import DecodeError, Struct
-from msgspec.json import Decoder
+from msgspec import DecodeError
 from msgspec.structs import replace
 
 from kubeshim.api.documents import dig
@@ -23,7 +22,7 @@ from kubeshim.call import Call, Note, Send
 from kubeshim.clients.profile import Profile
 from kubeshim.errors import Refusal
 from kubeshim.record import Repair, Stage
-from kubeshim.view.watches import WatchFilter, are_all_changes, split_lines
+from kubeshim.view.watches import WatchFilter, are_all_changes, read_event, split_lines
 
 NAME = "lasting-watches"
 
@@ -38,23 +37,6 @@ _LONGEST_PAUSE = 2
 _BOOKMARK_LEAD_SECONDS = 2
 _PAGE_SIZE = 500
 _ONLY_METADATA = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}"
-
-
-class _Metadata(Struct, frozen=True, rename="camel"):
-    uid: str = ""
-    resource_version: str = ""
-
-
-class _Object(Struct):
-    metadata: _Metadata = _Metadata()
-
-
-class _Event(Struct):
-    type: str
-    object: _Object
-
-
-_read_event = Decoder(_Event).decode
 
 
 def affects(profile: Profile) -> bool:
@@ -106,7 +88,7 @@ class _Position:
             return lines
 
     def _pass(self, line: bytes) -> bool:
-        event = _read_event(line)
+        event = read_event(line)
         metadata = event.object.metadata
         if event.type == "ERROR" or not metadata.resource_version:
             self.is_lost = True

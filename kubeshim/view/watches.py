@@ -3,9 +3,33 @@
 from collections.abc import Callable
 from io import BytesIO
 
+from msgspec import Struct
+from msgspec.json import Decoder
+
 from kubeshim.api.documents import MAX_OBJECT_BYTES, object_too_large
 
 _STARTS_OF_CHANGES = (b'{"type":"ADDED"', b'{"type":"MODIFIED"', b'{"type":"DELETED"')
+
+
+class Revision(Struct, frozen=True, rename="camel"):
+    """The metadata that tell one state of one object from all others."""
+
+    namespace: str = ""
+    name: str = ""
+    uid: str = ""
+    resource_version: str = ""
+
+
+class _Object(Struct):
+    metadata: Revision = Revision()
+
+
+class Event(Struct):
+    type: str
+    object: _Object
+
+
+read_event = Decoder(Event).decode
 
 
 def split_lines(text: bytes) -> list[bytes]:

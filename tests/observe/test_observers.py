@@ -67,5 +67,19 @@ def test_what_is_only_reported_is_logged_once_with_its_fix(caplog):
     assert [line.partition("; fix: ")[2] for line in caplog.messages if "fix: " in line] == ["a rule", "another rule"]
 
 
+def test_a_fix_that_the_detail_has_given_is_not_repeated(caplog):
+    exchange(RequestLog(), Note("removed-versions", "it has no successor; use another", "refused", fix="Use another."))
+    assert caplog.messages == [f"removed-versions refused: GET {PODS}: it has no successor; use another"]
+
+
+@pytest.mark.parametrize(
+    ("disable", "ending"), [([], "nothing needed repair"), (["dry-run"], "no repair that is switched on was needed")]
+)
+def test_the_summary_does_not_speak_for_a_repair_that_is_off(disable, ending):
+    summary = Summary(load_settings(disable=disable))
+    exchange(summary)
+    assert list(summary.lines(failed=False)) == [f"1 request came through, and {ending}"]
+
+
 def test_control_characters_are_escaped():
     assert log.printable("é\r\nforged\x1b[2J\u202e\x85") == r"é\r\nforged\x1b[2J\u202e\x85"

@@ -163,3 +163,19 @@ def test_an_endpoint_follows_a_new_authority(wire, stub, loop, pki):
     assert api.request("GET", THINGS).code == 503
     wire.server.update(stale, replace(stale, ca=pki.cert.read_bytes()))
     assert api.get(THINGS) == wire.through_proxy(stale.server).get(THINGS) == {}
+
+
+@pytest.mark.parametrize(
+    ("location", "shown"),
+    [
+        ("https://127.0.0.1:{}/second?page=2", "/second?page=2"),
+        ("/second", "/second"),
+        ("https://127.0.0.1:{}0/second", None),
+        ("https://127.0.0.1:{}//example.com/", None),
+        ("https://example.com/second", None),
+    ],
+)
+def test_a_redirection_to_the_apiserver_itself_leads_back_through_kubeshim(wire, stub, location, shown):
+    location = location.format(stub.port)
+    stub.reply = lambda handler: handler.whole(b"", 302, {"Location": location})
+    assert wire.request("GET", THINGS).headers["Location"] == (shown or location)

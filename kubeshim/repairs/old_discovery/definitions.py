@@ -57,7 +57,7 @@ class Definitions:
         # Registered before its fields are, since a definition may refer to itself.
         self.added[shape.name] = {**_remarks(row, model), "type": "object", "properties": properties}
         for name, field in shape.fields.items():
-            counterpart = dig(model, "properties", name) or {"description": f"{row.successor} has no such field."}
+            counterpart = dig(model, "properties", name) or {"description": f"Converted for {row.successor}."}
             properties[name] = self._schema(row, field, counterpart)
 
     def _schema(self, row: Removed, shape: Shape, model: Object) -> Object:

@@ -21,6 +21,8 @@ MAX_TOTAL_DEPTH = 2_000_000
 MAX_OPERATIONS = 2000
 MAX_POINTER_CHARACTERS = 100_000
 
+_ALWAYS_ALLOWED_DEPTH = MAX_TOTAL_DEPTH // MAX_VALUES
+
 _validate = Decoder(Raw).decode
 _NOT_PUNCTUATION = bytes(set(range(256)) - set(b'"[]{},'))
 _BRACES_AS_BRACKETS = bytes.maketrans(b"{}", b"[]")
@@ -69,12 +71,21 @@ def check_limits(data: bytes, what: str) -> None:
     values = structure.count(b",") + structure.count(b"[")
     if values > MAX_VALUES:
         raise too_many_values(what)
-    if values <= MAX_DEPTH:
+    if values <= MAX_DEPTH or _is_shallow(structure):
         return
     depths = list(accumulate(map(_CHANGE_OF_DEPTH.__getitem__, structure)))
     total_depth = sum(depth for depth, mark in zip(depths, structure, strict=True) if mark != ord("]"))
     if max(depths) > MAX_DEPTH or total_depth > MAX_TOTAL_DEPTH:
         raise too_deep(what)
+
+
+def _is_shallow(structure: bytes) -> bool:
+    """Nearly every document is, and this is far quicker than adding up its depths."""
+    brackets = structure.replace(b",", b"")
+    for _ in range(_ALWAYS_ALLOWED_DEPTH):
+        # Each round takes away the innermost lists and objects.
+        brackets = brackets.replace(b"[]", b"")
+    return not brackets
 
 
 def check_operations(patch: list[Json]) -> None:

@@ -1,6 +1,7 @@
 """JSON: objects, lists, Tables, events and patches alike. The rules go by keys, at any depth and in any resource."""
 
 import re
+from functools import lru_cache
 
 from kubeshim.api.documents import FieldPath, Json, Object, dig
 from kubeshim.api.limits import OverLimit, parse_limited
@@ -19,6 +20,8 @@ MOST_VALUES = 50_000
 _CHARACTERS_PER_VALUE = 32
 # A capture could not show a longer string whole, so it is hidden without being searched.
 _LONGEST_SEARCHED = 32 << 10
+# Images, paths and reasons recur in object after object, so the result for a short string is kept.
+_LONGEST_CACHED = 256
 
 # Most strings are like these, and too short and plain for any pattern to match.
 _PLAIN = re.compile(r"[\w.-]{0,14}|[a-z\d.-]{0,19}|[\d:TZ.-]*+")
@@ -100,7 +103,9 @@ class DocumentRedactor:
         if len(text) > _LONGEST_SEARCHED:
             return True
         self._count(len(text) // _CHARACTERS_PER_VALUE)
-        return holds_manifest(text) or credential_start(text) is not None
+        if len(text) <= _LONGEST_CACHED:
+            return _may_hold_secret_cached(text)
+        return _may_hold_secret(text)
 
     def _entry(self, entry: Json, key: str) -> Json:
         if _is_pair(entry):
@@ -257,6 +262,13 @@ class DocumentRedactor:
         if not isinstance(value, bool):
             self._messages.seek(str(value))
         return placeholder(value, self._location, key, with_size)
+
+
+def _may_hold_secret(text: str) -> bool:
+    return holds_manifest(text) or credential_start(text) is not None
+
+
+_may_hold_secret_cached = lru_cache(maxsize=4096)(_may_hold_secret)
 
 
 def _is_pair(entry: Json) -> bool:

@@ -7,7 +7,6 @@ quotation may begin, and of the rest only stock phrases are kept.
 
 import re
 from base64 import b64decode, b64encode
-from collections.abc import Iterator
 from contextlib import suppress
 
 from kubeshim.api.documents import encode
@@ -141,6 +140,8 @@ class MessageRedactor:
 
     def _without_values(self, text: str, length: int) -> str:
         """Return the first `length` characters, without the hidden values that begin there."""
+        if not text:
+            return text
         self._comparisons += len(self._spellings) * (_COMPARISONS_PER_SEARCH + min(length, len(text)))
         if self._comparisons > _MOST_COMPARISONS:
             return REDACTED
@@ -181,9 +182,11 @@ def _unquoted_length(text: str) -> int:
     return min(length, credential)
 
 
-def _spellings(value: str) -> Iterator[str]:
-    yield value
-    yield encode(value)[1:-1].decode()
-    yield b64encode(value.encode()).decode().rstrip("=")
-    with suppress(ValueError):
-        yield b64decode(value, validate=True).decode()
+def _spellings(value: str) -> set[str]:
+    """Return the value as it is, as JSON escapes it, in base64, and decoded from base64."""
+    spellings = {value, encode(value)[1:-1].decode(), b64encode(value.encode()).decode().rstrip("=")}
+    # Most values are not base64, and a decoding that fails is slow.
+    if len(value) % 4 == 0 or value.endswith("="):
+        with suppress(ValueError):
+            spellings.add(b64decode(value, validate=True).decode())
+    return spellings

@@ -115,6 +115,8 @@ PLACES = {
     "change cause": annotated("kubernetes.io/change-cause", f"kubectl set env deploy/web A={VALUE}"),
     "patched change cause": operation(PODS, "/metadata/annotations/kubernetes.io~1change-cause", VALUE),
     "patched key file": operation(WIDGET, "/metadata/annotations/tls.key", VALUE),
+    "patched key with dots": operation(WIDGET, "/spec/sparkConf/fs.s3a.access.key", VALUE),
+    "patched template's annotation": operation(PODS, "/spec/template/metadata/annotations/a.test~1api.key", VALUE),
     "map of passwords": sent(WIDGET, {"spec": {"passwords": {"admin": VALUE}, "apiKey": {"key": VALUE}}}),
     "list of tokens": sent(WIDGET, {"spec": {"tokens": [VALUE, {"value": VALUE}]}}),
     "pair by key": sent(WIDGET, {"spec": {"settings": [{"key": "db-password", "value": VALUE}]}}),

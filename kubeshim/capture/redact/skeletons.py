@@ -6,6 +6,7 @@ So the same rules judge it as in a whole object: "x" at /data/password is redact
 import re
 
 from kubeshim.api.documents import FieldPath, Json
+from kubeshim.capture.redact.credentials import is_credential_name
 
 
 def skeleton(path: FieldPath, value: Json) -> Json:
@@ -29,9 +30,14 @@ def value_in(document: Json, depth: int) -> Json:
 
 def path_of(pointer: str) -> FieldPath:
     """Read a JSON pointer, or the dotted path that people write by mistake."""
-    if re.fullmatch("/(data|metadata/(annotations|labels))/[^/]+", pointer):
-        # The keys of these maps may have dots.
-        steps = pointer.split("/")
-    else:
-        steps = re.split(r"[/.\[\]]", pointer)
-    return tuple(step.replace("~1", "/") for step in steps if step)
+    # The keys of these maps may have dots.
+    has_free_key = re.fullmatch("/(data|metadata/(annotations|labels))/[^/]+", pointer)
+    steps = []
+    for escaped in pointer.split("/"):
+        step = escaped.replace("~1", "/")
+        # So may other keys, and access.key names a credential only as a whole.
+        if has_free_key or is_credential_name(step):
+            steps.append(step)
+        else:
+            steps += re.split(r"[.\[\]]", step)
+    return tuple(filter(None, steps))

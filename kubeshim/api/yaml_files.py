@@ -8,7 +8,7 @@ from pathlib import Path
 
 import yaml
 
-from kubeshim.api.documents import Json
+from kubeshim.api.documents import Json, encode
 from kubeshim.api.yaml_values import PLAIN_SCALAR, TAG, Entries, Limits, NodeReader, ValueBuilder
 from kubeshim.errors import UserError
 
@@ -74,6 +74,8 @@ def json_documents(text: str) -> list[Json]:
     while start := _BEFORE_JSON_OBJECT.match(text, position):
         try:
             document, position = json.JSONDecoder().raw_decode(text, start.end())
+            # This raises for half a surrogate pair, which could not be written again.
+            encode(document)
         except ValueError:
             return []
         documents.append(document)

@@ -31,7 +31,7 @@ def test_the_greatest_depth_is_read():
     assert parse_limited("[" * MAX_DEPTH + "1,2" + "]" * MAX_DEPTH)
 
 
-@pytest.mark.parametrize(("depth", "width"), [(MAX_DEPTH + 1, 1), (200_000, 1), (100, 20_000)])
+@pytest.mark.parametrize(("depth", "width"), [(MAX_DEPTH + 1, 1), (200_000, 1), (100, 20_000), (21, 99_000)])
 def test_deep_nesting_is_refused(depth, width):
     with pytest.raises(OverLimit, match="nested too deeply"):
         parse_limited("[" * depth + ",".join("1" * width) + "]" * depth)

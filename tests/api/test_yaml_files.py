@@ -91,3 +91,8 @@ def test_a_bad_file_is_explained_without_quoting_it(text, cause):
 
 def test_merges_of_merges_do_not_explode():
     assert yaml_files.load(MERGED_LAUGHS, "f")[0]["a12"] == {}
+
+
+def test_json_with_half_a_surrogate_pair_is_refused_since_it_could_not_be_written_again():
+    with pytest.raises(UserError, match=r"f:1: .*Unicode"):
+        yaml_files.load(r'{"a": "\ud800"}', "f")

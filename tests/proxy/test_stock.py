@@ -35,7 +35,7 @@ from mitmproxy import http
 def request(flow):
     flow.request.text = '{"edited": true}'
     if flow.request.method == "DELETE":
-        flow.response = http.Response.make(418)
+        flow.response = http.Response.make(418, "tea", {"Transfer-Encoding": "chunked"})
     if flow.request.method == "POST":
         flow.kill()
 
@@ -226,7 +226,8 @@ def test_other_addons_can_edit_answer_or_kill_an_apiservers_flow(home, stub, tmp
     flags = ["-s", tmp_path / "other.py", "-k", f"--mode=reverse:https://127.0.0.1:{stub.port}@{port}"]
     with running("mitmdump", home, [port], *flags):
         api = Api(f"https://127.0.0.1:{port}", home / "mitmproxy-ca-cert.pem")
-        assert api.request("DELETE", f"{THINGS}/a").code == 418
+        answer = api.request("DELETE", f"{THINGS}/a")
+        assert (answer.code, answer.body) == (418, b"tea")
         assert api.request("PUT", f"{THINGS}/a", {}).headers["X-Seen"] == "yes"
         with pytest.raises(ConnectionError):
             api.request("POST", THINGS, {})

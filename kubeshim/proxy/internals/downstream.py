@@ -92,13 +92,10 @@ class Downstream:
         """Tell mitmproxy's user interface, where there is one, what the repairs did."""
 
     async def send_whole(self, response: Response) -> None:
-        headers, body = wire_form(response)
-        if has_body(self.flow.request.method, response.code):
-            headers.popall("Transfer-Encoding", None)
-            headers["Content-Length"] = str(len(body))
-        else:
-            body = b""
-        await self._send_message(response.code, headers, body)
+        headers, body = self._framed(response)
+        self._write_head(response.code, headers)
+        self._unsent.append(body)
+        await self.end_response()
 
     async def start_response(self, code: int, headers: Headers) -> None:
         headers.popall("Transfer-Encoding", None)
@@ -159,10 +156,13 @@ class Downstream:
         await self._inject(Then.CLOSE)
         self.inbox.take()
 
-    async def _send_message(self, code: int, headers: Headers, body: bytes) -> None:
-        self._write_head(code, headers)
-        self._unsent.append(body)
-        await self.end_response()
+    def _framed(self, response: Response) -> tuple[Headers, bytes]:
+        headers, body = wire_form(response)
+        if not has_body(self.flow.request.method, response.code):
+            return headers, b""
+        headers.popall("Transfer-Encoding", None)
+        headers["Content-Length"] = str(len(body))
+        return headers, body
 
     def _write_head(self, code: int, headers: Headers) -> None:
         if not self.inbox.has_ended or self.flow.request.is_http10:

@@ -11,7 +11,7 @@ from mitmproxy.http import HTTPFlow
 from mitmproxy.proxy.commands import StartHook
 from mitmproxy.proxy.layers import http
 
-from kubeshim.api.http import Headers
+from kubeshim.api.http import Headers, Response
 from kubeshim.proxy.internals.downstream import Downstream
 from kubeshim.proxy.messages import headers_of, mitmproxy_response
 
@@ -28,9 +28,9 @@ class ShownDownstream(Downstream):
         self._was_request_shown = True
         self.flow.request.data.content, self.flow.request.timestamp_end = body, time.time()
         await self._show(http.HttpRequestHook)
-        if answer := self.flow.response:
+        if self.flow.response:
             # Another addon has answered, and the request goes no further.
-            await self._send_message(answer.status_code, headers_of(answer), answer.raw_content or b"")
+            await self.send_whole(self._answer_as_left())
             raise asyncio.CancelledError
         return self.flow.request.raw_content or b""
 
@@ -42,10 +42,15 @@ class ShownDownstream(Downstream):
         self.flow.marked = next(mark for outcome, mark in _MARKS.items() if outcome in outcomes)
         self.flow.comment = f"kubeshim: {', '.join(told)}"
 
+    async def send_whole(self, response: Response) -> None:
+        await self._show_head(response.code, *self._framed(response))
+        await self._show_end()
+        await super().send_whole(self._answer_as_left())
+
     async def start_response(self, code: int, headers: Headers) -> None:
         await self._show_head(code, headers)
-        assert self.flow.response
-        await super().start_response(self.flow.response.status_code, headers_of(self.flow.response))
+        head = self._answer_as_left()
+        await super().start_response(head.code, head.headers)
         self._shown = bytearray()
 
     async def start_tunnel(self, code: int, headers: Headers) -> None:
@@ -64,22 +69,21 @@ class ShownDownstream(Downstream):
         assert self.flow.response
         if self._shown is not None:
             self.flow.response.data.content = bytes(self._shown)
+        # A whole answer has been shown by now. A flow that was killed meanwhile must not look complete.
         if self.flow.live or self.flow.error:
             await self._show_end()
         await super().end_response()
-
-    async def _send_message(self, code: int, headers: Headers, body: bytes) -> None:
-        await self._show_head(code, headers, body)
-        await self._show_end()
-        answer = self.flow.response
-        assert answer
-        await super()._send_message(answer.status_code, headers_of(answer), answer.raw_content or b"")
 
     async def _abort(self) -> None:
         await super()._abort()
         if self.flow.live:
             self.flow.live, self.flow.error = False, self.flow.error or Error("The answer was cut short.")
             await self._run_hook(http.HttpErrorHook(self.flow))
+
+    def _answer_as_left(self) -> Response:
+        answer = self.flow.response
+        assert answer
+        return Response(code=answer.status_code, headers=headers_of(answer), body=answer.raw_content or b"")
 
     async def _show_head(self, code: int, headers: Headers, body: bytes | None = None) -> None:
         if not self._was_request_shown:

@@ -99,6 +99,8 @@ class Lens:
     # An object that meets all of these rules is not decoded, and may never reach `show`. A lens that changes every
     # object has None here.
     rules: frozenset[Rule] | None = None
+    # Those of the rules that objects most often break. An object that breaks no other is decoded only in part.
+    likely_rules: frozenset[Rule] = frozenset()
     # What is noted when `restore` has changed a write.
     restore_detail = "the write was turned from the view into the server's terms"
     # A lens that only drops what this model rejects says so here, and most of its work is then done in C.

@@ -26,6 +26,9 @@ def start(level: int, form: str, as_service: bool) -> None:
     logging.getLogger("kubeshim").setLevel(level)
     # A closed or full standard error must not disturb the traffic.
     logging.raiseExceptions = False
+    # No line names its source file, thread or process, and looking them up slows every repaired request.
+    logging._srcfile = None
+    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
 
 
 def printable(text: str) -> str:

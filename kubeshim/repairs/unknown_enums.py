@@ -82,6 +82,7 @@ class UnknownEnums(Lens):
         self._standing_in = [rule for rule in rules if rule.otherwise == "stand-in"]
         self._reporting = [rule for rule in rules if rule.otherwise == "report"]
         self._nothing_to_report = check_for((frozenset(self._reporting),))
+        self.likely_rules = self.rules.difference(self._reporting)
         # The rules that the view of any client may have followed, for a body that another client has exported.
         others = [rule for rule in of_all_clients if isinstance(rule, EnumRule) and rule.otherwise == "stand-in"]
         self._any_standing_in = list(dict.fromkeys([*self._standing_in, *others]))

@@ -1,7 +1,7 @@
 """Objects decoded only where they need repair. Everything else stays as raw bytes, which encode as they are.
 
-The objects of one answer mostly break the same few rules, such as those below spec.readinessGates. So once some have
-been repaired, the next are checked in C against all the other rules, and only those few fields are decoded.
+The objects of one answer mostly break the same few rules, such as those below spec.readinessGates. Lenses name the
+likely ones, and repairs show the others. An object is checked in C against the rest, and only those fields are decoded.
 """
 
 from collections.abc import Iterable

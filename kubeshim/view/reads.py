@@ -105,13 +105,16 @@ class Viewer:
         return self._encoded(wrapper, data)
 
     def _partial_view(self) -> PartialView | None:
-        """The notes only suggest which fields to decode. The view's check decides whether those are enough."""
+        """Lenses and notes only suggest which fields to decode. The view's check decides whether those are enough."""
+        fields = self._partial_fields
+        if self._check and not fields:
+            fields = fields.union(*[fields_of(lens.likely_rules) for lens in self._lenses])
         if self._noted_paths:
             noted = {path[:length] for path in self._noted_paths for length in range(1, len(path) + 1)}
             self._noted_paths.clear()
-            fields = self._partial_fields.union(*(fields_of(lens.rules) & noted for lens in self._lenses))
-            if fields != self._partial_fields:
-                self._partial, self._partial_fields = partial_view(self._lenses, fields), fields
+            fields = fields.union(*(fields_of(lens.rules) & noted for lens in self._lenses))
+        if fields != self._partial_fields:
+            self._partial, self._partial_fields = partial_view(self._lenses, fields), fields
         return self._partial
 
     def _show(self, document: Json, lenses: tuple[Lens, ...]) -> None:

@@ -22,6 +22,7 @@ SIGNATURES = {
     "mitmproxy.addons.tlsconfig:TlsConfig.get_cert": "self conn_context",
     "mitmproxy.addons.tlsconfig:TlsConfig.running": "self",
     "mitmproxy.hooks:UpdateHook": "flows",
+    "mitmproxy.http:MessageData.__post_init__": "self",
     "mitmproxy.proxy.commands:CloseConnection": "connection",
     "mitmproxy.proxy.commands:CloseTcpConnection": "connection half_close",
     "mitmproxy.proxy.commands:SendData": "connection data",

@@ -65,19 +65,20 @@ jobs = st.fixed_dictionaries(
 
 @settings(max_examples=150)
 @given(st.lists(jobs, max_size=4), st.sampled_from([(ENUMS,), (FILLS, ENUMS), (SelfLink(JOBS), FILLS, ENUMS)]))
-def test_lists_and_watches_equal_their_objects_shown_one_by_one(some, lenses):
+def test_gets_lists_and_watches_equal_their_objects_shown_one_by_one(some, lenses):
     items = some * 2
     expected, expected_notes = clone(items), []
     for item in expected:
         for lens in lenses:
             lens.show(item, expected_notes.append)
 
-    list_notes, watch_notes = [], []
+    get_notes, list_notes, watch_notes = [], [], []
+    assert [json.loads(Viewer(lenses, get_notes.append).object(encode(item))) for item in items] == expected
     array = Viewer(lenses, list_notes.append).items(encode(items))
     lines = Viewer(lenses, watch_notes.append).events(b"\n".join(encode({"object": item}) for item in items))
 
     assert json.loads(array) == [json.loads(line)["object"] for line in lines.splitlines()] == expected
-    for notes in list_notes, watch_notes:
+    for notes in get_notes, list_notes, watch_notes:
         assert [replace(note, metadata=None) for note in notes] == expected_notes
 
 
@@ -86,7 +87,7 @@ def test_the_parts_that_need_no_repair_keep_their_bytes():
     job = b'{"spec":{"other":%s},"status":{"conditions":%s}}' % (untouched, encode(conditions("SuccessCriteriaMet")))
     array = Viewer((ENUMS,), [].append).items(b"[%s]" % b",".join([job] * 10))
     assert [item["status"]["conditions"] for item in json.loads(array)] == [[]] * 10
-    assert array.count(untouched) == 9
+    assert array.count(untouched) == 10
 
 
 def test_the_objects_in_the_rows_of_a_table_are_shown_as_views(direct, shim, ns):

@@ -13,6 +13,7 @@ from types import SimpleNamespace
 from typing import Any, Protocol, cast
 
 from mitmproxy.connection import Client, ConnectionState
+from mitmproxy.http import MessageData
 from mitmproxy.options import Options
 from mitmproxy.proxy import commands, events
 from mitmproxy.proxy.context import Context
@@ -164,5 +165,8 @@ class Session(Socket):
 @cache
 def _options() -> Options:
     """The layers read options many times for each request, and plain attributes are far quicker."""
+    # mitmproxy checks the type of every field of a request, at a twentieth of the cost of a small one. Only the
+    # embedded server comes here, and it is alone in its process.
+    MessageData.__post_init__ = lambda self: None  # type: ignore[method-assign]
     defaults: dict[str, Any] = {name: option.current() for name, option in Options().items()}
     return cast(Options, SimpleNamespace(**defaults | _OPTIONS))

@@ -7,12 +7,15 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import yaml
+from msgspec import DecodeError
 
-from kubeshim.api.documents import Json, encode
+from kubeshim.api.documents import Json, decode
+from kubeshim.api.limits import MAX_DEPTH
 from kubeshim.api.yaml_values import PLAIN_SCALAR, TAG, Entries, Limits, NodeReader, ValueBuilder
 from kubeshim.errors import UserError
 
 MAX_FILE_BYTES = 64 << 20
+HAS_NUL = r"has a NUL character; between double quotes, write a backslash as \\"
 
 _LIMITS = Limits(written_values=MAX_FILE_BYTES, aliased_values=200_000, aliased_characters=MAX_FILE_BYTES)
 _BEFORE_JSON_OBJECT = re.compile(r"\s*(?=\{)")
@@ -50,7 +53,11 @@ def compose(text: str, name: str) -> list[yaml.Node]:
 def load(text: str, name: str) -> list[Json]:
     """Return each document that is not empty. No two places in the result share a value."""
     with _explained(text, name):
-        return json_documents(text) or [ValueBuilder(_LIMITS).value(node) for node in compose(text, name)]
+        documents = json_documents(text) or [ValueBuilder(_LIMITS).value(node) for node in compose(text, name)]
+    # Copying or writing a document takes more of the stack than reading it.
+    if _depth(documents) > MAX_DEPTH:
+        raise UserError(f"{name}: nested too deeply; the limit is {MAX_DEPTH} levels")
+    return documents
 
 
 def dump(document: Json, in_one_line: bool = False) -> str:
@@ -74,14 +81,27 @@ def json_documents(text: str) -> list[Json]:
     while start := _BEFORE_JSON_OBJECT.match(text, position):
         try:
             document, position = json.JSONDecoder().raw_decode(text, start.end())
-            # This raises for half a surrogate pair, which could not be written again.
-            encode(document)
-        except ValueError:
+            # This raises for what could not be written again: half a surrogate pair, or a number such as 1e999.
+            decode(text[start.end() : position])
+        except (ValueError, DecodeError):
             return []
         documents.append(document)
     if text[position:].strip():
         return []
     return documents
+
+
+def _depth(values: list[Json]) -> int:
+    depth = 0
+    while collections := [value for value in values if isinstance(value, dict | list)]:
+        depth += 1
+        values = []
+        for collection in collections:
+            if isinstance(collection, dict):
+                values += collection.values()
+            else:
+                values += collection
+    return depth
 
 
 @contextmanager

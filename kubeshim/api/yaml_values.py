@@ -5,6 +5,7 @@ are text.
 """
 
 import json
+import math
 import re
 from base64 import b64decode
 from collections.abc import Iterator
@@ -159,11 +160,11 @@ def _scalar(kind: str, text: str) -> Json:
         case "bool":
             return text in _TRUE.split("|")
         case "int":
-            return _integer(text.replace("_", ""))
+            return _integer(text)
         case "float":
             number = float(text.replace("_", ""))
             # A commit hash such as 1234e567 is out of range, and so stays text.
-            if abs(number) == float("inf"):
+            if math.isinf(number):
                 return text
             return number
         case "binary":
@@ -171,10 +172,17 @@ def _scalar(kind: str, text: str) -> Json:
     return text
 
 
-def _integer(digits: str) -> int:
+def _integer(text: str) -> int | str:
+    """A number that is out of range for kubectl stays text, as does a long key or address that begins with 0x."""
+    digits = text.replace("_", "")
+    if not digits.lstrip("+-").isdigit():
+        # A prefix such as 0x gives the base.
+        number = int(digits, 0)
+        if -(1 << 63) <= number < 1 << 64:
+            return number
+        return text
+    if math.isinf(float(digits)):
+        return text
     if re.fullmatch("[-+]?0[0-7]+", digits):
         return int(digits, 8)
-    if digits.lstrip("+-").isdigit():
-        return int(digits)
-    # A prefix such as 0x gives the base.
-    return int(digits, 0)
+    return int(digits)

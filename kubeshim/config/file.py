@@ -58,6 +58,8 @@ class ConfigFile:
             pairs = {key.value: (key, value) for key, value in yaml_files.entries(node)}
             self._lines |= {(*place, name): key.start_mark.line + 1 for name, (key, _) in pairs.items()}
             return {name: self._read(value, (*place, name)) for name, (_, value) in pairs.items()}
+        if "\0" in node.value:
+            raise self._error_at(node, f"this value {yaml_files.HAS_NUL}")
         if node.tag.endswith(":null"):
             return None
         if node.tag.endswith(":str") or not any(key in place for key in _TYPED_KEYS):

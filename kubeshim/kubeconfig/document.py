@@ -70,9 +70,21 @@ def _entries(items: Json, kind: str, file: Path) -> list[NamedEntry]:
         fields = dig(item, kind) or {}
         if not isinstance(item, dict | None) or not isinstance(fields, dict):
             raise UserError(f"{file}: {kind}s[{index}] must be a mapping, with a name and a {kind} mapping")
+        for key, value in fields.items():
+            if _has_nul(value):
+                raise UserError(f"{file}: {kind}s[{index}]: {key!r} {yaml_files.HAS_NUL}")
         if item:
             entries.append(NamedEntry(item.get("name", ""), _with_absolute_paths(fields, file.parent), file))
     return entries
+
+
+def _has_nul(value: Json) -> bool:
+    """No path, host name, argument or variable can hold one."""
+    if isinstance(value, dict):
+        return any(map(_has_nul, value.values()))
+    if isinstance(value, list):
+        return any(map(_has_nul, value))
+    return isinstance(value, str) and "\0" in value
 
 
 def _with_absolute_paths(fields: Object, folder: Path) -> Object:

@@ -15,6 +15,7 @@ metadata: {name: x}
 spec:
   plain: [y, N, on, Off, 0644, 0o17, 089, 0x1F, 0b11, 1_000, 1e3, 1.50, .5, +1, 1.,
     1234e567, 12:30, 1:2:3, =, ~, _, 1.2.3]
+  wide: [0x7FFFFFFFFFFFFFFF, 0x1_0000000000000000, -0x8000000000000000, -0x8000000000000001, LONG_HEX, LONG_DECIMAL]
   dates: [2024-01-01, 2024-01-01T10:00:00Z, 2024-01-01 10:00:00]
   quoted: ["y", "on", "0644", "0o17", "089", "1e3", "1_000", "12:30", "null", "", "<<", "2024-01-01", " a ", "\\e"]
   tagged: [!!str 1, !!binary aGk=, !!float 2]
@@ -31,7 +32,7 @@ spec:
   folded: >-
     one
     line é 😀
-"""
+""".replace("LONG_HEX", "0x" + "f" * 5000).replace("LONG_DECIMAL", "9" * 5000)
 
 
 def test_values_are_read_and_written_as_kubectl_reads_them(kubectl):
@@ -89,6 +90,19 @@ def test_a_bad_file_is_explained_without_quoting_it(text, cause):
     assert "hunter2" not in str(raised.value)
 
 
+@pytest.mark.parametrize("key", ['"a"', "a"], ids=["json", "yaml"])
+def test_a_document_is_read_only_if_it_is_shallow_enough_to_be_written(key):
+    def nested(depth):
+        return f"{{{key}: " * depth + "1" + "}" * depth
+
+    [deepest] = yaml_files.load(nested(200), "f")
+    assert yaml_files.load(yaml_files.dump(deepest), "f") == [deepest]
+    with pytest.raises(UserError, match="f: nested too deeply; the limit is 200 levels"):
+        yaml_files.load(nested(201), "f")
+    with pytest.raises(UserError, match="nested"):
+        yaml_files.load(nested(400), "f")
+
+
 def test_merges_of_merges_do_not_explode():
     assert yaml_files.load(MERGED_LAUGHS, "f")[0]["a12"] == {}
 
@@ -96,3 +110,7 @@ def test_merges_of_merges_do_not_explode():
 def test_json_with_half_a_surrogate_pair_is_refused_since_it_could_not_be_written_again():
     with pytest.raises(UserError, match=r"f:1: .*Unicode"):
         yaml_files.load(r'{"a": "\ud800"}', "f")
+
+
+def test_a_number_out_of_range_in_json_does_not_become_infinity():
+    assert yaml_files.load('{"a": 1e999}', "f") == [{"a": "1e999"}]

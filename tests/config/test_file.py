@@ -193,6 +193,7 @@ def test_the_schema_serves_an_editor():
         ("version: 1\nrepairs:\n- <<: {client: a, client: b}\n  disable: [binding]", 3, "'client' repeats"),
         ("version: 1\nprofiles:\n- client: a\n  profile: kubernetes-11.0.9", 4, "kubernetes-11.0.9"),
         ("version: 1\nprofiles:\n- client: a\n  profile: absent.json", 4, "absent.json"),
+        ('version: 1\nprofiles:\n- client: a\n  profile: "~a\\0.json"', 4, "has a NUL character"),
         ("version: 1\npatches:\n- lists: replace", 3, "lacks 'resource'"),
         ("version: 1\npatches:\n- lists: replace\n  resource: deployments", 4, "did you mean 'deployments.apps'?"),
         ("version: 1\npatches:\n- lists: replace\n  resource: jobs.v1.batch", 4, "did you mean 'jobs.batch'?"),

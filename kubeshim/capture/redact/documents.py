@@ -185,6 +185,9 @@ class DocumentRedactor:
             selects_key = name == "key" and ("name" in value or "path" in value)
             if selects_key or name in _SHOWN_IN_CREDENTIAL or is_reference_name(name):
                 shown[shown_key(name)] = self._walk(part, name)
+            elif rule_for(name) in ("env", "hide", "data"):
+                # The keys in there are the user's own, so one such as key-file does not mark a reference.
+                shown[shown_key(name)] = self._hide(part, name)
             else:
                 shown[shown_key(name)] = self._credential(part, name)
         return shown

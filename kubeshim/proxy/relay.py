@@ -92,6 +92,8 @@ class Relay:
         client = self._client
         if request.is_read or not (target := target_of(request)) or target.is_connection:
             if client.has_body:
+                # Other addons may stop this request, but cannot see or change a body that streams.
+                await client.show_request(b"")
                 return replace(request, stream=client.body())
             body = b""
         else:

@@ -228,7 +228,18 @@ def test_other_addons_can_edit_answer_or_kill_an_apiservers_flow(home, stub, tmp
         api = Api(f"https://127.0.0.1:{port}", home / "mitmproxy-ca-cert.pem")
         answer = api.request("DELETE", f"{THINGS}/a")
         assert (answer.code, answer.body) == (418, b"tea")
+        assert api.request("DELETE", "/api/v1/namespaces/a/services/b/proxy/c", b"streams").code == 418
         assert api.request("PUT", f"{THINGS}/a", {}).headers["X-Seen"] == "yes"
         with pytest.raises(ConnectionError):
             api.request("POST", THINGS, {})
     assert [(seen.method, seen.body) for seen in stub.seen] == [("PUT", b'{"edited": true}')]
+
+
+def test_other_addons_can_edit_the_head_of_an_upgrade(home, stub):
+    port, upgrade = free_port(), {"Connection": "Upgrade", "Upgrade": "SPDY/3.1"}
+    stub.reply = lambda handler: handler.whole(b"", 101, upgrade)
+    flags = ["-k", f"--mode=reverse:https://127.0.0.1:{stub.port}@{port}", "--modify-headers=/~s/X-Added/yes"]
+    with running("mitmdump", home, [port], *flags):
+        api = Api(f"https://127.0.0.1:{port}", home / "mitmproxy-ca-cert.pem")
+        answer = api.request("GET", "/api/v1/namespaces/a/pods/b/exec", headers=upgrade)
+    assert (answer.code, answer.headers["X-Added"]) == (101, "yes")

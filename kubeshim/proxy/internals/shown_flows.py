@@ -54,9 +54,9 @@ class ShownDownstream(Downstream):
         self._shown = bytearray()
 
     async def start_tunnel(self, code: int, headers: Headers) -> None:
-        await self._show_head(code, headers)
+        await self._show_head(code, headers, b"")
         await self._show_end()
-        await super().start_tunnel(code, headers)
+        await super().start_tunnel(code, self._answer_as_left().headers)
 
     def write(self, data: bytes) -> None:
         super().write(data)
@@ -86,6 +86,7 @@ class ShownDownstream(Downstream):
         return Response(code=answer.status_code, headers=headers_of(answer), body=answer.raw_content or b"")
 
     async def _show_head(self, code: int, headers: Headers, body: bytes | None = None) -> None:
+        # kubeshim may refuse a request before it has read and shown it.
         if not self._was_request_shown:
             await self._show(http.HttpRequestHook)
         self.flow.response = mitmproxy_response(code, headers, body)

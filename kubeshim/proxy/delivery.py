@@ -31,16 +31,15 @@ class Stream:
         response, source = self._response, self._response.stream
         assert source is not None
         headers = response.headers.copy()
-        if isinstance(source, Answer) and source.compression and source.may_stay_compressed and not response.filters:
+        body = self._filtered(source, response.filters)
+        if response.filters or not isinstance(source, Answer):
+            headers.popall("Content-Length", None)
+        elif source.compression:
             headers["Content-Encoding"] = source.compression
             body = self._still_compressed(source.raw())
-        else:
-            body = self._filtered(source, response.filters)
-        if response.filters or not isinstance(source, Answer) or not source.may_stay_compressed:
-            headers.popall("Content-Length", None)
         await self._client.start_response(response.code, headers)
         # A small answer has all arrived by now, and goes to the client in one piece.
-        is_all_here = isinstance(source, Answer) and source.reader.has_arrived and not source.compression
+        is_all_here = isinstance(source, Answer) and source.has_arrived and not source.compression
         if not is_all_here:
             await self._client.flush()
         async for piece in body:
@@ -90,7 +89,7 @@ class Stream:
 
 async def upgrade(client: Downstream, answer: Answer) -> None:
     """Relay a connection that has switched protocols, until either side ends it."""
-    headers = answer.reader.headers
+    headers = answer.headers
     split: _Split = _unsplit
     if is_websocket(headers):
         split = FrameSplitter().split

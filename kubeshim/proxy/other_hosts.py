@@ -61,7 +61,7 @@ class ProxyListener:
             request = replace(request, stream=client.body())
         host = request.headers.get("Host") or host_and_port(route.address)
         with closing(await self.addon.pool.send(route, host, request.location, request)) as answer:
-            response = Response(code=answer.reader.code, headers=answer.reader.headers)
+            response = Response(code=answer.code, headers=answer.headers)
             if response.code == 101:
                 await delivery.upgrade(client, answer)
             elif has_body(request.method, response.code):

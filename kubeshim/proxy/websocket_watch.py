@@ -76,7 +76,7 @@ class WebSocketStream(delivery.Stream):
 
     async def send(self) -> None:
         assert self._response.stream
-        await self._client.start_tunnel(101, self._frames.answer.reader.headers)
+        await self._client.start_tunnel(101, self._frames.answer.headers)
         helpers = [asyncio.create_task(self._relay_to_server()), asyncio.create_task(self._relay_control_frames())]
         try:
             async for lines in self._filtered(self._response.stream, self._response.filters):

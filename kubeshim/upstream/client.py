@@ -1,6 +1,7 @@
 """The apiserver as one caller reaches it: what the repairs know as their Upstream."""
 
 import time
+from contextlib import closing
 from typing import Self
 
 from msgspec.structs import replace
@@ -39,23 +40,28 @@ class ApiserverClient:
     async def send(self, request: Request, stream: bool = False) -> Response:
         try:
             answer = await self._ask(request)
-            code, headers = answer.reader.code, answer.reader.headers
-            if code == 101 or (stream and 200 <= code < 300 and has_body(request.method, code)):
-                self._answers = [answer, *(earlier for earlier in self._answers if not earlier.is_closed)]
-                return Response(code=code, headers=headers, stream=answer)
-            try:
-                if has_body(request.method, code) and int(headers.get("Content-Length", 0)) > MAX_OBJECT_BYTES:
-                    raise object_too_large()
-                body = await read_whole(answer.raw(), MAX_OBJECT_BYTES, object_too_large)
-            finally:
-                answer.close()
+            response = await self._response_of(answer, stream)
         except UpstreamError as error:
             raise self._unreachable(str(error), request, error.was_sent) from None
-        response = Response(code=code, headers=headers, body=body)
-        response = await decompressed(response, answer.compression, MAX_OBJECT_BYTES, object_too_large)
-        if answer.may_stay_compressed:
+        if answer.request is request or not answer.compression:
             return response
+        # kubeshim asked for the compression, and so the client must never get it.
+        if response.streaming:
+            return replace(response, stream=aiter(answer))
         return replace(response, compressed=None)
+
+    async def _response_of(self, answer: Answer, stream: bool) -> Response:
+        code, headers = answer.code, answer.headers
+        expects_body = has_body(answer.request.method, code)
+        if code == 101 or (stream and 200 <= code < 300 and expects_body):
+            self._answers = [answer, *(earlier for earlier in self._answers if not earlier.is_closed)]
+            return Response(code=code, headers=headers, stream=answer)
+        with closing(answer):
+            if expects_body and int(headers.get("Content-Length", 0)) > MAX_OBJECT_BYTES:
+                raise object_too_large()
+            body = await read_whole(answer.raw(), MAX_OBJECT_BYTES, object_too_large)
+        response = Response(code=code, headers=headers, body=body)
+        return await decompressed(response, answer.compression, MAX_OBJECT_BYTES, object_too_large)
 
     async def _ask(self, request: Request) -> Answer:
         apiserver = self.apiserver

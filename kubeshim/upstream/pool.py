@@ -17,34 +17,36 @@ _SWEEP_SECONDS = 10
 _MOST_IDLE = 64
 
 
-class Answer:
+class Answer(ResponseReader):
     """A server's answer whose head has arrived. Iterating gives the body, decompressed. It must be closed."""
 
-    def __init__(self, connection: Connection, keep: Callable[[Connection], None] | None) -> None:
+    def __init__(self, connection: Connection, request: Request, keep: Callable[[Connection], None] | None) -> None:
+        super().__init__(connection.stream)
         self.connection = connection
-        self.reader = ResponseReader(connection.stream)
+        # As it was sent.
+        self.request = request
         self.compression = ""
-        # False where kubeshim asked for the compression, and the client did not.
-        self.may_stay_compressed = True
         self.is_closed = False
         self._keep = keep
         self._upload: asyncio.Task[None] | None = None
 
-    async def ask(self, method: str, head_and_body: bytes, upload: AsyncIterable[bytes] | None) -> None:
+    async def ask(self, host: str, location: str) -> None:
+        method = self.request.method
+        head_and_body, upload = _encode(self.connection.route, host, location, self.request)
         self.connection.stream.write(head_and_body)
         if upload:
             # A server may answer before it has read the whole request.
             self._upload = asyncio.create_task(self._send_all(upload))
-        await self.reader.read_head(method)
-        if self.reader.code == 101:
-            self.connection.early_data = self.reader.unparsed
-        if has_body(method, self.reader.code):
-            self.compression = take_compression(self.reader.headers)
+        await self.read_head(method)
+        if self.code == 101:
+            self.connection.early_data = self.unparsed
+        if has_body(method, self.code):
+            self.compression = take_compression(self.headers)
 
     async def raw(self) -> AsyncIterator[bytes]:
         """Yield the body as the server sent it."""
         try:
-            while data := await self.reader.read():
+            while data := await self.read():
                 yield data
                 # A quiet watch would hold its last read for as long as it waits for the next.
                 del data
@@ -63,7 +65,7 @@ class Answer:
             return
         self.is_closed = True
         was_uploading = self._upload is not None and self._upload.cancel()
-        if self._keep and self.reader.leaves_connection_usable and not was_uploading:
+        if self._keep and self.leaves_connection_usable and not was_uploading:
             self._keep(self.connection)
         else:
             self.connection.close()
@@ -102,15 +104,15 @@ class Pool:
         is_repeatable = request.is_read and not is_private and request.stream is None
         idle = self._take(route)
         while True:
-            answer = Answer(idle or await connect(route), keep)
+            answer = Answer(idle or await connect(route), request, keep)
             try:
-                prepared = prepare(request, answer.connection) if prepare else request
-                answer.may_stay_compressed = prepared is request
-                await answer.ask(request.method, *_encode(route, host, location, prepared))
+                if prepare:
+                    answer.request = prepare(request, answer.connection)
+                await answer.ask(host, location)
                 return answer
             except OSError as error:
                 answer.close()
-                if not (idle and is_repeatable) or answer.reader.has_begun:
+                if not (idle and is_repeatable) or answer.has_begun:
                     raise UpstreamError(error, was_sent=True) from None
                 idle = None
             except BaseException:

@@ -58,7 +58,8 @@ const actions = {
       const end = (error) => reject(error ?? new Error("the watch ended"));
       // Only 0.13 takes a callback of its own for errors.
       started = new k8s.Watch(config).watch(path, { labelSelector }, take, end, end);
-      started.catch(reject);
+      // 0.10 returns the request itself, and later releases a promise of it.
+      Promise.resolve(started).catch(reject);
     });
     (await started).abort();
     return names;

@@ -7,7 +7,7 @@ is never invented: an empty selector matches everything.
 from collections.abc import Callable
 from functools import lru_cache
 
-from kubeshim.api.documents import Json, Object, clone, dig, same
+from kubeshim.api.documents import Json, Object, clone, dig, encode, same
 from kubeshim.api.http import Response
 from kubeshim.call import Call, Lens, Need, Note, Send, Write
 from kubeshim.config.rules import FillRule, Rule, spell_path
@@ -19,6 +19,7 @@ from kubeshim.view.requirements import Constraint, constraints, requirements_of
 
 NAME = "required-fields"
 
+_EMPTY_VALUES: tuple[Json, ...] = ("", [])
 _EVENT_TIME = ("eventTime",)
 _EVENT_TIMESTAMPS = (("deprecatedFirstTimestamp",), ("deprecatedLastTimestamp",), ("metadata", "creationTimestamp"))
 
@@ -82,7 +83,12 @@ class RequiredFields(Lens):
 
     def need(self, write: Write) -> Need:
         """Only the live object can tell a value that was filled in from one that is really there."""
+        # Few bodies have an empty string or list anywhere, and a search is far quicker than following each path.
+        text = encode(write.body)
+        absent = [empty for empty in _EMPTY_VALUES if encode(empty) not in text]
         for rule in self._fills:
+            if rule.value in absent:
+                continue
             for value in written(write, rule.path):
                 if rule.value is None:
                     filled = str(value)[:19] == str(_fill(rule, write.body))[:19]

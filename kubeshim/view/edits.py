@@ -163,15 +163,17 @@ def _without(document: Object, section: str) -> Object:
     return {key: value for key, value in document.items() if key != section}
 
 
-def _same_but_for_nulls(one: Object, other: Object, shape: Shape) -> bool:
+def _same_but_for_nulls(one: Json, other: Json, shape: Shape) -> bool:
     """To the server, a null field of a built-in type is an absent one."""
-    one, other = clone(one), clone(other)
-    for document in (one, other):
-        for value, its_shape, _ in walk(document, shape):
-            if its_shape.form == "object" and isinstance(value, dict):
-                for key in [key for key in value if value[key] is None]:
-                    del value[key]
-    return same(one, other)
+    if same(one, other):
+        return True
+    if shape.form == "list" and type(one) is type(other) is list and len(one) == len(other):
+        return all(_same_but_for_nulls(*entries, shape.entry) for entries in zip(one, other, strict=True))
+    if not type(one) is type(other) is dict:
+        return False
+    if shape.form == "object" or (shape.form == "map" and one.keys() == other.keys()):
+        return all(_same_but_for_nulls(one.get(key), other.get(key), shape.child(key)) for key in one | other)
+    return False
 
 
 def _in_server_spelling(body: Object, shape: Shape) -> Object:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import lru_cache
 
 from msgspec.structs import replace
 
@@ -36,10 +36,9 @@ class RecordedExchange:
     # The code and the message of a watch's ERROR event.
     watch_error: tuple[int, str] | None = None
 
-    @cached_property
+    @property
     def target(self) -> Target | None:
-        path, _, query = self.record.url.partition("?")
-        return target_of(Request(method=self.record.method, path=path, query=query, headers=Headers()))
+        return _target_of(self.record.method, self.record.url)
 
     @property
     def call(self) -> str:
@@ -56,9 +55,16 @@ class RecordedExchange:
             return self.watch_error[0]
         return self.record.status
 
-    @cached_property
+    @property
+    def is_uneventful(self) -> bool:
+        """Most requests are, and then nothing else needs working out."""
+        return self.finished and not (self.changes or self.record.error or self.status >= 400 or self.watch_error)
+
+    @property
     def problems(self) -> list[Change]:
         """Return one entry for each thing that was not repaired. Its outcome is a word of `findings.Failure`."""
+        if self.is_uneventful:
+            return []
         problems = {}
         for change in self.changes:
             if change.outcome != "repaired":
@@ -68,8 +74,10 @@ class RecordedExchange:
             return [*problems.values(), failure]
         return list(problems.values())
 
-    @cached_property
+    @property
     def outcomes(self) -> list[str]:
+        if self.is_uneventful:
+            return ["passed"]
         found = {problem.outcome.replace("broken", "failed") for problem in self.problems}
         if any(change.outcome == "repaired" for change in self.changes):
             found.add("repaired")
@@ -127,6 +135,12 @@ def event_type(event: Event) -> str:
     if found := _EVENT_TYPE.match(event.body.content):
         return found[1]
     return ""
+
+
+@lru_cache(maxsize=256)
+def _target_of(method: str, url: str) -> Target | None:
+    path, _, query = url.partition("?")
+    return target_of(Request(method=method, path=path, query=query, headers=Headers()))
 
 
 def _add_event(exchange: RecordedExchange, event: Event, most_events: int | None) -> None:

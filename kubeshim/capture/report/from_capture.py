@@ -103,15 +103,17 @@ class _ClientTally:
         if not exchange.finished:
             findings.unfinished += 1
             findings.first_unfinished = findings.first_unfinished or f"{record.method} {record.url}"
+        self.switched_off.update(self._missed_repairs(exchange))
+        self._rejections.update(self._rejections_in(exchange))
+        missed_fix = self._add_removed_version(exchange)
+        if exchange.is_uneventful:
+            return
         repaired = [change for change in exchange.changes if change.outcome == "repaired"]
         for change in repaired:
             self._add_need(exchange, change)
         for repair in {change.repair for change in repaired}:
             self._needs[repair][0].requests += 1
         self.is_needed |= any(change.is_needed for change in exchange.changes)
-        self.switched_off.update(self._missed_repairs(exchange))
-        self._rejections.update(self._rejections_in(exchange))
-        missed_fix = self._add_removed_version(exchange)
         for problem in exchange.problems:
             self._add_failure(exchange, problem, missed_fix)
 

@@ -43,7 +43,11 @@ def render(findings: Findings, exchanges: Iterable[RecordedExchange]) -> Iterato
 
 
 def _embedded(value: Json) -> str:
-    return _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", encode(value).decode())
+    text = encode(value).decode()
+    # Searching all of the text with the pattern is slow, and most text is plain.
+    if text.isascii() and "<" not in text and "\x7f" not in text:
+        return text
+    return _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 def _share(exchange: RecordedExchange) -> int:
@@ -56,9 +60,14 @@ def _allowance(exchanges: Iterable[RecordedExchange]) -> int:
     """Return the most characters for one share of a body that keep the page within its budget."""
     sizes: Counter[tuple[int, int]] = Counter()
     for exchange in exchanges:
-        sizes.update((len(body.json) + len(body.text), _share(exchange)) for body in _bodies(exchange))
+        for body in _bodies(exchange):
+            sizes[len(body.json) + len(body.text), _share(exchange)] += 1
+
+    def characters_at(allowance: int) -> int:
+        return sum(count * min(size, allowance * share) for (size, share), count in sizes.items())
+
     allowance = 1 << 16
-    while allowance > 64 and sum(min(size, allowance * share) for size, share in sizes.elements()) > BODY_CHARACTERS:
+    while allowance > 64 and characters_at(allowance) > BODY_CHARACTERS:
         allowance //= 2
     return allowance
 

@@ -12,10 +12,6 @@ def pytest_addoption(parser):
     parser.addoption("--quick", action="store_true", help="run only the tests that need no cluster or other program")
 
 
-def pytest_configure(config):
-    config.addinivalue_line("markers", "large: needs an input as large as a limit. `make quick` leaves it out")
-
-
 def pytest_collection_modifyitems(config, items):
     if config.option.quick:
         config.hook.pytest_deselected(items=[item for item in items if not _is_quick(item)])

@@ -25,6 +25,8 @@ class Bench:
         self.cluster, self.scale, self.rounds = cluster, scale, rounds
         # For work that takes seconds.
         self.few_rounds = (rounds + 1) // 2
+        # For work that is so short that a few samples are mostly noise.
+        self.many_rounds = 3 * rounds
         self.pods = functools.cache(lambda count, needs_repair: many_pods(cluster, count, needs_repair))
 
     def scaled(self, count):

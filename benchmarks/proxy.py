@@ -68,7 +68,7 @@ def pod_shapes(bench):
     for label, pod, bound in shapes:
         with replaying(bench.cluster, pod) as server, bench.started(only(PLAIN, OURS), server) as running:
             assert GATES not in [item["spec"]["readinessGates"] for item in running[OURS].api.get(_pods(3))["items"]]
-            costs = bench.costs(running, getting(_pods(count)), rounds=bench.few_rounds, warm_up=getting(_pods(100)))
+            costs = bench.costs(running, getting(_pods(count)), warm_up=getting(_pods(100)))
         yield Line(f"{count:,} pods {label}, all repaired: CPU", "ms", each(costs, "cpu"), PLAIN, bound)
 
 
@@ -93,7 +93,7 @@ def small_get(bench):
     ]
     with bench.started({**FOUR, "stock": contenders.stock_addon}) as running:
         for label, path, bound in cases:
-            costs = bench.costs(running, getting(f"{path}/shop"), repeat=bench.scaled(150))
+            costs = bench.costs(running, getting(f"{path}/shop"), repeat=bench.scaled(100), rounds=bench.many_rounds)
             cpu = each(costs, "cpu")
             yield Line(f"Get of {label}, on a kept-alive connection: CPU", "ms", cpu, PLAIN, bound)
             yield Line("CPU with kubeshim in stock mitmdump", "ms", {PLAIN: cpu[PLAIN], OURS: cpu["stock"]}, PLAIN, 1)

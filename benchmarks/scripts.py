@@ -103,7 +103,7 @@ def tool_start(bench):
     with contenders.serve(bench.cluster, bench.cluster.api) as ours:
         kubeconfigs = {DIRECT: bench.cluster.kubeconfig, OURS: ours.api.kubeconfig}
         for label, command in commands.items():
-            samples = bench.interleaved(kubeconfigs, partial(sample, command), bench.rounds + 1)
+            samples = bench.interleaved(kubeconfigs, partial(sample, command), bench.many_rounds + 1)
             times = {name: statistics.median(values[1:]) for name, values in samples.items()}
             yield Line(f"{label} with no cache, through `serve`", "ms", times, DIRECT, 1.2)
 

@@ -27,6 +27,7 @@ _ONE_LEVEL: Any = dict[str, Raw] | _NO_OBJECT
 _TWO_LEVELS: Any = dict[str, _ONE_LEVEL] | _NO_OBJECT
 _decode_one_level = Decoder(_ONE_LEVEL).decode
 _decode_two_levels = Decoder(_TWO_LEVELS).decode
+_decode_array = Decoder(list[_TWO_LEVELS]).decode
 _decode_three_levels = Decoder(dict[str, _TWO_LEVELS]).decode
 
 
@@ -48,6 +49,12 @@ class PartialView:
         document = _decode_two_levels(data)
         _decode_fields(document, self._tree)
         return document
+
+    def decode_items(self, array: bytes) -> list[Json]:
+        documents = _decode_array(array)
+        for document in documents:
+            _decode_fields(document, self._tree)
+        return documents
 
     def decode_wrapped(self, data: bytes | Raw) -> Object:
         """Decode a watch event, or a row of a Table."""

@@ -58,6 +58,8 @@ class Viewer:
             with suppress(ValidationError):
                 self._check.items.decode(array)
                 return array
+        elif not self._is_table and (partial := self._partial_view()) and _passes(partial.check.items, array):
+            return self._run_of_items(array, partial)
         items = _split(array)
         views = list(map(self._wrapped if self._is_table else self._object, items))
         if not any(views):
@@ -74,6 +76,17 @@ class Viewer:
                 pieces += (view, b"\n" * line.endswith(b"\n"))
         return b"".join(pieces)
 
+    def _run_of_items(self, array: bytes, partial: PartialView) -> bytes:
+        """If every item is repaired, nobody needs to know where each begins, which saves a pass over their bytes."""
+        views, repaired = partial.decode_items(array), []
+        for view in views:
+            self._show(view, partial.lenses)
+            repaired.append(self._last_was_repaired)
+        if all(repaired):
+            return encode(views)
+        triples = zip(views, _split(array), repaired, strict=True)
+        return b"[%s]" % b",".join([_encoded(view, item, is_repaired) or item for view, item, is_repaired in triples])
+
     def _object(self, data: bytes | Raw) -> bytes | None:
         """Return None if the view is the same."""
         if self._check and not self._last_was_repaired and _passes(self._check.object, data):
@@ -84,7 +97,7 @@ class Viewer:
         else:
             document, lenses = parse(data), self._lenses
         self._show(document, lenses)
-        return self._encoded(document, data)
+        return _encoded(document, data, self._last_was_repaired)
 
     def _wrapped(self, data: bytes | Raw) -> bytes | None:
         """Do the same for a watch event or a Table's row, each of which has an `object`."""
@@ -102,7 +115,7 @@ class Viewer:
             self.envelope(wrapper["object"])
         else:
             self._show(wrapper["object"], lenses)
-        return self._encoded(wrapper, data)
+        return _encoded(wrapper, data, self._last_was_repaired)
 
     def _partial_view(self) -> PartialView | None:
         """Lenses and notes only suggest which fields to decode. The view's check decides whether those are enough."""
@@ -135,17 +148,6 @@ class Viewer:
         # A quiet watch would hold this, and the event that it is part of, until the next one.
         self._metadata = None
 
-    def _encoded(self, view: Json, original: bytes | Raw) -> bytes | None:
-        """A note of a repair only saves the comparison, so a lens that leaves none still has its effect."""
-        if view is None:
-            return None
-        text = encode(view)
-        if self._last_was_repaired:
-            return text
-        if text == bytes(original) or same(decode(text), decode(original)):
-            return None
-        return text
-
     def _note_and_learn(self, note: Note) -> None:
         self._noted_paths.append(note.field)
         self._note(note)
@@ -154,6 +156,16 @@ class Viewer:
         if note.outcome == "repaired":
             self._last_was_repaired = True
         self._report(replace(note, metadata=self._metadata))
+
+
+def _encoded(view: Json, original: bytes | Raw, is_repaired: bool) -> bytes | None:
+    """A note of a repair only saves the comparison, so a lens that leaves none still has its effect."""
+    if view is None:
+        return None
+    text = encode(view)
+    if not is_repaired and (text == bytes(original) or same(decode(text), decode(original))):
+        return None
+    return text
 
 
 def _passes(check: Decoder[Any], data: bytes | Raw) -> bool:

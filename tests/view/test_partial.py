@@ -74,10 +74,11 @@ def test_gets_lists_and_watches_equal_their_objects_shown_one_by_one(some, lense
 
     get_notes, list_notes, watch_notes = [], [], []
     assert [json.loads(Viewer(lenses, get_notes.append).object(encode(item))) for item in items] == expected
-    array = Viewer(lenses, list_notes.append).items(encode(items))
+    viewer = Viewer(lenses, list_notes.append)
+    batches = [json.loads(viewer.items(encode(batch))) for batch in (some, some)]
     lines = Viewer(lenses, watch_notes.append).events(b"\n".join(encode({"object": item}) for item in items))
 
-    assert json.loads(array) == [json.loads(line)["object"] for line in lines.splitlines()] == expected
+    assert batches[0] + batches[1] == [json.loads(line)["object"] for line in lines.splitlines()] == expected
     for notes in get_notes, list_notes, watch_notes:
         assert [replace(note, metadata=None) for note in notes] == expected_notes
 
@@ -88,6 +89,15 @@ def test_the_parts_that_need_no_repair_keep_their_bytes():
     array = Viewer((ENUMS,), [].append).items(b"[%s]" % b",".join([job] * 10))
     assert [item["status"]["conditions"] for item in json.loads(array)] == [[]] * 10
     assert array.count(untouched) == 10
+
+
+def test_a_clean_item_in_a_run_of_repaired_ones_keeps_its_bytes():
+    job = b'{"status":{"conditions":%s}}' % encode(conditions("SuccessCriteriaMet"))
+    clean = b'{ "spec" : {"\\u003c": 1}, "status": {"conditions": [ ]} }'
+    viewer = Viewer((ENUMS,), [].append)
+    shown = viewer.items(b"[%s]" % job)[1:-1]
+    assert shown != job
+    assert viewer.items(b"[%s,%s,%s]" % (job, clean, job)) == b"[%s,%s,%s]" % (shown, clean, shown)
 
 
 def test_the_objects_in_the_rows_of_a_table_are_shown_as_views(direct, shim, ns):

@@ -5,6 +5,7 @@ import threading
 from contextlib import closing, suppress
 
 from wsproto.events import AcceptConnection, TextMessage
+from wsproto.utilities import RemoteProtocolError
 
 from benchmarks.features import OLD_CONTROLLER, PROTOBUF
 from benchmarks.measure import JAVA_CLIENT
@@ -54,7 +55,7 @@ def websocket_watch(traffic):
     path = f"{traffic.pods}?watch=true&fieldSelector=metadata.name=shop"
     for _ in traffic.turns(2):
         excused = traffic.excuse()
-        with suppress(*BROKEN), watching(traffic.api, path) as watch:
+        with suppress(*BROKEN, RemoteProtocolError), watching(traffic.api, path) as watch:
             if isinstance(watch.handshake, AcceptConnection) and isinstance(part := watch.next(), TextMessage):
                 text = part.data if part.message_finished else part.data + watch.text()
                 assert excused() or json.loads(text)["object"]["spec"]["readinessGates"] != GATES

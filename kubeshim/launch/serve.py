@@ -17,6 +17,7 @@ from kubeshim.launch import folder
 from kubeshim.launch.command import allow_many_connections
 from kubeshim.launch.gateway import Gateway
 from kubeshim.launch.listen_address import ListenAddress
+from kubeshim.launch.memory import keep_trimmed
 from kubeshim.launch.plugin_wrapper import undo_exports
 from kubeshim.launch.sources import proxy_variables
 from kubeshim.pipeline import Pipeline
@@ -59,7 +60,9 @@ class Service:
         stopper = asyncio.create_task(self._stop_with_pod(stop))
         allow_many_connections()
         async with self._listening() as gateway:
+            trimming = asyncio.create_task(keep_trimmed())
             await stop.wait()
+            trimming.cancel()
             stopper.cancel()
             logger.info("stopping; requests in flight have %g s to finish", self.drain_seconds)
             await gateway.server.stop(self.drain_seconds)

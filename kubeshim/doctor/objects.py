@@ -26,6 +26,7 @@ from kubeshim.pipeline import Exchange, Observer, Pipeline
 from kubeshim.repairs import newer_fields, required_fields, unknown_enums, unknown_fields
 from kubeshim.schema.shapes import Shape
 from kubeshim.view.patterns import pattern_of
+from kubeshim.view.projection import rejects_null
 from kubeshim.view.shapes import walk
 
 PAGE_SIZE = 250
@@ -156,8 +157,8 @@ def _mismatches(document: Json, model: Shape) -> Iterator[tuple[tuple[str, str],
                 yield (required_fields.NAME, f"{shape.name}.{name}"), (*path, name)
         for name, inner in value.items():
             field = shape.fields.get(name)
-            is_null_list = field is not None and field.form == "list" and inner is None
-            if shape.unknown_fields == "rejected" and (field is None or is_null_list):
+            is_rejected_null = inner is None and rejects_null(shape, name)
+            if is_rejected_null or (field is None and shape.unknown_fields == "rejected"):
                 yield (unknown_fields.NAME, f"{shape.name}.{name}"), (*path, name)
             elif field is None:
                 if shape.unknown_fields == "dropped" and inner is not None and _is_replaced((*path, name)):

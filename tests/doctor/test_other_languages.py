@@ -2,6 +2,7 @@
 
 import pytest
 
+from kubeshim.lab.api import at
 from tests.support import go
 from tests.support.commands import kubeshim
 from tests.support.node import node_project
@@ -24,9 +25,16 @@ def test_a_program(ward, doctor, program, name, removed):
 
 
 def test_a_client_that_rejects_unknown_fields(ward, doctor):
-    report = doctor(ward.kubeconfig, "--profile", "client-java-20.0.1")
-    # These roles have null for their rules, since no controller fills them in.
-    assert "clusterroles.rbac.authorization.k8s.io rules" in report.text("client", "repaired", "unknown-fields")
+    spec = {"ports": [{"port": 80}], "trafficDistribution": "PreferClose"}
+    ward.api.create(at("default", "services"), {"metadata": {"name": "near"}, "spec": spec})
+    try:
+        report = doctor(ward.kubeconfig, "--profile", "client-java-20.0.1")
+    finally:
+        ward.api.request("DELETE", at("default", "services/near")).ok()
+    found = report.text("client", "repaired", "unknown-fields")
+    assert "services spec.trafficDistribution: default/near" in found
+    # Some of these have null for their rules, since no controller fills them in. The client takes that.
+    assert "clusterroles" not in found
     assert report.of("client", "problem") == []
 
 

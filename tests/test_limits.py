@@ -1,5 +1,6 @@
 """Bodies that are built to be costly, sent to a real `kubeshim serve` whose memory and processor time are watched."""
 
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from kubeshim.api.documents import MAX_REQUEST_BYTES
 from kubeshim.api.http import APPLY_PATCH, MERGE_PATCH
 from kubeshim.api.limits import MAX_VALUES
 from kubeshim.lab.api import at
+from kubeshim.launch.memory import TRIM_SECONDS
 from tests.support.costly import (
     COSTLY,
     DEPLOYMENTS,
@@ -85,8 +87,11 @@ def test_what_callers_send_is_not_kept(served, stocked, form):
             body = workload(**{f"node{'_' * (2_000_000 + number)}selector": {}})
             answer = caller.request("POST", at(stocked, "deployments?dryRun=Unknown", "apps/v1"), body)
         assert answer.code in (404, 422)
-        sizes.append(megabytes(served, "VmRSS"))
-    assert sizes[-1] - sizes[3] < 15
+        if number in (3, 23):
+            # Memory that is only free goes back to the system within this time.
+            time.sleep(TRIM_SECONDS + 0.5)
+            sizes.append(megabytes(served, "VmRSS"))
+    assert sizes[1] - sizes[0] < 15
 
 
 def test_a_body_past_the_limits_is_stored_if_it_needs_no_repair(shim, direct, ns):

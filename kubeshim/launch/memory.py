@@ -3,12 +3,12 @@
 import asyncio
 import ctypes
 
-_EVERY_SECONDS = 5
+TRIM_SECONDS = 5
 
 
 async def keep_trimmed() -> None:
     """glibc keeps what a burst of large bodies has freed, some 70 MB, for good. Other C libraries have no such call."""
     trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
     while trim:
-        await asyncio.sleep(_EVERY_SECONDS)
+        await asyncio.sleep(TRIM_SECONDS)
         trim(0)

@@ -38,15 +38,13 @@ class Stream:
             headers["Content-Encoding"] = source.compression
             body = self._still_compressed(source.raw())
         await self._client.start_response(response.code, headers)
-        # A small answer has all arrived by now, and goes to the client in one piece.
-        is_all_here = isinstance(source, Answer) and source.has_arrived and not source.compression
-        if not is_all_here:
+        if not _is_all_here(source):
             await self._client.flush()
         async for piece in body:
             self._client.write(piece)
             # A quiet watch would hold its last piece for as long as it waits for the next.
             del piece
-            if not is_all_here:
+            if not _is_all_here(source):
                 await self._client.flush()
         await self.end()
 
@@ -85,6 +83,11 @@ class Stream:
         if self._observe:
             self._observe(piece)
         return piece
+
+
+def _is_all_here(source: AsyncIterable[bytes]) -> bool:
+    """What is left then goes to the client in one piece with the end, and so after the exchange has been logged."""
+    return isinstance(source, Answer) and source.has_arrived and not source.compression
 
 
 async def upgrade(client: Downstream, answer: Answer) -> None:

@@ -11,7 +11,7 @@ def test_memory_that_was_freed_between_lasting_blocks_goes_back_to_the_system(mo
         with suppress(TimeoutError):
             await asyncio.wait_for(memory.keep_trimmed(), 0.05)
 
-    monkeypatch.setattr(memory, "_EVERY_SECONDS", 0)
+    monkeypatch.setattr(memory, "TRIM_SECONDS", 0)
     blocks = [b"x" * (64 << 10) + bytes([number % 256]) for number in range(1000)]
     lasting = blocks[::50]
     del blocks

@@ -121,6 +121,9 @@ PLACES = {
     "variables below a credential": sent(WIDGET, {"spec": {"auth": {"env": {"DB_NAME": VALUE}}}}),
     "data below a credential": sent(WIDGET, {"spec": {"secret": {"stringData": {"key-file": VALUE}}}}),
     "patched data below a credential": operation(WIDGET, "/spec/db.secret/data/key-file", VALUE),
+    "dotted path to data below a credential": operation(WIDGET, "spec.auth.data", {"name": VALUE}),
+    "dotted path to a credential in data": operation(WIDGET, "spec.data.password", {"name": VALUE}),
+    "half-dotted path to an argument": operation(WIDGET, "/spec/args[0].token/name", VALUE),
     "list of tokens": sent(WIDGET, {"spec": {"tokens": [VALUE, {"value": VALUE}]}}),
     "pair by key": sent(WIDGET, {"spec": {"settings": [{"key": "db-password", "value": VALUE}]}}),
     "lone pair": sent(WIDGET, {"spec": {"name": "PASSWORD", "value": VALUE}}),
@@ -258,6 +261,7 @@ def test_a_private_key_is_hidden_in_base64(capture, prefix, encoding, encode):
     [
         {"spec": {"name": "n", "value": 2, "data": "text"}},
         [{"op": "add", "path": "/spec/value", "value": 2}],
+        [{"op": "add", "path": "/spec/volumes/0/secret", "value": {"secretName": "db"}}],
         {"volumes": [{"secret": {"secretName": "db", "defaultMode": 420, "items": [{"key": "a", "path": "b"}]}}]},
         {"serviceAccountToken": {"expirationSeconds": 3607, "path": "token"}, "automountServiceAccountToken": False},
         {"imagePullSecrets": [{"name": "registry"}], "secretKeyRef": {"key": "a"}, "bypass": "yes"},

@@ -212,8 +212,8 @@ class DocumentRedactor:
         for key, value in fields.items():
             if key in _SHOWN_IN_OPERATION:
                 shown[key] = self._walk(value, key)
-            elif key == "value" and top:
-                shown[key] = self._at(path_of(fields["path"]), value)
+            elif key == "value" and top and (path := path_of(fields["path"])) is not None:
+                shown[key] = self._at(path, value)
             else:
                 # An operation that lies inside an object is meant for some other one, which may be a Secret.
                 shown[shown_key(key)] = self._hide(value, fields["path"])

@@ -28,16 +28,22 @@ def value_in(document: Json, depth: int) -> Json:
     return document
 
 
-def path_of(pointer: str) -> FieldPath:
-    """Read a JSON pointer, or the dotted path that people write by mistake."""
+def path_of(pointer: str) -> FieldPath | None:
+    """Read a JSON pointer, or the dotted path that people write by mistake.
+
+    Return None where neither reading is safe: access.key names a credential only as one key, and auth.data holds
+    more than references to one only as two.
+    """
     # The keys of these maps may have dots.
     has_free_key = re.fullmatch("/(data|metadata/(annotations|labels))/[^/]+", pointer)
     steps = []
     for escaped in pointer.split("/"):
         step = escaped.replace("~1", "/")
-        # So may other keys, and access.key names a credential only as a whole.
-        if has_free_key or is_credential_name(step):
+        parts = re.split(r"[.\[\]]", step)
+        if has_free_key or len(parts) == 1:
             steps.append(step)
+        elif is_credential_name(step):
+            return None
         else:
-            steps += re.split(r"[.\[\]]", step)
+            steps += parts
     return tuple(filter(None, steps))

@@ -25,18 +25,18 @@ MAX_YAML_CHARACTERS = 512 << 10
 # Helm puts this line between the documents of a manifest, which it has split in the same way.
 _SEPARATOR = re.compile(r"(^---[ \t]*\r?\n)", re.MULTILINE)
 _LABEL_VALUE = re.compile(r"[\w.-]{1,63}", re.ASCII)
+# Go always sends a User-Agent, and old Node clients send none.
+_NOT_HELM = re.compile(r"|(oc|okhttp|curl)/.*|.*/python")
 
 
 def may_be_helm(request: Request, library: str) -> bool:
-    """Whether a Go program sent this. One that embeds Helm may have any User-Agent, and Helm 3.9 sends Go's own."""
-    user_agent = request.headers.get("User-Agent", "")
-    program = user_agent.lower().partition("/")[0]
-    if library not in ("", "client-go") or program in ("oc", "okhttp"):
+    """A program that embeds Helm may have any User-Agent, so every caller counts until it shows that it is not Helm."""
+    if _NOT_HELM.fullmatch(request.headers.get("User-Agent", "")):
         return False
-    if library or "helm" in program or program == "go-http-client":
-        return True
-    # Go's transport asks for gzip alone. So does OkHttp, and the other usual libraries list more or nothing.
-    return request.headers.get("Accept-Encoding") == "gzip"
+    if library:
+        return library == "client-go"
+    # Go's transport asks for one encoding or for none.
+    return "," not in request.headers.get("Accept-Encoding", "")
 
 
 class Release:

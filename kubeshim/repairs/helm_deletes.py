@@ -33,8 +33,8 @@ async def repair(call: Call, send: Send) -> Response:
     target = call.target
     if target is None or target.verb not in ("get", "delete") or target.subresource:
         return await send(call)
-    # Typed Go clients accept more than JSON, and Helm does not handle a chart's objects with those.
-    if not helm.may_be_helm(call.request, call.client.library) or call.request.headers.get("Accept", JSON) != JSON:
+    # Helm handles a chart's objects with a client that accepts just JSON. Typed Go clients accept more.
+    if call.request.headers.get("Accept") != JSON or not helm.may_be_helm(call.request, call.client.library):
         return await send(call)
     if target.verb == "get":
         return await _read(call, send, target)

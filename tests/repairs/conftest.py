@@ -73,11 +73,14 @@ def trace(direct):
         before_each=lambda _: None,
         discovery=shared,
         read_as="",
+        accept="",
     ):
         path, _, query = url.partition("?")
         headers = CIMultiDict({"User-Agent": api.user_agent, "Authorization": f"Bearer {api.token}"})
         if read_as:
             headers["Kubeshim-Read"] = read_as
+        if accept:
+            headers["Accept"] = accept
         if content_type:
             headers["Content-Type"] = content_type
         data = body if isinstance(body, bytes) else encode(body)

@@ -43,6 +43,7 @@ class Row:
     title: str = ""
     # What the import hook says of the read.
     read_as: str = ""
+    accept: str = ""
 
 
 def x(plural, version="v1"):
@@ -123,7 +124,8 @@ ROWS = [
         code=500, is_noted=False),
     Row("old-discovery", "GET /apis/extensions/v1beta1", is_noted=False),
     Row("old-discovery", "GET /openapi/v3/apis/node.k8s.io/v1beta1", is_noted=False, title="OpenAPI"),
-    Row("helm-deletes", f"DELETE {x('ingresses', 'extensions/v1beta1')}", objects=A_MOVED_INGRESS, client=HELM),
+    Row("helm-deletes", f"DELETE {x('ingresses', 'extensions/v1beta1')}", objects=A_MOVED_INGRESS, client=HELM,
+        accept=JSON),
     Row("helm-records", f"POST {at('NS', 'secrets')}", release_record(1, "deployed", as_text(ingress())), JSON,
         {RELEASE: None}, HELM, 201),
     Row("self-link", f"GET {MAP}", objects={MAP: {}}, client="11.0.0"),
@@ -243,6 +245,7 @@ class Trial:
             settings=settings,
             discovery=Discovery(),
             read_as=row.read_as,
+            accept=row.accept,
         )
 
     def result(self, traced):

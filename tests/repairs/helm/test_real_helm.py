@@ -1,4 +1,7 @@
+from types import SimpleNamespace
+
 import pytest
+import yaml
 
 from kubeshim.lab.api import at
 from kubeshim.lab.programs import conda_bin
@@ -162,12 +165,23 @@ def test_helm_can_wait_for_old_objects(helm, shim, stored):
 
 @pytest.fixture
 def embedded_helm(ns, tmp_path, monkeypatch):
-    """Helm's own code under a User-Agent that does not name it, as a program that embeds Helm may have."""
+    """Helm's own code, as a program may embed it: under a User-Agent that does not name it, and with no compression."""
     original = conda_bin("kubernetes-helm", HELM_RELEASES["3.19"]) / "helm"
     (tmp_path / "helm").write_bytes(original.read_bytes().replace(b"Helm/", b"Ship/"))
     (tmp_path / "helm").chmod(0o755)
     monkeypatch.setattr("tests.support.charts.conda_bin", lambda *_: tmp_path)
-    return Helm("3.19", ns, tmp_path)
+    helm = Helm("3.19", ns, tmp_path)
+
+    def run(via, *arguments, **options):
+        config = yaml.safe_load(via.kubeconfig.read_text())
+        for entry in config["clusters"]:
+            entry["cluster"]["disable-compression"] = True
+        uncompressed = SimpleNamespace(kubeconfig=tmp_path / "kubeconfig")
+        uncompressed.kubeconfig.write_text(yaml.safe_dump(config))
+        return helm(uncompressed, *arguments, **options)
+
+    run.chart = helm.chart
+    return run
 
 
 def test_a_program_that_embeds_helm_keeps_its_objects(embedded_helm, shim, stored):

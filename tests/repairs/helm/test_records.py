@@ -54,7 +54,11 @@ def manifest_of(record):
         ([("pending-rollback", IN_A_LIST)], "terraform-provider-helm/v0.0.0 (linux/amd64) kubernetes/$Format", True),
         ([("pending-upgrade", AS_PEOPLE_WRITE)], OPERATOR, True),
         ([*[("failed", "")] * 9, ("pending-upgrade", MOVED)], HELM, True),
+        ([("pending-upgrade", MOVED)], "deployer/2", True),
         ([("pending-upgrade", MOVED)], KUBECTL, False),
+        ([("pending-upgrade", MOVED)], "OpenAPI-Generator/99.0.0/python", False),
+        ([("pending-upgrade", MOVED)], "curl/8.5.0", False),
+        ([("pending-upgrade", MOVED)], "", False),
         ([("deployed", MOVED)], HELM, False),
         ([("pending-upgrade", MOVED), ("uninstalling", MOVED)], HELM, False),
         ([("pending-upgrade", as_text(ingress(NETWORKING, namespace="elsewhere")))], HELM, False),
@@ -80,12 +84,13 @@ def test_a_record_that_the_caller_cannot_see_deletes_nothing(delete, user_who_ma
     [
         (["get", "delete"], OPERATOR, "identity", 403),
         (["get", "delete"], "deployer/2", "gzip", 403),
+        (["get", "delete"], "deployer/2", "identity", 403),
         (["get", "update"], OPERATOR, "gzip", 200),
         (["get", "delete"], "python-requests/2.32.0", "gzip, deflate", 200),
         (["get", "delete"], "Kubernetes Java Client/13.0.0-SNAPSHOT", "gzip", 200),
     ],
 )
-def test_without_a_record_only_a_go_program_that_may_delete_the_object_cannot_read_it(
+def test_without_a_record_only_a_possible_helm_that_may_delete_the_object_cannot_read_it(
     shim, user_who_may, ns, verbs, user_agent, encoding, code
 ):
     caller = replace(shim, user_agent=user_agent, token=user_who_may(ingresses=verbs).token)

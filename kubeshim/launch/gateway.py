@@ -14,6 +14,7 @@ from kubeshim.errors import UserError
 from kubeshim.kubeconfig.authority import CertificateAuthority
 from kubeshim.kubeconfig.loader import Kubeconfig
 from kubeshim.launch import hook
+from kubeshim.launch.discovery_caches import CacheCleaner
 from kubeshim.launch.endpoints import ANY_PORT, Endpoints
 from kubeshim.launch.folder import State
 from kubeshim.launch.generated import GeneratedKubeconfig, cluster_info
@@ -44,7 +45,8 @@ class Gateway:
         self._keyring.folder = folder / "keys"
 
         self._impersonation = IgnoredImpersonation(config, pipeline.settings)
-        self._pipeline = Pipeline(pipeline.settings, [*pipeline.observers, self._impersonation])
+        self._cache_cleaner = CacheCleaner(pipeline.settings, self._servers)
+        self._pipeline = Pipeline(pipeline.settings, [*pipeline.observers, self._impersonation, self._cache_cleaner])
         self.server = Server(self._pipeline, authority, environ=config.environ)
         self._endpoints = Endpoints(self.server, self._state.ports)
         self._script_routes = ScriptRoutes(
@@ -68,10 +70,14 @@ class Gateway:
             self._hook_socket.close()
         self._save_refreshed_tokens()
         await self.server.stop()
+        self._cache_cleaner.clean()
 
     @property
     def urls(self) -> list[str]:
         return list(self._endpoints.clusters_by_url())
+
+    def _servers(self) -> set[str]:
+        return {cluster.server for cluster in self._endpoints.clusters_by_url().values()}
 
     async def open_proxy(
         self, variables: Iterable[str], wanted: ListenAddress = ANY_PORT, tunnel_real: bool = False

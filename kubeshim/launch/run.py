@@ -1,20 +1,15 @@
 """One command, with a proxy that lasts as long as it does."""
 
 import asyncio
-import hashlib
 import os
-import shutil
-import tempfile
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
-from pathlib import Path
-from urllib.parse import urlsplit
+from collections.abc import Sequence
 
 from kubeshim.kubeconfig import proxies
 from kubeshim.kubeconfig.authority import CertificateAuthority
 from kubeshim.kubeconfig.loader import Kubeconfig
 from kubeshim.launch import folder
 from kubeshim.launch.command import Command
+from kubeshim.launch.discovery_caches import remove_caches
 from kubeshim.launch.gateway import Gateway
 from kubeshim.pipeline import Pipeline
 
@@ -38,18 +33,6 @@ async def run(pipeline: Pipeline, config: Kubeconfig, words: Sequence[str], with
                 try:
                     return await command.run({**config.environ, **exported})
                 finally:
-                    _remove_discovery_caches(gateway.urls)
+                    remove_caches(gateway.urls)
     except asyncio.CancelledError:
         return -command.interrupted_by
-
-
-def _remove_discovery_caches(urls: Iterable[str]) -> None:
-    """Clients cache discovery under the server's URL. These would pile up, and mislead a run on the same port."""
-    for url in urls:
-        # Old releases of kubectl and Helm do not know KUBECACHEDIR.
-        name = urlsplit(url).netloc.replace(":", "_")
-        shutil.rmtree(Path(os.path.expanduser("~"), ".kube/cache/discovery", name), ignore_errors=True)
-        # Python's dynamic client keeps its cache in this file.
-        digest = hashlib.md5(url.encode(), usedforsecurity=False).hexdigest()
-        with suppress(OSError):
-            Path(tempfile.gettempdir(), f"osrcp-{digest}.json").unlink()

@@ -5,14 +5,14 @@ import json
 import resource
 import sys
 import time
-from contextlib import closing
 
 import yaml
 
 from benchmarks import contenders
 from benchmarks.growth import COMMAND, WAYS, Line, print_titles, sizes
 from benchmarks.measure import Bench, Cost, drain, getting, medians
-from benchmarks.objects import deployment, pod_spec
+from benchmarks.objects import deployment, new_namespace, pod_spec, running_pod
+from kubeshim.lab.api import at
 from kubeshim.lab.control_plane import ControlPlane
 from kubeshim.lab.processes import KUBESHIM, clean_environment, finish, output_of
 from kubeshim.lab.releases import client_python
@@ -36,29 +36,46 @@ DOCUMENTS = {
 
 
 def report(bench):
-    folder = bench.cluster.folder
+    folder, namespace = bench.cluster.folder, new_namespace(bench.cluster.api)
     recorded = folder / "recorded.jsonl"
+    running_pod(bench.cluster.api, namespace, "shop", needs_repair=True)
     with contenders.serve(bench.cluster, bench.cluster.api, "--capture", recorded) as one:
-        via = one.api.as_client("23.3.0")
-        with closing(via.connect()) as connection:
-            for path in [f"{bench.pods(1, True)}/shop", *["/api/v1/namespaces/default"] * 9]:
-                getting(path)(via, connection)
+        _usual_calls(one.api.as_client("23.3.0"), namespace)
         one.api.process.terminate()
         one.api.process.wait()
-    start, *records = map(json.loads, recorded.read_text().splitlines())
+    start, *records = recorded.read_text().splitlines()
 
     def repeated(count):
+        """Each round is in a namespace of its own, so that no cache of URLs is flattered."""
         path = folder / f"repeated-{count}.jsonl"
         with path.open("w") as file:
-            print(json.dumps(start), file=file)
-            for number, record in zip(range(count), itertools.cycle(records)):
-                print(json.dumps({**record, "id": f"{record['id']}-{number // len(records)}"}), file=file)
+            print(start, file=file)
+            for number, line in zip(range(count), itertools.cycle(records)):
+                turn = number // len(records)
+                record = json.loads(line.replace(namespace, f"team-{turn}"))
+                record |= {"id": f"{record['id']}-{turn}", "started": record["started"] + turn}
+                print(json.dumps(record), file=file)
         return path
 
     captures = {count: repeated(count) for count in sizes(bench, 5000)}
     for form in "text", "html":
         commands = {count: ["report", path, f"--format={form}"] for count, path in captures.items()}
         yield Line(f"`report --format {form}` on {{}} records", {n: _command(bench, c) for n, c in commands.items()})
+
+
+def _usual_calls(api, namespace):
+    """Of these ten, one is repaired and one fails."""
+    config_maps = at(namespace, "configmaps")
+    api.get("/version")
+    api.get(f"/api/v1/namespaces/{namespace}")
+    api.get(at(namespace, "pods/shop"))
+    api.get(at(namespace, "jobs?labelSelector=app%3Dshop&limit=500", "batch/v1"))
+    api.request("GET", f"{config_maps}/settings")
+    api.create(config_maps, {"metadata": {"name": "settings"}, "data": {"colour": "blue"}})
+    api.patch(f"{config_maps}/settings?fieldManager=deploy", {"data": {"colour": "green"}})
+    api.get(f"{config_maps}?fieldSelector=metadata.name%3Dsettings")
+    api.get(f"{config_maps}/settings")
+    api.delete(f"{config_maps}/settings")
 
 
 def inject(bench):

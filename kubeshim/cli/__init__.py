@@ -1,10 +1,12 @@
 """The command line. Each command is a module with `configure(parser)` and `execute(arguments)`."""
 
 import argparse
+import gc
 import importlib
 import os
 import sys
 from contextlib import suppress
+from types import ModuleType
 from typing import TextIO
 
 from kubeshim import __version__
@@ -44,7 +46,7 @@ def _execute() -> int:
         command = commands.add_parser(name, help=summary, description=summary)
         # Importing only the chosen command keeps start-up short.
         if sys.argv[1:2] == [name]:
-            module = importlib.import_module(f"kubeshim.cli.{name}")
+            module = _load(name)
             module.configure(command)
             command.set_defaults(execute=module.execute)
     if not sys.argv[1:]:
@@ -66,6 +68,15 @@ def _execute() -> int:
         _discard(sys.stdout)
         return 141
     return exit_status
+
+
+def _load(command: str) -> ModuleType:
+    """What an import makes lasts as long as the process, so searching it for garbage only slows the start and end."""
+    gc.disable()
+    module = importlib.import_module(f"kubeshim.cli.{command}")
+    gc.freeze()
+    gc.enable()
+    return module
 
 
 def _discard(stream: TextIO) -> None:

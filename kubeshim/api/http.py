@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterable, Mapping
 from functools import cached_property
 from typing import Protocol, Self
-from urllib.parse import parse_qsl, quote, unquote_plus
+from urllib.parse import quote, unquote_plus
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -150,7 +150,11 @@ class Request(Message, frozen=True, kw_only=True, dict=True):
         """Return the first value of a query parameter, which is the one that the server reads."""
         if not self.query:
             return None
-        return next((value for key, value in parse_qsl(self.query, keep_blank_values=True) if key == name), None)
+        for pair in self.query.split("&"):
+            key, _, value = pair.partition("=")
+            if unquote_plus(key) == name:
+                return unquote_plus(value)
+        return None
 
     def with_params(self, changes: Mapping[str, str | None]) -> Self:
         """Set query parameters, or with None remove them. The others keep their bytes."""

@@ -13,7 +13,7 @@ from tempfile import TemporaryFile
 from msgspec import to_builtins
 
 from kubeshim.capture.files import parts_of, real_path
-from kubeshim.capture.report import audit_events, from_audit, from_capture, har, page, text
+from kubeshim.capture.report import audit_events, from_capture, page, text
 from kubeshim.capture.report.exchanges import exchanges_in
 from kubeshim.capture.report.findings import Findings
 from kubeshim.capture.report.inputs import InputFile
@@ -65,6 +65,8 @@ def _read(files: Sequence[InputFile], form: str, target: int | None, spool: Spoo
     if audit_events.is_audit_log(first):
         if form == "har":
             raise UserError("an audit log holds no traffic for --format har; choose text, json or html")
+        from kubeshim.capture.report import from_audit
+
         return from_audit.findings_of(files, target)
     if _has_content(first) and b"kubeshim-capture" not in first.first_line:
         raise UserError(
@@ -86,6 +88,8 @@ def _render(findings: Findings, form: str, spool: Spool) -> Iterable[str]:
     if form == "html":
         return page.render(findings, spool)
     if form == "har":
+        from kubeshim.capture.report import har
+
         return har.render(spool)
     if form == "json":
         return chain(json.JSONEncoder(indent=2).iterencode(to_builtins(findings)), "\n")

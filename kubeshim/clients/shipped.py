@@ -38,4 +38,4 @@ def shipped_release(library: str, version: str) -> Profile | None:
 
 def shipped_profiles(package: str | None = None) -> list[Profile]:
     """Return one profile a release, package by package, oldest first."""
-    return [profile for profile in map(shipped_profile, shipped_names()) if package in (None, profile.package)]
+    return [shipped_profile(name) for name in shipped_names() if package is None or name.startswith(f"{package}-")]

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from functools import lru_cache
+from typing import Self
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from kubeshim.api.documents import dig, parse
@@ -25,20 +25,19 @@ _GATEWAY_TIMEOUT = 504
 _ROOM_FOR_NOTABLE_EVENTS = 5
 
 
-@dataclass
-class RecordedExchange:
+class RecordedExchange(Struct):
     # For a request that was still open when the capture ended, this holds only what was known by then.
     record: Closed
+    target: Target | None
     finished: bool = False
-    changes: list[Change] = field(default_factory=list)
-    events: list[Event] = field(default_factory=list)
+    changes: list[Change] = []
+    events: list[Event] = []
     event_count: int = 0
     # The code and the message of a watch's ERROR event.
     watch_error: tuple[int, str] | None = None
-
-    @property
-    def target(self) -> Target | None:
-        return _target_of(self.record.method, self.record.url)
+    # `judged` fills in these two. A problem is something that was not repaired, with a word of `findings.Failure`.
+    problems: list[Change] = []
+    outcomes: list[str] = []
 
     @property
     def call(self) -> str:
@@ -55,35 +54,25 @@ class RecordedExchange:
             return self.watch_error[0]
         return self.record.status
 
-    @property
-    def is_uneventful(self) -> bool:
-        """Most requests are, and then nothing else needs working out."""
-        return self.finished and not (self.changes or self.record.error or self.status >= 400 or self.watch_error)
-
-    @property
-    def problems(self) -> list[Change]:
-        """Return one entry for each thing that was not repaired. Its outcome is a word of `findings.Failure`."""
-        if self.is_uneventful:
-            return []
-        problems = {}
+    def judged(self) -> Self:
+        """Work out how the request turned out. Call this once its last record has been added."""
+        found = set()
+        unrepaired = {}
         for change in self.changes:
-            if change.outcome != "repaired":
-                problems[change.outcome, change.repair] = replace(change, outcome=self._word_for(change))
-        was_refused = any(outcome == "refused" for outcome, _ in problems)
-        if not was_refused and (failure := self._failure()):
-            return [*problems.values(), failure]
-        return list(problems.values())
-
-    @property
-    def outcomes(self) -> list[str]:
-        if self.is_uneventful:
-            return ["passed"]
-        found = {problem.outcome.replace("broken", "failed") for problem in self.problems}
-        if any(change.outcome == "repaired" for change in self.changes):
-            found.add("repaired")
+            if change.outcome == "repaired":
+                found.add("repaired")
+            else:
+                unrepaired[change.outcome, change.repair] = replace(change, outcome=self._word_for(change))
+        self.problems = list(unrepaired.values())
+        failure = self._failure()
+        if failure and not any(outcome == "refused" for outcome, _ in unrepaired):
+            self.problems.append(failure)
+        for problem in self.problems:
+            found.add(problem.outcome.replace("broken", "failed"))
         if not self.finished:
             found.add("open")
-        return [outcome for outcome in OUTCOMES if outcome in found] or ["passed"]
+        self.outcomes = [outcome for outcome in OUTCOMES if outcome in found] or ["passed"]
+        return self
 
     @property
     def _writes(self) -> bool:
@@ -120,15 +109,16 @@ def exchanges_in(records: Iterable[RequestRecord], most_events: int | None) -> I
     for record in records:
         if record.id not in waiting:
             so_far = Closed(record.id, record.started, record.client, record.method, record.url, 0, Message())
-            waiting[record.id] = RecordedExchange(so_far)
+            waiting[record.id] = RecordedExchange(so_far, _target_of(record))
         exchange = waiting[record.id]
         if isinstance(record, Event):
             _add_event(exchange, record, most_events)
         elif isinstance(record, Closed):
             exchange.record, exchange.finished = record, True
             exchange.changes += record.changes
-            yield waiting.pop(record.id)
-    yield from waiting.values()
+            yield waiting.pop(record.id).judged()
+    for exchange in waiting.values():
+        yield exchange.judged()
 
 
 def event_type(event: Event) -> str:
@@ -137,10 +127,9 @@ def event_type(event: Event) -> str:
     return ""
 
 
-@lru_cache(maxsize=256)
-def _target_of(method: str, url: str) -> Target | None:
-    path, _, query = url.partition("?")
-    return target_of(Request(method=method, path=path, query=query, headers=Headers()))
+def _target_of(record: RequestRecord) -> Target | None:
+    path, _, query = record.url.partition("?")
+    return target_of(Request(method=record.method, path=path, query=query, headers=Headers()))
 
 
 def _add_event(exchange: RecordedExchange, event: Event, most_events: int | None) -> None:

@@ -40,9 +40,10 @@ def findings_of(exchanges: Iterable[RecordedExchange], source: Reader, target: i
     for exchange in exchanges:
         record = exchange.record
         if record.client not in tallies:
-            tallies[record.client] = _ClientTally(record.client, target or newest_minor())
+            tallies[record.client] = _ClientTally(record.client, target)
         tallies[record.client].add(exchange)
-        outcomes.update(exchange.outcomes)
+        for outcome in exchange.outcomes:
+            outcomes[outcome] += 1
         findings.requests += 1
         findings.events += exchange.event_count
         first, last = min(first, record.started), max(last, record.started + record.seconds)
@@ -50,7 +51,7 @@ def findings_of(exchanges: Iterable[RecordedExchange], source: Reader, target: i
         findings.started, findings.ended = moment(first), moment(last)
     findings.outcomes = {outcome: outcomes[outcome] for outcome in OUTCOMES if outcomes[outcome]}
     findings.gaps = source.gaps
-    findings.clients = [tally.result(looks_ahead=bool(target)) for tally in tallies.values()]
+    findings.clients = [tally.result() for tally in tallies.values()]
     if target:
         findings.target = f"1.{target}"
         findings.remarks += filter(None, [lookahead.beyond_knowledge(target)])
@@ -85,10 +86,11 @@ def _suggest_a_target(findings: Findings, tallies: Iterable["_ClientTally"]) -> 
 
 
 class _ClientTally:
-    def __init__(self, client: RecordedClient, minor: int) -> None:
-        """`minor` is the release to look ahead to."""
+    def __init__(self, client: RecordedClient, target: int | None) -> None:
+        """`target` is the minor release to look ahead to."""
         self._profile = profile_of(client)
-        self._minor = minor
+        self._looks_ahead = bool(target)
+        self._minor = target or newest_minor()
         self._findings = ClientFindings(client.name, client.user_agent)
         self._needs: dict[str, tuple[NeededRepair, Remedy]] = {}
         self._failures: dict[object, Failure] = {}
@@ -103,10 +105,12 @@ class _ClientTally:
         if not exchange.finished:
             findings.unfinished += 1
             findings.first_unfinished = findings.first_unfinished or f"{record.method} {record.url}"
-        self.switched_off.update(self._missed_repairs(exchange))
-        self._rejections.update(self._rejections_in(exchange))
+        if record.switched_off:
+            self.switched_off.update(self._missed_repairs(exchange, record.switched_off))
+        if self._looks_ahead:
+            self._rejections.update(self._rejections_in(exchange))
         missed_fix = self._add_removed_version(exchange)
-        if exchange.is_uneventful:
+        if not (exchange.changes or exchange.problems):
             return
         repaired = [change for change in exchange.changes if change.outcome == "repaired"]
         for change in repaired:
@@ -117,7 +121,7 @@ class _ClientTally:
         for problem in exchange.problems:
             self._add_failure(exchange, problem, missed_fix)
 
-    def result(self, looks_ahead: bool) -> ClientFindings:
+    def result(self) -> ClientFindings:
         findings = self._findings
         for need, remedy in self._needs.values():
             need.first_release = next((release.name for release in remedy.first_releases), None)
@@ -125,7 +129,7 @@ class _ClientTally:
             findings.repairs.append(need)
         findings.repairs.sort(key=lambda need: (bool(need.look_for), -need.requests))
         findings.failures = sorted(self._failures.values(), key=lambda one: (not one.repair, -one.requests))
-        if looks_ahead:
+        if self._looks_ahead:
             findings.will_break = self.removed.result()
             findings.new_failures = as_new_failures(self._rejections, self._profile)
             findings.known_failures = self._known_failures()
@@ -155,9 +159,9 @@ class _ClientTally:
             return rejections.in_version(self._profile, self._minor)
         return ()
 
-    def _missed_repairs(self, exchange: RecordedExchange) -> Iterator[str]:
+    def _missed_repairs(self, exchange: RecordedExchange, switched_off: list[str]) -> Iterator[str]:
         """Yield the repairs that were off, and that this request may have needed."""
-        for name in exchange.record.switched_off or ():
+        for name in switched_off:
             record = REPAIRS.get(name)
             if name == old_discovery.NAME:
                 if exchange.target is None and exchange.record.url.startswith("/apis"):

@@ -23,6 +23,7 @@ _SHARE_OF_NOTABLE = 8
 _LEAST_DIFF_CHARACTERS = 2048
 # What could end the script element, and the controls that JSON leaves as they are.
 _UNSAFE = re.compile(r"[<\x7f-\x9f]")
+_UNSAFE_ASCII = _UNSAFE.findall(bytes(range(128)).decode())
 _CANNOT_COMPARE = "The bodies cannot be compared, since the capture does not hold both of them whole."
 
 
@@ -45,7 +46,7 @@ def render(findings: Findings, exchanges: Iterable[RecordedExchange]) -> Iterato
 def _embedded(value: Json) -> str:
     text = encode(value).decode()
     # Searching all of the text with the pattern is slow, and most text is plain.
-    if text.isascii() and "<" not in text and "\x7f" not in text:
+    if text.isascii() and not any(character in text for character in _UNSAFE_ASCII):
         return text
     return _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 

@@ -47,7 +47,7 @@ class Endpoints:
         if key in self._opened:
             known, url = self._opened[key]
             if known != cluster:
-                self._server.update(known, cluster)
+                self._server.routes.update(known, cluster)
         else:
             address = await self._bind(key, partial(self._server.listen, cluster), wanted)
             # kubectl sends its credentials, or asks for some, only where the scheme is https.

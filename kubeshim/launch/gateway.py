@@ -163,7 +163,7 @@ class Gateway:
         urls = await self._endpoints.open(clusters, first)
         with suppress(UserError):
             if current := config.current_cluster():
-                self.server.prefer(current)
+                self.server.routes.prefer(current)
         self._script_routes.generated = self._endpoints.clusters_by_url()
         self._state.routes = {urls[entry]: cluster_info(entry, cluster) for entry, cluster in clusters.items()}
         self._state.write(self._folder)

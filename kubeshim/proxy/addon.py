@@ -7,7 +7,6 @@ from hmac import compare_digest
 from mitmproxy import http
 from mitmproxy.tls import TlsData
 
-from kubeshim.api.status import failure
 from kubeshim.errors import IDENTITY, Refusal
 from kubeshim.kubeconfig.keyring import KeyPair
 from kubeshim.pipeline import Pipeline
@@ -64,13 +63,8 @@ class Kubeshim:
 
     async def _relay(self, apiserver: Apiserver, client: Downstream) -> None:
         flow = client.flow
-        try:
-            proxy = self._proxy_for(apiserver, client)
-        except Refusal as refusal:
-            await client.send_whole(failure(refusal.code, str(refusal)))
-            return
         identity = Identity.of(apiserver, self._handshakes.proved_by(flow.client_conn))
-        upstream = ApiserverClient(self.pool, identity, proxy)
+        upstream = ApiserverClient(self.pool, identity, self._proxy_for(apiserver, client))
         relay = Relay(client, self.pipeline, upstream, self._prefix_in(flow.request, apiserver), self._budget)
         self.relays.add(relay)
         try:

@@ -55,6 +55,7 @@ class Connections:
                 await self._make_room()
 
     def changed(self, session: Session) -> None:
+        """The session has opened or ended, has heard from its client, or has begun or finished a request."""
         self._idle.pop(session, None)
         if session.is_open or session.tasks:
             self.sessions.add(session)

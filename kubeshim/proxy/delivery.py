@@ -1,19 +1,19 @@
 """Taking an answer to the client: whole, as a stream, or as a tunnel."""
 
 import asyncio
-from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable
-from contextlib import suppress
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 
 from kubeshim.api.http import Filter, Headers, Response
 from kubeshim.errors import LIMIT, Refusal
-from kubeshim.proxy.internals.downstream import Downstream, Then
+from kubeshim.proxy.internals.downstream import Downstream
+from kubeshim.proxy.internals.host import Then
 from kubeshim.proxy.websocket import FrameSplitter, is_websocket
-from kubeshim.upstream.bodies import Inflater
+from kubeshim.upstream.answer import Answer
+from kubeshim.upstream.bodies import DamagedBody, Inflater
 from kubeshim.upstream.connection import Connection
-from kubeshim.upstream.pool import Answer
 
 Observe = Callable[[bytes], None]
-_Split = Callable[[bytes], Iterable[bytes]]
 
 
 class Stream:
@@ -49,8 +49,7 @@ class Stream:
         await self.end()
 
     async def write(self, piece: bytes) -> None:
-        self._client.write(piece)
-        await self._client.flush()
+        await self._client.send(piece)
 
     async def end(self) -> None:
         await self._client.end_response()
@@ -73,10 +72,14 @@ class Stream:
         inflater = Inflater()
         async for data in body:
             yield data
-            if self._observe:
-                for piece in inflater.feed(data):
-                    self._observe(piece)
-                    await asyncio.sleep(0)
+            try:
+                if self._observe:
+                    for piece in inflater.feed(data):
+                        self._observe(piece)
+                        await asyncio.sleep(0)
+            except DamagedBody:
+                # The client may still make sense of it, as of one range of a compressed file.
+                self._observe = None
 
     def _sent(self, piece: bytes) -> bytes:
         self.is_between_lines = piece.endswith(b"\n")
@@ -90,46 +93,40 @@ def _is_all_here(source: AsyncIterable[bytes]) -> bool:
     return isinstance(source, Answer) and source.has_arrived and not source.compression
 
 
-async def upgrade(client: Downstream, answer: Answer) -> None:
-    """Relay a connection that has switched protocols, until either side ends it."""
-    headers = answer.headers
-    split: _Split = _unsplit
+async def tunnel(client: Downstream, code: int, headers: Headers, server: Connection) -> None:
+    """Relay the bytes of a CONNECT until both sides have ended, and those of an upgrade until either has."""
+    split: Callable[[bytes], Iterable[bytes]] = _unsplit
     if is_websocket(headers):
         split = FrameSplitter().split
-    await client.start_tunnel(101, headers)
-    await _both_ways(client, answer.connection, split, asyncio.FIRST_COMPLETED)
-
-
-async def tunnel(client: Downstream, server: Connection) -> None:
-    """Answer a CONNECT, and relay until both sides have ended. Each may end while the other still sends."""
-    await client.start_tunnel(200, Headers())
-    await _both_ways(client, server, _unsplit, asyncio.FIRST_EXCEPTION)
+    await client.start_tunnel(code, headers)
+    # A reset is an ordinary way for a tunnel to end.
+    with sending_on(client, server) as sending, suppress(OSError):
+        while data := await server.read():
+            for piece in split(data):
+                await client.send(piece)
+        await client.flush(Then.HALF_CLOSE)
+        if server.route.is_tunnel:
+            await sending
 
 
 def _unsplit(data: bytes) -> list[bytes]:
     return [data]
 
 
-async def _both_ways(client: Downstream, server: Connection, split: _Split, until: str) -> None:
-    async def to_server() -> None:
-        async for data in client.body():
-            await server.send(data)
-        await server.finish_sending()
+@contextmanager
+def sending_on(client: Downstream, server: Connection) -> Iterator[asyncio.Task[None]]:
+    """Meanwhile, pass the client's side of a tunnel to the server. If that breaks off, reading from it says so."""
 
-    async def to_client() -> None:
-        while data := await server.read():
-            for piece in split(data):
-                client.write(piece)
-                await client.flush()
-        await client.flush(Then.HALF_CLOSE)
+    async def send_all() -> None:
+        with suppress(OSError):
+            async for data in client.body():
+                await server.send(data)
+            await server.finish_sending()
+            if not server.route.is_tunnel:
+                client.cancel()
 
-    directions = [asyncio.create_task(to_server()), asyncio.create_task(to_client())]
+    sending = asyncio.create_task(send_all())
     try:
-        finished, _ = await asyncio.wait(directions, return_when=until)
-        for direction in finished:
-            # A reset is an ordinary way for a tunnel to end.
-            with suppress(OSError):
-                direction.result()
+        yield sending
     finally:
-        for direction in directions:
-            direction.cancel()
+        sending.cancel()

@@ -13,10 +13,10 @@ from mitmproxy.tls import TlsData
 
 from kubeshim.kubeconfig.authority import CertificateAuthority
 from kubeshim.kubeconfig.keyring import KeyPair
+from kubeshim.kubeconfig.proxies import is_loopback
 from kubeshim.pipeline import Pipeline
 from kubeshim.proxy.addon import Kubeshim
 from kubeshim.proxy.connections import Connections
-from kubeshim.proxy.internals.downstream import HandlerFor
 from kubeshim.proxy.internals.session import Session
 from kubeshim.proxy.other_hosts import ProxyListener
 from kubeshim.upstream.routes import Routes
@@ -35,11 +35,12 @@ class Embedded:
         self._addon = Kubeshim(pipeline, routes, self._leaf_for)
         self._connections = Connections()
 
-    async def serve_endpoint(self, listener: socket.socket) -> None:
-        await self._serve(listener, as_proxy=None)
-
-    async def serve_proxy(self, listener: socket.socket, serves_other_hosts: bool, tunnels_real: bool) -> None:
-        await self._serve(listener, ProxyListener(self._addon, serves_other_hosts, tunnels_real).handler_for)
+    async def serve(self, listener: socket.socket, is_proxy: bool, tunnel_real: bool) -> None:
+        as_proxy = None
+        if is_proxy:
+            as_proxy = ProxyListener(self._addon, is_loopback(listener.getsockname()[0]), tunnel_real).handler_for
+        addons = self, self._addon, *self._addon.addons
+        await self._connections.accept(listener, partial(Session, addons, self._connections.changed, as_proxy))
 
     async def drain(self, grace: float) -> None:
         """Give the requests in flight `grace` seconds to finish, and close every connection."""
@@ -65,10 +66,6 @@ class Embedded:
                 "KUBECONFIG that kubeshim exports, or put that host in its NO_PROXY",
                 host_and_port(address),
             )
-
-    async def _serve(self, listener: socket.socket, as_proxy: HandlerFor | None) -> None:
-        new_session = partial(Session, (self, self._addon, *self._addon.addons), self._connections, as_proxy)
-        await self._connections.accept(listener, new_session)
 
     def _leaf_for(self, data: TlsData) -> KeyPair:
         assert data.context.server.address

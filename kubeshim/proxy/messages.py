@@ -14,7 +14,9 @@ _FOR_THE_PROXY = ("Proxy-Authorization", "Proxy-Connection")
 
 
 def headers_of(message: http.Message) -> Headers:
-    return Headers([(name.decode("latin-1"), value.decode("latin-1")) for name, value in message.headers.fields])
+    # mitmproxy keeps the line break of a folded header.
+    fields = message.headers.fields
+    return Headers([(name.decode("latin-1"), value.decode("latin-1").replace("\r\n", "")) for name, value in fields])
 
 
 def request_of(message: http.Request, prefix: str = "") -> Request:

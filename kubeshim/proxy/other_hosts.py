@@ -6,16 +6,15 @@ from dataclasses import dataclass
 from mitmproxy import http
 from msgspec.structs import replace
 
-from kubeshim.api.http import Response
-from kubeshim.api.status import failure
+from kubeshim.api.http import Headers, Response
 from kubeshim.errors import UNREACHABLE, Refusal
 from kubeshim.proxy import delivery, messages
 from kubeshim.proxy.addon import Kubeshim
 from kubeshim.proxy.internals.downstream import Downstream, Handler
 from kubeshim.proxy.local_users import as_lent_to
 from kubeshim.upstream.company_proxy import CompanyProxy
-from kubeshim.upstream.connection import Route, UpstreamError, connect
-from kubeshim.upstream.http1 import has_body
+from kubeshim.upstream.connection import Route, UpstreamError
+from kubeshim.upstream.pool import connect
 from kubeshim.upstream.sockets import HostPort, host_and_port
 
 
@@ -41,19 +40,16 @@ class ProxyListener:
     async def _pass_on(self, client: Downstream) -> None:
         request, connection = client.flow.request, client.flow.client_conn
         address = request.host, request.port
+        route = Route(address, as_lent_to(connection, self._proxy_before(request, address)))
         try:
-            route = Route(address, as_lent_to(connection, self._proxy_before(request, address)))
             if request.method == "CONNECT":
-                with closing(await connect(route, as_tunnel=True)) as server:
-                    await delivery.tunnel(client, server)
+                with closing(await connect(route._replace(is_tunnel=True))) as server:
+                    await delivery.tunnel(client, 200, Headers(), server)
             else:
                 # Some logins, such as NTLM, belong to the connection.
                 await self._forward(client, route._replace(client_id=connection.id))
-        except Refusal as refusal:
-            await client.send_whole(failure(refusal.code, str(refusal)))
         except UpstreamError as error:
-            if not client.has_answered:
-                await client.send_whole(failure(502, f"cannot reach {host_and_port(address)}: {error}"))
+            raise Refusal(UNREACHABLE, f"cannot reach {host_and_port(address)}: {error}", 502) from None
 
     async def _forward(self, client: Downstream, route: Route) -> None:
         request = messages.request_of(client.flow.request)
@@ -61,13 +57,10 @@ class ProxyListener:
             request = replace(request, stream=client.body())
         host = request.headers.get("Host") or host_and_port(route.address)
         with closing(await self.addon.pool.send(route, host, request.location, request)) as answer:
-            response = Response(code=answer.code, headers=answer.headers)
-            if response.code == 101:
-                await delivery.upgrade(client, answer)
-            elif has_body(request.method, response.code):
-                await delivery.Stream(client, replace(response, stream=answer)).send()
+            if answer.code == 101:
+                await delivery.tunnel(client, 101, answer.headers, answer.connection)
             else:
-                await client.send_whole(response)
+                await delivery.Stream(client, Response(code=answer.code, headers=answer.headers, stream=answer)).send()
 
     def _proxy_before(self, request: http.Request, address: HostPort) -> CompanyProxy | None:
         routes = self.addon.routes

@@ -11,7 +11,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from kubeshim.api.documents import MAX_REQUEST_BYTES
-from kubeshim.api.http import JSON, Compressed, Request, Response
+from kubeshim.api.http import JSON, Request, Response
 from kubeshim.api.limits import OverLimit
 from kubeshim.api.paths import target_of, watch_seconds
 from kubeshim.api.status import error_event
@@ -21,10 +21,10 @@ from kubeshim.proxy import delivery, messages
 from kubeshim.proxy.budget import Budget, Share
 from kubeshim.proxy.internals.downstream import Downstream
 from kubeshim.proxy.websocket import is_websocket
-from kubeshim.proxy.websocket_watch import WebSocketStream, WebSocketUpstream
+from kubeshim.proxy.websocket_watch import WebSocketStream, WebSocketWatch
+from kubeshim.upstream.answer import Answer
 from kubeshim.upstream.bodies import decompressed, read_whole, take_compression
 from kubeshim.upstream.client import ApiserverClient
-from kubeshim.upstream.pool import Answer
 from kubeshim.upstream.routes import Apiserver
 
 # The apiserver itself gives a request no longer.
@@ -41,7 +41,7 @@ class Relay:
         self._upstream = upstream
         self._prefix = prefix
         self._budget = budget
-        self._websocket: WebSocketUpstream | None = None
+        self._websocket: WebSocketWatch | None = None
         self._watch: delivery.Stream | None = None
         self._watch_ends_at = float("inf")
         self._is_ending_early = False
@@ -67,7 +67,7 @@ class Relay:
         except Refusal as error:
             refusal = error
         if _is_watch_over_websocket(request):
-            self._websocket = WebSocketUpstream(self._upstream)
+            self._websocket = WebSocketWatch(self._client, self._upstream)
         exchange = Exchange(self._pipeline, request, self._websocket or self._upstream)
         # A client that has its answer finds it in the log and the metrics too.
         self._client.before_last_byte = partial(self._close, exchange, "")
@@ -103,13 +103,7 @@ class Relay:
         compression = take_compression(request.headers)
         if body:
             request = replace(request, body=body)
-        try:
-            return await decompressed(request, compression, MAX_REQUEST_BYTES, _too_large)
-        except OverLimit:
-            raise
-        except Refusal:
-            # It is not what its header says, and that is for the server to judge.
-            return replace(request, compressed=Compressed(compression, body, body))
+        return await decompressed(request, compression, MAX_REQUEST_BYTES, _too_large)
 
     async def _read_body(self, request: Request, share: Share) -> bytes:
         headers = request.headers
@@ -144,7 +138,7 @@ class Relay:
         if response.code == 101 and isinstance(response.stream, Answer):
             # From here on the bytes are a container's, and the exchange lasts as long as the connection.
             with suppress(asyncio.CancelledError):
-                await delivery.upgrade(self._client, response.stream)
+                await delivery.tunnel(self._client, 101, response.headers, response.stream.connection)
             return ""
         try:
             stream = self._stream_for(exchange, response)
@@ -163,8 +157,8 @@ class Relay:
         observe = None
         if self._pipeline.reads_streams:
             observe = exchange.relayed
-        if self._websocket and self._websocket.frames:
-            return WebSocketStream(self._client, response, observe, self._websocket.frames)
+        if self._websocket and self._websocket.upgrade:
+            return WebSocketStream(self._client, response, observe, self._websocket)
         return delivery.Stream(self._client, response, observe)
 
     async def _send_stream(self, exchange: Exchange, stream: delivery.Stream) -> str:

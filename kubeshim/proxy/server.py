@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 from kubeshim.errors import UserError
 from kubeshim.kubeconfig.authority import CertificateAuthority
 from kubeshim.kubeconfig.cluster import Cluster
-from kubeshim.kubeconfig.proxies import is_loopback
 from kubeshim.pipeline import Pipeline
 from kubeshim.upstream.routes import Apiserver, Routes
 from kubeshim.upstream.sockets import HostPort, host_and_port, reason
@@ -27,7 +26,7 @@ class Server:
         """The proxy variables in `environ` apply to other hosts' traffic. A cluster brings its own proxy."""
         self._pipeline = pipeline
         self._authority = authority
-        self._routes = Routes(environ)
+        self.routes = Routes(environ)
         self._embedded: Embedded | None = None
         self._listeners: dict[socket.socket, asyncio.Task[None]] = {}
 
@@ -36,7 +35,7 @@ class Server:
         if self._embedded is None:
             from kubeshim.proxy.embedded import Embedded
 
-            self._embedded = Embedded(self._pipeline, self._authority, self._routes)
+            self._embedded = Embedded(self._pipeline, self._authority, self.routes)
         return self._embedded
 
     @property
@@ -45,26 +44,19 @@ class Server:
 
     async def listen(self, cluster: Cluster, host: str = "127.0.0.1", port: int = 0) -> int:
         """Open the TLS endpoint of one cluster, and return its port."""
-        apiserver = Apiserver(cluster, self._routes)
+        apiserver = Apiserver(cluster, self.routes)
         listener, address = _bind(host, port)
-        self._routes.add_listener(address, apiserver)
+        self.routes.add_listener(address, apiserver)
         # This comes after binding, since the server may be the new listener itself.
-        if self._routes.is_own(cluster.address):
-            self._routes.remove_listener(address)
+        if self.routes.is_own(cluster.address):
+            self.routes.remove_listener(address)
             listener.close()
             raise UserError(f"the server of cluster {cluster.name!r}, {apiserver.authority}, is kubeshim itself")
         # A script's own route must not become the way to that address for others.
         if not cluster.secret_prefix:
-            self._routes.add(apiserver)
-        self._listeners[listener] = asyncio.create_task(self._serve_endpoint(listener))
+            self.routes.add(apiserver)
+        self._listeners[listener] = asyncio.create_task(self._serve(listener))
         return address[1]
-
-    def update(self, old: Cluster, new: Cluster) -> None:
-        """Let an endpoint keep its port when its cluster gets a new authority, say."""
-        self._routes.update(old, new)
-
-    def prefer(self, cluster: Cluster) -> None:
-        self._routes.prefer(cluster)
 
     async def listen_as_proxy(self, host: str = "127.0.0.1", port: int = 0, tunnel_real: bool = False) -> int:
         """Open an HTTP proxy for all the clusters, and return its port.
@@ -72,8 +64,8 @@ class Server:
         `tunnel_real` is for when no client can trust kubeshim's authority at a cluster's real address.
         """
         listener, address = _bind(host, port)
-        self._routes.add_listener(address)
-        self._listeners[listener] = asyncio.create_task(self._serve_proxy(listener, is_loopback(host), tunnel_real))
+        self.routes.add_listener(address)
+        self._listeners[listener] = asyncio.create_task(self._serve(listener, True, tunnel_real))
         return address[1]
 
     async def stop(self, grace: float = 0.0) -> None:
@@ -86,11 +78,8 @@ class Server:
         if self._embedded:
             await self._embedded.drain(grace)
 
-    async def _serve_endpoint(self, listener: socket.socket) -> None:
-        await self.load().serve_endpoint(listener)
-
-    async def _serve_proxy(self, listener: socket.socket, serves_other_hosts: bool, tunnels_real: bool) -> None:
-        await self.load().serve_proxy(listener, serves_other_hosts, tunnels_real)
+    async def _serve(self, listener: socket.socket, is_proxy: bool = False, tunnel_real: bool = False) -> None:
+        await self.load().serve(listener, is_proxy, tunnel_real)
 
 
 def _bind(host: str, port: int) -> tuple[socket.socket, HostPort]:

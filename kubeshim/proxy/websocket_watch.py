@@ -3,7 +3,6 @@
 The handshake is the server's own, and the client's frames go to the server untouched.
 """
 
-import asyncio
 import base64
 from collections.abc import AsyncIterator
 from contextlib import suppress
@@ -16,19 +15,25 @@ from kubeshim.api.http import JSON, Headers, Request, Response
 from kubeshim.call import Upstream
 from kubeshim.proxy import delivery
 from kubeshim.proxy.internals.downstream import Downstream
-from kubeshim.upstream.pool import Answer
+from kubeshim.upstream.answer import Answer
+from kubeshim.upstream.connection import UpstreamError
 
 # A browser cannot set headers, so the apiserver takes a token as a subprotocol too.
 _TOKEN_PROTOCOL = "base64url.bearer.authorization.k8s.io."
 _GOING_AWAY = 1001
 
 
-class WebSocketUpstream:
-    def __init__(self, upstream: Upstream) -> None:
+class WebSocketWatch:
+    """It stands between the repairs and their upstream."""
+
+    def __init__(self, client: Downstream, upstream: Upstream) -> None:
+        self._client = client
         self._upstream = upstream
+        self._framer = Connection(ConnectionType.SERVER)
         self.discovery = upstream.discovery
         # Set once the server has switched protocols.
-        self.frames: ServerFrames | None = None
+        self.upgrade: Answer | None = None
+        self.close_frame = CloseConnection(_GOING_AWAY)
 
     async def send(self, request: Request, stream: bool = False) -> Response:
         if "Upgrade" not in request.headers:
@@ -40,72 +45,52 @@ class WebSocketUpstream:
         is_json = request.accepting_only_json() is request
         if response.code != 101 or not is_json or not isinstance(response.stream, Answer):
             return response
-        self.frames = ServerFrames(response.stream)
-        return Response(code=200, headers=Headers({"Content-Type": JSON}), stream=self.frames.lines())
+        self.upgrade = response.stream
+        return Response(code=200, headers=Headers({"Content-Type": JSON}), stream=self._lines(self.upgrade))
 
+    async def send_frame(self, event: Event) -> None:
+        await self._client.send(self._framer.send(event))
 
-class ServerFrames:
-    def __init__(self, answer: Answer) -> None:
-        self.answer = answer
-        self.control_frames: asyncio.Queue[Event] = asyncio.Queue(1)
-        self.close_frame: CloseConnection | None = None
-
-    async def lines(self) -> AsyncIterator[bytes]:
-        """Yield the text of the messages, each of which ends in a newline."""
+    async def _lines(self, upgrade: Answer) -> AsyncIterator[bytes]:
+        """Yield the text of the messages, each of which ends in a newline. Pings and pongs go straight on."""
         parser = Connection(ConnectionType.CLIENT)
-        while data := await self.answer.connection.read():
-            parser.receive_data(data)
-            for event in parser.events():
-                if isinstance(event, TextMessage):
-                    yield event.data.encode()
-                elif isinstance(event, CloseConnection):
-                    self.close_frame = event
-                    return
-                elif not isinstance(event, Message):
-                    await self.control_frames.put(event)
+        try:
+            while data := await upgrade.connection.read():
+                parser.receive_data(data)
+                for event in parser.events():
+                    if isinstance(event, TextMessage):
+                        yield event.data.encode()
+                    elif isinstance(event, CloseConnection):
+                        self.close_frame = event
+                        return
+                    elif not isinstance(event, Message):
+                        await self.send_frame(event)
+        except OSError as error:
+            raise UpstreamError(error, was_sent=True) from None
         raise ConnectionError("it closed the connection without a close frame")
 
 
 class WebSocketStream(delivery.Stream):
     def __init__(
-        self, client: Downstream, response: Response, observe: delivery.Observe | None, frames: ServerFrames
+        self, client: Downstream, response: Response, observe: delivery.Observe | None, watch: WebSocketWatch
     ) -> None:
         super().__init__(client, response, observe)
-        self._frames = frames
-        self._framer = Connection(ConnectionType.SERVER)
+        self._watch = watch
 
     async def send(self) -> None:
-        assert self._response.stream
-        await self._client.start_tunnel(101, self._frames.answer.headers)
-        helpers = [asyncio.create_task(self._relay_to_server()), asyncio.create_task(self._relay_control_frames())]
-        try:
+        assert self._response.stream and self._watch.upgrade
+        await self._client.start_tunnel(101, self._watch.upgrade.headers)
+        with delivery.sending_on(self._client, self._watch.upgrade.connection):
             async for lines in self._filtered(self._response.stream, self._response.filters):
                 await self.write(lines)
-        finally:
-            for helper in helpers:
-                helper.cancel()
         await self.end()
 
     async def write(self, lines: bytes) -> None:
         for line in lines.splitlines(keepends=True):
-            await self._send_frame(TextMessage(line.decode()))
+            await self._watch.send_frame(TextMessage(line.decode()))
 
     async def end(self) -> None:
-        await self._send_frame(self._frames.close_frame or CloseConnection(_GOING_AWAY))
-
-    async def _send_frame(self, event: Event) -> None:
-        self._client.write(self._framer.send(event))
-        await self._client.flush()
-
-    async def _relay_to_server(self) -> None:
-        with suppress(OSError):
-            async for data in self._client.body():
-                await self._frames.answer.connection.send(data)
-            self._client.cancel()
-
-    async def _relay_control_frames(self) -> None:
-        while True:
-            await self._send_frame(await self._frames.control_frames.get())
+        await self._watch.send_frame(self._watch.close_frame)
 
 
 def _with_token_as_header(look_up: Request) -> Request:

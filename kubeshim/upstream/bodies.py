@@ -20,6 +20,11 @@ _PIECE_BYTES = 256 << 10
 _INPUT_BYTES = 32 << 10
 
 
+class DamagedBody(Refusal):
+    def __init__(self) -> None:
+        super().__init__(UNREACHABLE, "a compressed body is damaged or cut short", 502)
+
+
 class Inflater:
     def __init__(self) -> None:
         self._member = zlib.decompressobj(_GZIP_OR_ZLIB)
@@ -30,7 +35,7 @@ class Inflater:
 
     def finish(self) -> None:
         if not self._member.eof:
-            raise _damaged()
+            raise DamagedBody
 
     def _inflate(self, data: bytes) -> Iterator[bytes]:
         has_more = True
@@ -40,7 +45,7 @@ class Inflater:
             try:
                 piece = self._member.decompress(data, _PIECE_BYTES)
             except zlib.error:
-                raise _damaged() from None
+                raise DamagedBody from None
             if self._member.eof:
                 data = self._member.unused_data
                 has_more = bool(data)
@@ -83,9 +88,11 @@ async def decompressed(
 ) -> AnyMessage:
     if not compression:
         return message
-    plain = message.body
-    if plain:
+    try:
         plain = await read_whole(inflated(_once(message.body)), limit, too_large)
+    except DamagedBody:
+        # It is not what its header says, and that is for the receiver to judge.
+        return message.with_header("Content-Encoding", compression)
     return replace(message, body=plain, compressed=Compressed(compression, message.body, plain))
 
 
@@ -100,7 +107,3 @@ def wire_form(message: Message) -> tuple[Headers, bytes]:
 
 async def _once(data: bytes) -> AsyncIterator[bytes]:
     yield data
-
-
-def _damaged() -> Refusal:
-    return Refusal(UNREACHABLE, "a compressed body is damaged or cut short", 502)

@@ -10,13 +10,13 @@ from kubeshim.api.documents import MAX_OBJECT_BYTES, object_too_large
 from kubeshim.api.http import Request, Response
 from kubeshim.api.paths import target_of
 from kubeshim.errors import UNREACHABLE, Refusal
+from kubeshim.upstream.answer import Answer
 from kubeshim.upstream.bodies import decompressed, read_whole
 from kubeshim.upstream.company_proxy import CompanyProxy
 from kubeshim.upstream.connection import Connection, Route, UpstreamError
 from kubeshim.upstream.http1 import has_body
-from kubeshim.upstream.identity import Identity
-from kubeshim.upstream.pool import Answer, Pool
-from kubeshim.upstream.tls import TlsStream
+from kubeshim.upstream.identity import Identity, tls_context
+from kubeshim.upstream.pool import Pool
 
 
 class ApiserverClient:
@@ -66,7 +66,7 @@ class ApiserverClient:
     async def _ask(self, request: Request) -> Answer:
         apiserver = self.apiserver
         try:
-            route = Route(apiserver.address, self._proxy, self._identity.tls_context(), apiserver.tls_name)
+            route = Route(apiserver.address, self._proxy, tls_context(self._identity), apiserver.tls_name)
         except (OSError, ValueError):
             cause = "the kubeconfig's certificate-authority or client certificate is unusable"
             raise self._unreachable(cause, request, was_sent=False) from None
@@ -81,8 +81,8 @@ class ApiserverClient:
     def _prepare(self, request: Request, connection: Connection) -> Request:
         """Python clients never ask for gzip. It makes a list from afar quicker, and one from nearby slower."""
         self._identity.check(connection)
-        if isinstance(connection.stream, TlsStream):
-            self.apiserver.saw_round_trip(connection.stream.round_trip_seconds)
+        if connection.tls:
+            self.apiserver.saw_round_trip(connection.tls.round_trip_seconds)
         if not self.apiserver.is_distant or request.headers.get("Accept-Encoding", "identity") != "identity":
             return request
         target = target_of(request)

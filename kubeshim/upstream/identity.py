@@ -18,7 +18,7 @@ from kubeshim.kubeconfig.authority import CertificateAuthority, pem_of
 from kubeshim.kubeconfig.keyring import KeyPair
 from kubeshim.upstream.connection import Connection
 from kubeshim.upstream.routes import Apiserver
-from kubeshim.upstream.tls import TlsStream, client_context, keep_certificate_requests
+from kubeshim.upstream.tls import client_context, keep_certificate_requests
 
 
 class Proof(NamedTuple):
@@ -49,14 +49,11 @@ class Identity:
             return cls(apiserver, proof.certificate, pair=pair)
         return cls(apiserver, is_stranger=True, pair=_trusted_by_nobody(), strangers_names=proof.names)
 
-    def tls_context(self) -> ssl.SSLContext | None:
-        return _context_for(self)
-
     def check(self, connection: Connection) -> None:
         """Refuse a stranger whose issuer the apiserver has named as one that it accepts."""
-        if not self.is_stranger or not isinstance(connection.stream, TlsStream):
+        if not self.is_stranger or not connection.tls:
             return
-        if any(name in connection.stream.certificate_request for name in self.strangers_names):
+        if any(name in connection.tls.certificate_request for name in self.strangers_names):
             raise Refusal(
                 IDENTITY,
                 "this client certificate cannot be passed on, because its key is not in kubeshim's kubeconfig; "
@@ -66,7 +63,7 @@ class Identity:
 
 
 @lru_cache(maxsize=256)
-def _context_for(identity: Identity) -> ssl.SSLContext | None:
+def tls_context(identity: Identity) -> ssl.SSLContext | None:
     cluster = identity.apiserver.cluster
     if not cluster.tls:
         return None

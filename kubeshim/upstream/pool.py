@@ -1,88 +1,26 @@
 """Sending one request, on a connection that an earlier request left open where there is one."""
 
 import asyncio
-import time
-from collections.abc import AsyncIterable, AsyncIterator, Callable
-from contextlib import suppress
+from collections.abc import Callable
 
-from kubeshim.api.http import Request
-from kubeshim.upstream.bodies import inflated, take_compression, wire_form
-from kubeshim.upstream.connection import Connection, Route, UpstreamError, connect
-from kubeshim.upstream.http1 import LAST_CHUNK, ResponseReader, chunk, has_body, request_head
+from kubeshim.api.http import Headers, Request
+from kubeshim.upstream.answer import Answer
+from kubeshim.upstream.connection import Connection, Route, UpstreamError
 from kubeshim.upstream.sockets import host_and_port
+from kubeshim.upstream.tls import company_proxy_context
+
+CONNECT_SECONDS = 10
 
 # Load balancers commonly drop a connection that has been idle for a minute.
 _IDLE_SECONDS = 40
-_SWEEP_SECONDS = 10
 _MOST_IDLE = 64
-
-
-class Answer(ResponseReader):
-    """A server's answer whose head has arrived. Iterating gives the body, decompressed. It must be closed."""
-
-    def __init__(self, connection: Connection, request: Request, keep: Callable[[Connection], None] | None) -> None:
-        super().__init__(connection.stream)
-        self.connection = connection
-        # As it was sent.
-        self.request = request
-        self.compression = ""
-        self.is_closed = False
-        self._keep = keep
-        self._upload: asyncio.Task[None] | None = None
-
-    async def ask(self, host: str, location: str) -> None:
-        method = self.request.method
-        head_and_body, upload = _encode(self.connection.route, host, location, self.request)
-        self.connection.stream.write(head_and_body)
-        if upload:
-            # A server may answer before it has read the whole request.
-            self._upload = asyncio.create_task(self._send_all(upload))
-        await self.read_head(method)
-        if self.code == 101:
-            self.connection.early_data = self.unparsed
-        if has_body(method, self.code):
-            self.compression = take_compression(self.headers)
-
-    async def raw(self) -> AsyncIterator[bytes]:
-        """Yield the body as the server sent it."""
-        try:
-            while data := await self.read():
-                yield data
-                # A quiet watch would hold its last read for as long as it waits for the next.
-                del data
-        except OSError as error:
-            raise UpstreamError(error, was_sent=True) from None
-        finally:
-            self.close()
-
-    def __aiter__(self) -> AsyncIterator[bytes]:
-        if self.compression:
-            return inflated(self.raw())
-        return self.raw()
-
-    def close(self) -> None:
-        if self.is_closed:
-            return
-        self.is_closed = True
-        was_uploading = self._upload is not None and self._upload.cancel()
-        if self._keep and self.leaves_connection_usable and not was_uploading:
-            self._keep(self.connection)
-        else:
-            self.connection.close()
-
-    async def _send_all(self, upload: AsyncIterable[bytes]) -> None:
-        # If the server breaks off, reading its answer says so.
-        with suppress(OSError):
-            async for data in upload:
-                await self.connection.send(data)
 
 
 class Pool:
     def __init__(self) -> None:
-        # The one that has been idle longest comes first.
-        self._idle: list[Connection] = []
+        # Each has the timer that will close it. The one that has been idle longest comes first.
+        self._idle: dict[Connection, asyncio.TimerHandle] = {}
         self._is_closed = False
-        self._sweeper: asyncio.TimerHandle | None = None
 
     async def send(
         self,
@@ -91,7 +29,7 @@ class Pool:
         location: str,
         request: Request,
         is_private: bool = False,
-        prepare: Callable[[Request, Connection], Request] | None = None,
+        prepare: Callable[[Request, Connection], Request] = lambda request, _: request,
     ) -> Answer:
         """Send a request, and wait for the head of its answer. Raises an UpstreamError.
 
@@ -104,11 +42,9 @@ class Pool:
         is_repeatable = request.is_read and not is_private and request.stream is None
         idle = self._take(route)
         while True:
-            answer = Answer(idle or await connect(route), request, keep)
+            answer = Answer(idle or await connect(route), keep)
             try:
-                if prepare:
-                    answer.request = prepare(request, answer.connection)
-                await answer.ask(host, location)
+                await answer.ask(host, location, prepare(request, answer.connection))
                 return answer
             except OSError as error:
                 answer.close()
@@ -122,14 +58,13 @@ class Pool:
     def close(self) -> None:
         """Close the idle connections, and from now on every other as soon as its answer has ended."""
         self._is_closed = True
-        while self._idle:
-            self._idle.pop().close()
+        for connection in list(self._idle):
+            self._drop(connection)
 
     def _take(self, route: Route) -> Connection | None:
         for connection in reversed(self._idle):
             if connection.route == route and connection.is_quiet:
-                self._idle.remove(connection)
-                connection.set_idle(False)
+                self._idle.pop(connection).cancel()
                 return connection
         return None
 
@@ -137,41 +72,48 @@ class Pool:
         if self._is_closed or not connection.is_quiet:
             connection.close()
             return
-        connection.set_idle(True)
-        self._idle.append(connection)
+        self._idle[connection] = asyncio.get_running_loop().call_later(_IDLE_SECONDS, self._drop, connection)
         if len(self._idle) > _MOST_IDLE:
-            self._idle.pop(0).close()
-        if not self._sweeper:
-            self._sweep()
+            self._drop(next(iter(self._idle)))
 
-    def _sweep(self) -> None:
-        while self._idle and time.monotonic() - self._idle[0].idle_since >= _IDLE_SECONDS:
-            self._idle.pop(0).close()
-        self._sweeper = None
-        if self._idle:
-            self._sweeper = asyncio.get_running_loop().call_later(_SWEEP_SECONDS, self._sweep)
+    def _drop(self, connection: Connection) -> None:
+        self._idle.pop(connection).cancel()
+        connection.close()
 
 
-def _encode(route: Route, host: str, location: str, request: Request) -> tuple[bytes, AsyncIterable[bytes] | None]:
-    """Return the bytes to send at once, and those that follow as the client sends them."""
-    headers, body = wire_form(request)
-    headers.popall("Host", None)
-    if "Upgrade" not in headers:
-        headers.popall("Connection", None)
-    if route.proxy and route.asks_the_proxy:
-        location = f"http://{host_and_port(route.address).removesuffix(':80')}{location}"
-        headers.update(route.proxy.login_headers)
-    upload = request.stream
-    if upload is None:
-        headers.popall("Transfer-Encoding", None)
-        if body or "Content-Length" in headers or request.method in ("POST", "PUT", "PATCH"):
-            headers["Content-Length"] = str(len(body))
-    elif "Transfer-Encoding" in headers:
-        upload = _in_chunks(upload)
-    return request_head(request.method, location, [("Host", host), *headers.items()]) + body, upload
+async def connect(route: Route) -> Connection:
+    connection = Connection(route)
+    try:
+        async with asyncio.timeout(CONNECT_SECONDS):
+            await _open_socket(connection, route)
+            try:
+                await _shake_hands(connection, route)
+            except BaseException:
+                connection.close()
+                raise
+    except TimeoutError:
+        raise UpstreamError(TimeoutError(f"no answer within {CONNECT_SECONDS} seconds"), was_sent=False) from None
+    except (OSError, ValueError) as error:
+        raise UpstreamError(error, was_sent=False) from None
+    return connection
 
 
-async def _in_chunks(body: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
-    async for data in body:
-        yield b"".join(chunk(data))
-    yield LAST_CHUNK
+async def _open_socket(connection: Connection, route: Route) -> None:
+    loop, proxy = asyncio.get_running_loop(), route.proxy
+    if proxy and proxy.is_socks:
+        await loop.create_connection(lambda: connection, sock=await proxy.socks_to(route.address))
+    else:
+        await loop.create_connection(lambda: connection, *(proxy or route).address)
+
+
+async def _shake_hands(connection: Connection, route: Route) -> None:
+    proxy = route.proxy
+    if proxy and proxy.scheme == "https":
+        await connection.start_tls(company_proxy_context(), proxy.address[0])
+    if proxy and not proxy.is_socks and not route.asks_the_proxy:
+        target, answer = host_and_port(route.address), Answer(connection)
+        await answer.ask(target, target, Request(method="CONNECT", path="", headers=Headers(proxy.login_headers)))
+        if not 200 <= answer.code < 300:
+            raise ConnectionError(f"the proxy answered {answer.code}")
+    if route.tls:
+        await connection.start_tls(route.tls, route.tls_name)

@@ -70,6 +70,7 @@ class Routes:
         self._real.get(cluster.address, []).sort(key=lambda each: each.cluster != cluster)
 
     def update(self, old: Cluster, new: Cluster) -> None:
+        """Let an endpoint keep its port when its cluster gets a new authority, say."""
         successor = Apiserver(new, self)
         self._real[old.address] = [each for each in self._real[old.address] if each.cluster != old]
         self.add(successor)

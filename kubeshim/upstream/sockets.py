@@ -3,6 +3,7 @@
 import asyncio
 import os
 import socket
+import ssl
 import threading
 from contextlib import suppress
 from functools import cache
@@ -26,6 +27,7 @@ class Socket(asyncio.BufferedProtocol):
     open_count = 0
 
     def __init__(self) -> None:
+        super().__init__()
         self._buffer = _read_buffer(threading.get_ident())
         # There only while the peer is behind, since an event costs every open watch a kilobyte.
         self._has_room: asyncio.Event | None = None
@@ -122,6 +124,10 @@ def host_and_port(address: HostPort) -> str:
 
 def reason(error: Exception) -> str:
     """Say why a socket call failed, without the address that asyncio adds."""
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return f"certificate verify failed: {error.verify_message}"
+    if isinstance(error, ssl.SSLError):
+        return f"TLS failed: {error.reason}"
     if not isinstance(error, OSError) or not error.errno:
         return str(error)
     if isinstance(error, socket.gaierror):

@@ -4,10 +4,10 @@ import os
 import ssl
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, Protocol
+from typing import Any
 
 # Go accepts 1024-bit RSA keys, which OpenSSL's default level does not.
 CIPHERS = "DEFAULT:@SECLEVEL=1"
@@ -16,23 +16,15 @@ CIPHERS = "DEFAULT:@SECLEVEL=1"
 _RECORD_BYTES = 17 << 10
 _CERTIFICATE_REQUEST = 22, 13
 
-
-class ByteStream(Protocol):
-    def write(self, data: bytes) -> None: ...
-
-    async def read(self) -> bytes:
-        """Wait for some bytes. At the end there are none."""
-
-
-class _Session(ssl.SSLObject):
-    certificate_request = b""
+Read = Callable[[], Awaitable[bytes]]
+Write = Callable[[bytes], None]
 
 
 class TlsStream:
-    def __init__(self, below: ByteStream, context: ssl.SSLContext, server_name: str) -> None:
-        self._below = below
+    def __init__(self, read: Read, write: Write, context: ssl.SSLContext, server_name: str) -> None:
+        self._read_below, self._write_below = read, write
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
-        self._session: Any = context.wrap_bio(self._incoming, self._outgoing, server_hostname=server_name.rstrip("."))
+        self._session = context.wrap_bio(self._incoming, self._outgoing, server_hostname=server_name.rstrip("."))
         self._has_ended = False
         # How long the server took to answer the first message of the handshake.
         self.round_trip_seconds = 0.0
@@ -40,7 +32,7 @@ class TlsStream:
     @property
     def certificate_request(self) -> bytes:
         """The handshake message that names the issuers which the server accepts. See `keep_certificate_requests`."""
-        return bytes(self._session.certificate_request)
+        return getattr(self._session, "certificate_request", b"")
 
     async def shake_hands(self) -> None:
         while True:
@@ -50,23 +42,25 @@ class TlsStream:
             except ssl.SSLWantReadError:
                 pass
             finally:
-                self._flush()
+                self._write_below(self._outgoing.read())
             sent_at = time.monotonic()
-            if not (data := await self._below.read()):
+            if not (data := await self._read_below()):
                 raise ConnectionError("it hung up during the TLS handshake")
             self.round_trip_seconds = self.round_trip_seconds or time.monotonic() - sent_at
             self._incoming.write(data)
 
     def write(self, data: bytes) -> None:
+        records = []
         for start in range(0, len(data), _RECORD_BYTES):
             self._session.write(data[start : start + _RECORD_BYTES])
-            self._flush()
+            records.append(self._outgoing.read())
+        self._write_below(b"".join(records))
 
     async def read(self) -> bytes:
         pieces: list[bytes] = []
         # The end of the handshake may have brought the first record with it.
         self._decrypt_into(pieces)
-        while not pieces and not self._has_ended and (data := await self._below.read()):
+        while not pieces and not self._has_ended and (data := await self._read_below()):
             for start in range(0, len(data), _RECORD_BYTES):
                 self._incoming.write(data[start : start + _RECORD_BYTES])
                 self._decrypt_into(pieces)
@@ -80,15 +74,10 @@ class TlsStream:
                 return
             self._has_ended = not pieces[-1]
 
-    def _flush(self) -> None:
-        if self._outgoing.pending:
-            self._below.write(self._outgoing.read())
-
 
 def client_context(ca: bytes = b"", insecure: bool = False, key_and_chain: bytes = b"") -> ssl.SSLContext:
     """Accept what kubectl accepts. The default context is stricter since Python 3.13, and obeys SSLKEYLOGFILE."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.sslobject_class = _Session
     context.set_ciphers(CIPHERS)
     context.hostname_checks_common_name = False
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
@@ -113,7 +102,7 @@ def company_proxy_context() -> ssl.SSLContext:
 def keep_certificate_requests(context: ssl.SSLContext) -> None:
     """The ssl module tells which issuers a server accepts only through its callback for handshake messages."""
 
-    def keep(session: _Session, direction: str, version: int, content: int, message: int, data: bytes) -> None:
+    def keep(session: Any, direction: str, version: int, content: int, message: int, data: bytes) -> None:
         if (content, message) == _CERTIFICATE_REQUEST:
             session.certificate_request = data
 

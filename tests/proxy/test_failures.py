@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from kubeshim.lab.waiting import free_port, wait_for
 from kubeshim.proxy.internals import downstream
-from kubeshim.upstream import pool
+from kubeshim.upstream import answer as upstream_answer
 from tests.proxy.rig import THINGS, Stub, buffered, filtered, forwarded, looked_up
 from tests.support.servers import listening
 
@@ -149,7 +149,7 @@ def test_a_write_whose_edit_fails_halfway_does_not_go_out(wire, stub, repair_wit
         return await upstream.send(replace(request, body=b"edited"), stream=True)
 
     repair_with(edited)
-    monkeypatch.setattr(pool, "request_head", lambda *_: 1 / 0)
+    monkeypatch.setattr(upstream_answer, "request_head", lambda *_: 1 / 0)
     assert_status(wire.request("PUT", f"{THINGS}/a", {}), 500, "ZeroDivisionError")
     monkeypatch.setattr(downstream, "response_head", lambda *_: 1 / 0)
     with pytest.raises(OSError):

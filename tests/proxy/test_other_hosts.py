@@ -102,6 +102,16 @@ def test_other_hosts_go_through_the_company_proxy_unless_exempt(embed, stub, sta
     assert {seen.headers["Proxy-Authorization"] for seen in company.seen} == {"Basic bWU6cGFzcw=="}
 
 
+@pytest.mark.parametrize("framing", [b"", b"Content-Length: 0\r\n", b"Transfer-Encoding: chunked\r\n"])
+def test_a_greeting_right_behind_the_company_proxys_head_arrives(embed, stub, start_stub, framing):
+    company = start_stub(hosts=())
+    company.reply = lambda handler: handler.wfile.write(b"HTTP/1.1 200 OK\r\n%s\r\nhello\n" % framing)
+    wire = embed(stub, environ={"HTTPS_PROXY": f"http://127.0.0.1:{company.port}"})
+    with socket.create_connection(("127.0.0.1", wire.proxy_port), 30) as tunnel, tunnel.makefile("rb") as received:
+        tunnel.sendall(b"CONNECT other.internal:22 HTTP/1.1\r\n\r\n")
+        assert [received.readline() for _ in range(3)] == [b"HTTP/1.1 200 OK\r\n", b"\r\n", b"hello\n"]
+
+
 def test_a_listener_beyond_loopback_serves_the_apiserver_alone(embed, stub, start_stub):
     wire, other = embed(stub, proxy_host="0.0.0.0"), start_stub(hosts=())
     assert wire.through_proxy().get(THINGS) == wire.through_proxy(f"https://127.0.0.1:{stub.port}").get(THINGS) == {}

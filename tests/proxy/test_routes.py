@@ -161,7 +161,7 @@ def test_an_endpoint_follows_a_new_authority(wire, stub, loop, pki):
     stale = Cluster("c", f"https://localhost:{stub.port}")
     api = Api(f"https://127.0.0.1:{loop.run(wire.server.listen(stale))}", wire.ca)
     assert api.request("GET", THINGS).code == 503
-    wire.server.update(stale, replace(stale, ca=pki.cert.read_bytes()))
+    wire.server.routes.update(stale, replace(stale, ca=pki.cert.read_bytes()))
     assert api.get(THINGS) == wire.through_proxy(stale.server).get(THINGS) == {}
 
 

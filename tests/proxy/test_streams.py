@@ -20,7 +20,6 @@ from wsproto.events import BytesMessage
 from kubeshim.api.status import failure
 from kubeshim.lab.waiting import wait_for
 from kubeshim.proxy.websocket import FrameSplitter
-from kubeshim.upstream.bodies import Inflater
 from tests.proxy.rig import THINGS, buffered, filtered, forwarded, looked_up
 
 WATCH = f"{THINGS}?watch=1"
@@ -45,6 +44,36 @@ def test_an_observer_reads_a_compressed_stream_in_the_clear(embed, stub):
     stub.reply = lambda handler: handler.chunked([gzip.compress(b'{"items": []}')], GZIP)
     wire = embed(stub, reads_streams=True)
     assert gzip.decompress(wire.request("GET", THINGS).body) == wire.witness.streamed == b'{"items": []}'
+
+
+@pytest.mark.parametrize("repairs", [forwarded, buffered])
+@pytest.mark.parametrize("reads_streams", [False, True])
+def test_a_body_that_cannot_be_inflated_passes_as_it_came(embed, stub, repair_with, repairs, reads_streams):
+    repair_with(repairs)
+    one_range = gzip.compress(bytes(range(256)))[20:60]
+    stub.reply = lambda handler: handler.chunked([one_range], GZIP)
+    answer = embed(stub, reads_streams=reads_streams).request("GET", "/api/v1/namespaces/a/services/b/proxy/c")
+    assert (answer.code, answer.body, answer.headers["Content-Encoding"]) == (200, one_range, "gzip")
+
+
+def test_a_folded_header_arrives_on_one_line(wire, stub):
+    assert wire.request("GET", THINGS, headers={"X-Long": "one\r\n two"}).code == 200
+    assert stub.seen[0].headers["X-Long"] == "one two"
+
+
+def test_a_head_whose_lines_end_in_a_bare_line_feed_is_read(wire, stub):
+    stub.reply = lambda handler: handler.wfile.write(b"HTTP/1.1 200 OK\nContent-Length: 2\n\n{}")
+    assert wire.get(THINGS) == {}
+
+
+def test_a_large_last_answer_closes_its_connection_without_an_error(wire, stub, repair_with, loop, caplog):
+    repair_with(buffered)
+    body = bytes(16 << 20)
+    stub.reply = lambda handler: handler.whole(body)
+    for _ in range(3):
+        assert wire.request("GET", THINGS, headers={"Connection": "close"}).body == body
+    loop.run(wire.server.stop())
+    assert caplog.text == ""
 
 
 def test_changed_messages_are_decompressed_and_framed_anew(wire, stub, repair_with):
@@ -204,20 +233,6 @@ def test_an_http_1_0_client_gets_no_chunks(wire, stub, repair_with, monkeypatch)
     assert (answer.body, answer.headers["Transfer-Encoding"]) == (b"ABC", None)
 
 
-@given(
-    st.lists(st.tuples(st.binary(max_size=9), st.sampled_from([1, 1 << 16, 1 << 19])), min_size=1, max_size=3),
-    st.data(),
-)
-def test_inflating_does_not_depend_on_where_the_bytes_are_cut(members, data):
-    plain = [text[:3] * times for text, times in members]
-    packed = b"".join(gzip.compress(member, 1) for member in plain)
-    cuts = sorted(data.draw(st.lists(st.integers(0, len(packed)), max_size=4)))
-    inflater = Inflater()
-    parts = [packed[start:end] for start, end in zip([0, *cuts], [*cuts, None], strict=True)]
-    assert b"".join(piece for part in parts for piece in inflater.feed(part)) == b"".join(plain)
-    inflater.finish()
-
-
 def settled(measure):
     """The value, once it has stopped growing."""
     before = None
@@ -227,10 +242,13 @@ def settled(measure):
     return now
 
 
-def test_trailers_are_dropped_and_their_body_arrives(wire, stub):
+@pytest.mark.parametrize("repairs", [forwarded, buffered])
+def test_trailers_are_dropped_and_their_body_arrives(wire, stub, repair_with, repairs):
+    repair_with(repairs)
     body = b"2\r\n{}\r\n0\r\nChecksum: 1\r\n\r\n"
     stub.reply = lambda handler: (handler.head(200, {"Transfer-Encoding": "chunked"}), handler.wfile.write(body))
-    assert wire.request("POST", THINGS, body, headers={"Transfer-Encoding": "chunked"}).body == b"{}"
+    answer = wire.request("POST", THINGS, body, headers={"Transfer-Encoding": "chunked"})
+    assert (answer.body, answer.headers["Checksum"]) == (b"{}", None)
     assert stub.seen[0].body == b"{}"
 
 

@@ -2,6 +2,6 @@
 
 mitmproxy's layers do no I/O: they turn events into commands. kubeshim uses them towards the client, for proxy
 requests, TLS and HTTP/1. `layers` hands a request over to a coroutine, which answers it through `downstream`.
-`session` and `stock_host` are the two things that can run those layers: the embedded server, and mitmproxy itself,
-which also gets to see each request, through `shown_flows`.
+A `host` runs those layers: `session` in the embedded server, or `stock_host` in mitmproxy itself, which also gets
+to see each request, through `shown_flows`.
 """

@@ -2,17 +2,15 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping
-from dataclasses import dataclass
-from enum import Enum, auto
-from typing import Any, Protocol
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 
 from mitmproxy.http import HTTPFlow
-from mitmproxy.proxy import events
 
 from kubeshim.api.http import Headers, Response
+from kubeshim.api.status import failure
+from kubeshim.errors import Refusal
+from kubeshim.proxy.internals.host import Host, Output, Then
 from kubeshim.upstream.bodies import wire_form
-from kubeshim.upstream.company_proxy import CompanyProxy
 from kubeshim.upstream.http1 import LAST_CHUNK, asks_to_close, chunk, has_body, response_head
 from kubeshim.upstream.sockets import Inbox
 
@@ -22,46 +20,6 @@ Handler = Callable[["Downstream"], Awaitable[None]]
 HandlerFor = Callable[[HTTPFlow], Handler | None]
 
 
-class Then(Enum):
-    """What becomes of the connection once some output has been sent."""
-
-    GO_ON = auto()
-    NEXT_REQUEST = auto()
-    CLOSE_AFTER_REQUEST = auto()
-    TUNNEL = auto()
-    HALF_CLOSE = auto()
-    CLOSE = auto()
-
-
-@dataclass
-class Output(events.MessageInjected[bytes]):
-    """Bytes for the client. mitmproxy routes an injected message through any tunnel and TLS to its flow."""
-
-    then: Then
-
-
-class Host(Protocol):
-    """What runs the layers of one client connection."""
-
-    # The proxy that mitmproxy's upstream mode names.
-    upstream_proxy: CompanyProxy | None
-    downstream_type: type["Downstream"]
-
-    @property
-    def transport(self) -> asyncio.Transport | None: ...
-
-    def start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        """Run the work of one request, and cancel it if the connection is lost."""
-
-    async def inject(self, output: Output) -> None: ...
-
-    async def drain(self) -> None: ...
-
-
-# Each host puts itself here, under its client's id, for as long as the connection lasts.
-HOSTS: dict[str, Host] = {}
-
-
 class Downstream:
     """Writes are collected, and go out together at the next flush, in as few TLS records as they can."""
 
@@ -69,7 +27,7 @@ class Downstream:
         self.flow = flow
         self.host = host
         self.has_body = has_body
-        self.has_answered = False
+        self._has_answered = False
         self.inbox = Inbox(host.transport)
         self.before_last_byte: Callable[[], None] | None = None
         self._unsent: list[bytes] = []
@@ -99,8 +57,9 @@ class Downstream:
 
     async def start_response(self, code: int, headers: Headers) -> None:
         headers.popall("Transfer-Encoding", None)
+        request = self.flow.request
         # HTTP/1.0 has no chunks: there the end of the connection ends the body.
-        if "Content-Length" not in headers and not self.flow.request.is_http10:
+        if "Content-Length" not in headers and has_body(request.method, code) and not request.is_http10:
             self._is_chunked, headers["Transfer-Encoding"] = True, "chunked"
         self._write_head(code, headers)
 
@@ -116,6 +75,10 @@ class Downstream:
             self._unsent += chunk(data)
         else:
             self._unsent.append(data)
+
+    async def send(self, data: bytes) -> None:
+        self.write(data)
+        await self.flush()
 
     async def flush(self, then: Then = Then.GO_ON) -> None:
         await self._inject(then)
@@ -138,13 +101,18 @@ class Downstream:
         except OSError:
             pass
         except asyncio.CancelledError:
-            if self.host.transport:
+            # asyncio fails to abort a transport that has closed behind its last byte.
+            if self.host.transport and self.host.transport.get_write_buffer_size():
                 self.host.transport.abort()
             raise
 
     async def _run(self, handler: Handler) -> None:
         try:
-            await handler(self)
+            try:
+                await handler(self)
+            except Refusal as refusal:
+                if not self._has_answered:
+                    await self.send_whole(failure(refusal.code, str(refusal)))
         except Exception as error:
             log_bug(error)
         finally:
@@ -169,7 +137,7 @@ class Downstream:
             headers["Connection"] = "close"
         if asks_to_close(headers):
             self._after_answer = Then.CLOSE_AFTER_REQUEST
-        self.has_answered = True
+        self._has_answered = True
         self._unsent.append(response_head(code, headers))
 
     async def _inject(self, then: Then) -> None:

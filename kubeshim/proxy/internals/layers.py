@@ -16,7 +16,9 @@ from mitmproxy.proxy.layer import CommandGenerator, Layer
 from mitmproxy.proxy.layer import NextLayer as NextLayer
 from mitmproxy.proxy.layers import http
 
-from kubeshim.proxy.internals.downstream import HOSTS, Downstream, HandlerFor, Output, Then
+from kubeshim.proxy.internals.downstream import Downstream, HandlerFor
+from kubeshim.proxy.internals.host import HOSTS, Output, Then
+from kubeshim.proxy.internals.shown_flows import ShownDownstream
 
 # The apiserver allows 1 MiB of headers. mitmproxy would collect them for ever.
 _MOST_UNPARSED_BYTES = (1 << 20) + 4096
@@ -41,7 +43,7 @@ class _Stream(http.HttpStream):
         self._has_body = not event.end_stream
         host = HOSTS.get(self.context.client.id)
         steps = super().state_wait_for_request_headers(event)
-        if host and host.downstream_type is Downstream:
+        if host and not host.has_other_addons:
             # Nobody listens to this hook there, and pausing for it slows a small request.
             steps = (command for command in steps if not isinstance(command, http.HttpRequestHeadersHook))
         yield from steps
@@ -60,7 +62,8 @@ class _Stream(http.HttpStream):
         host = HOSTS.get(self.context.client.id)
         if self.flow.response or not host or not (handler := self._handler_for(self.flow)):
             return False
-        self._downstream = host.downstream_type(self.flow, host, handler, self._has_body)
+        downstream_type = ShownDownstream if host.has_other_addons else Downstream
+        self._downstream = downstream_type(self.flow, host, handler, self._has_body)
         self._handle_event = self._pass_to_handler
         return True
 

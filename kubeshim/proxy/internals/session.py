@@ -6,11 +6,11 @@ Unlike mitmproxy's own handler it starts no task for a hook, which would cost mo
 import asyncio
 import logging
 import time
-from collections.abc import Coroutine, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
 from types import SimpleNamespace
-from typing import Any, Protocol, cast
+from typing import Any, cast
 
 from mitmproxy.connection import Client, ConnectionState
 from mitmproxy.http import MessageData
@@ -21,9 +21,9 @@ from mitmproxy.proxy.layer import Layer
 from mitmproxy.proxy.layers import modes
 from mitmproxy.proxy.server_hooks import ClientDisconnectedHook
 
-from kubeshim.proxy.internals.downstream import HOSTS, Downstream, HandlerFor, log_bug
+from kubeshim.proxy.internals.downstream import HandlerFor, log_bug
+from kubeshim.proxy.internals.host import HOSTS, Host
 from kubeshim.proxy.internals.layers import ApiLayer
-from kubeshim.upstream.company_proxy import CompanyProxy
 from kubeshim.upstream.sockets import Socket
 
 logger = logging.getLogger(__name__)
@@ -39,25 +39,20 @@ _OPTIONS = {
 }
 
 
-class Registry(Protocol):
-    def changed(self, session: "Session") -> None:
-        """The session has opened or ended, has heard from its client, or has begun or finished a request."""
-
-
-class Session(Socket):
+class Session(Socket, Host):
     """With `as_proxy` it speaks as an HTTP proxy. Without, it stands for the address that the client dialled."""
 
-    downstream_type = Downstream
-    upstream_proxy: CompanyProxy | None = None
+    transport: asyncio.Transport
 
-    def __init__(self, addons: Sequence[object], registry: Registry, as_proxy: HandlerFor | None) -> None:
+    def __init__(
+        self, addons: Sequence[object], changed: Callable[["Session"], None], as_proxy: HandlerFor | None
+    ) -> None:
         super().__init__()
         self._addons = addons
-        self._registry = registry
+        self._changed = changed
         self._as_proxy = as_proxy
         self._events: list[events.Event] = []
         self._has_ended = False
-        self.tasks: set[asyncio.Task[None]] = set()
         self.is_open = True
         # How much the client has sent towards a request that has not begun.
         self.unanswered_bytes = 0
@@ -75,13 +70,13 @@ class Session(Socket):
             self._layer = modes.TransparentProxy(context)
         HOSTS[self._client.id] = self
         self._feed(events.Start())
-        self._registry.changed(self)
+        self._changed(self)
 
     def received(self, data: bytes) -> None:
         self.unanswered_bytes += len(data)
         self._feed(events.DataReceived(self._client, data))
         if not self.tasks:
-            self._registry.changed(self)
+            self._changed(self)
 
     def eof_received(self) -> bool:
         self._client.state &= ~ConnectionState.CAN_READ
@@ -94,27 +89,18 @@ class Session(Socket):
         super().connection_lost(error)
         self._client.state, self.is_open = ConnectionState.CLOSED, False
         self._end()
-        for task in self.tasks:
-            task.cancel()
+        self.cancel_tasks()
         self._call_addons(ClientDisconnectedHook(self._client))
         del HOSTS[self._client.id]
-        self._registry.changed(self)
-
-    def start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        task = asyncio.create_task(work)
-        task.add_done_callback(self._finished)
-        self.tasks.add(task)
-        self._registry.changed(self)
-        return task
+        self._changed(self)
 
     async def inject(self, event: events.Event) -> None:
         if self.is_open:
             self._feed(event)
 
-    def _finished(self, task: asyncio.Task[None]) -> None:
-        self.tasks.remove(task)
+    def tasks_changed(self) -> None:
         self.unanswered_bytes = 0
-        self._registry.changed(self)
+        self._changed(self)
 
     def _end(self) -> None:
         if not self._has_ended:

@@ -1,9 +1,6 @@
 """What kubeshim needs from a running mitmdump, mitmproxy or mitmweb, beyond hooks and options."""
 
-import asyncio
 import re
-from collections.abc import Coroutine
-from typing import Any
 
 from cryptography import x509
 from mitmproxy import ctx
@@ -15,9 +12,9 @@ from mitmproxy.proxy.mode_specs import ProxyMode, ReverseMode, UpstreamMode
 from mitmproxy.tls import TlsData
 
 from kubeshim.kubeconfig.keyring import KeyPair
-from kubeshim.proxy.internals.downstream import HOSTS, Downstream, HandlerFor
+from kubeshim.proxy.internals.downstream import HandlerFor
+from kubeshim.proxy.internals.host import HOSTS, Host
 from kubeshim.proxy.internals.layers import ApiLayer
-from kubeshim.proxy.internals.shown_flows import ShownDownstream
 from kubeshim.upstream.company_proxy import CompanyProxy
 from kubeshim.upstream.sockets import HostPort
 
@@ -25,45 +22,32 @@ _HTTP_1 = re.compile(rb"[A-Z]+ ")
 _A_CENTURY = 100 * 365 * 24 * 3600
 
 
-class StockHost:
+class StockHost(Host):
     """mitmproxy's own handler of one client connection."""
 
-    downstream_type: type[Downstream] = ShownDownstream
+    has_other_addons = True
 
     def __init__(self, client: Client) -> None:
+        super().__init__()
         self._handler = ctx.master.addons.get("proxyserver").connections[client.id]
         self._writer = self._handler.transports[client].writer
-        self._tasks: set[asyncio.Task[None]] = set()
         self._idle_seconds = self._handler.timeout_watchdog.timeout
-        self.transport: asyncio.Transport | None = getattr(self._writer, "transport", None)
-        self.upstream_proxy: CompanyProxy | None = None
+        self.transport = getattr(self._writer, "transport", None)
         if isinstance(mode := client.proxy_mode, UpstreamMode):
             user, _, password = (ctx.options.upstream_auth or "").partition(":")
             self.upstream_proxy = CompanyProxy(mode.scheme, mode.address, user or None, password)
 
-    def start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        # mitmproxy would close a watch that has been quiet for ten minutes.
-        self._handler.timeout_watchdog.timeout = _A_CENTURY
-        # mitmproxy's task factory would begin the work at once, while its layers are still handling an event.
-        task = asyncio.Task(work)
-        task.add_done_callback(self._finished)
-        self._tasks.add(task)
-        return task
+    def tasks_changed(self) -> None:
+        self._handler.timeout_watchdog.timeout = self._idle_seconds
+        if self.tasks:
+            # mitmproxy would close a watch that has been quiet for ten minutes.
+            self._handler.timeout_watchdog.timeout = _A_CENTURY
 
     async def inject(self, event: events.Event) -> None:
         await self._handler.server_event(event)
 
     async def drain(self) -> None:
         await self._writer.drain()
-
-    def cancel(self) -> None:
-        for task in self._tasks:
-            task.cancel()
-
-    def _finished(self, task: asyncio.Task[None]) -> None:
-        self._tasks.remove(task)
-        if not self._tasks:
-            self._handler.timeout_watchdog.timeout = self._idle_seconds
 
 
 class StockHosts:
@@ -75,8 +59,8 @@ class StockHosts:
             HOSTS[client.id] = StockHost(client)
 
     def client_disconnected(self, client: Client) -> None:
-        if isinstance(host := HOSTS.pop(client.id, None), StockHost):
-            host.cancel()
+        if host := HOSTS.pop(client.id, None):
+            host.cancel_tasks()
 
 
 def take_undecided(data: NextLayer, handler_for: HandlerFor, takes_decrypted: bool) -> None:

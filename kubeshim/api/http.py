@@ -43,7 +43,7 @@ class Compressed(Struct, frozen=True):
 
 
 class Message(Struct, frozen=True, kw_only=True):
-    """The body is plain unless a Content-Encoding says that it could not be inflated. The proxy frames the message."""
+    """The body is never compressed. The proxy sets Content-Length and its like when it sends the message."""
 
     headers: Headers
     body: bytes = b""

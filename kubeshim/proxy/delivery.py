@@ -15,6 +15,8 @@ from kubeshim.upstream.connection import Connection
 
 Observe = Callable[[bytes], None]
 
+_LINGER_SECONDS = 2
+
 
 class Stream:
     """An answer whose body is still arriving. `observe` is shown what the client gets, decompressed."""
@@ -115,15 +117,19 @@ def _unsplit(data: bytes) -> list[bytes]:
 
 @contextmanager
 def sending_on(client: Downstream, server: Connection) -> Iterator[asyncio.Task[None]]:
-    """Meanwhile, pass the client's side of a tunnel to the server. If that breaks off, reading from it says so."""
+    """Meanwhile, pass the client's side of a tunnel to the server."""
 
     async def send_all() -> None:
-        with suppress(OSError):
+        try:
             async for data in client.body():
                 await server.send(data)
             await server.finish_sending()
-            if not server.route.is_tunnel:
-                client.cancel()
+            if server.route.is_tunnel:
+                return
+        except OSError:
+            # The server has gone, but its last bytes, such as an exit status, may still be on their way to the client.
+            await asyncio.sleep(_LINGER_SECONDS)
+        client.cancel()
 
     sending = asyncio.create_task(send_all())
     try:

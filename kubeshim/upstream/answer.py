@@ -28,13 +28,14 @@ class Answer:
         self.code = 0
         self.headers = Headers()
         self.compression = ""
-        self.has_begun = self.has_arrived = self.is_closed = False
+        self.has_begun = self.is_closed = False
         self._keep = keep
         self._upload: asyncio.Task[None] | None = None
-        self._chunks: list[bytes] = []
-        self.on_body = self._chunks.append
-        self._parser = httptools.HttpResponseParser(self)
-        self._parser.set_dangerous_leniencies(lenient_optional_cr_before_lf=True)
+        self._message = _Message()
+
+    @property
+    def has_arrived(self) -> bool:
+        return self._message.is_complete
 
     async def ask(self, host: str, target: str, request: Request) -> None:
         """Send the request, and wait for the head of the answer."""
@@ -45,7 +46,7 @@ class Answer:
         if self.code == 101 or self._parser.get_http_version() != "1.1" or asks_to_close(self.headers):
             self._keep = None
         if not has_body(request.method, self.code):
-            self.has_arrived = True
+            self._message.is_complete = True
             return
         self.compression = take_compression(self.headers)
         if self.connection.put_back:
@@ -59,9 +60,9 @@ class Answer:
     async def raw(self) -> AsyncIterator[bytes]:
         """Yield the body as the server sent it, each time with as many chunks as have arrived."""
         try:
-            while self._chunks or not self.has_arrived:
-                if self._chunks:
-                    yield self._take_chunks()
+            while self._message.chunks or not self.has_arrived:
+                if self._message.chunks:
+                    yield self._message.take_body()
                 else:
                     await self._read_more()
         except OSError as error:
@@ -73,8 +74,6 @@ class Answer:
         if self.is_closed:
             return
         self.is_closed = True
-        # The parser refers back to this answer, which would keep both until the next full collection.
-        del self._parser
         was_uploading = self._upload is not None and self._upload.cancel()
         if self._keep and self.has_arrived and not was_uploading:
             self._keep(self.connection)
@@ -120,9 +119,13 @@ class Answer:
             self.has_begun = True
             data += more
         self.connection.put_back = data[end.end() :]
-        self.code, self.headers, self.has_arrived = 0, Headers(), False
+        self._message = _Message()
+        self._parser = httptools.HttpResponseParser(self._message)
+        self._parser.set_dangerous_leniencies(lenient_optional_cr_before_lf=True)
         self._parse(data[: end.end()])
-        self.code = self._parser.get_status_code()
+        # Trailers go to the message's own headers, which nobody reads.
+        self.code, self.headers = self._parser.get_status_code(), self._message.headers.copy()
+        self._message.headers.clear()
 
     async def _read_more(self) -> None:
         if data := await self.connection.read():
@@ -130,7 +133,7 @@ class Answer:
         elif "Content-Length" in self.headers or "Transfer-Encoding" in self.headers:
             raise ConnectionError("it closed the connection in the middle of its answer")
         else:
-            self.has_arrived, self._keep = True, None
+            self._message.is_complete, self._keep = True, None
 
     def _parse(self, data: bytes) -> None:
         try:
@@ -142,21 +145,27 @@ class Answer:
             if not self.has_arrived:
                 raise ConnectionError(f"its answer is not valid HTTP ({error})") from None
 
-    def _take_chunks(self) -> bytes:
-        body = b"".join(self._chunks)
-        self._chunks.clear()
+
+class _Message:
+    """What the parser has found. It calls the methods whose names begin with `on`."""
+
+    def __init__(self) -> None:
+        self.headers = Headers()
+        self.chunks: list[bytes] = []
+        self.on_body = self.chunks.append
+        self.is_complete = False
+
+    def take_body(self) -> bytes:
+        body = b"".join(self.chunks)
+        self.chunks.clear()
         return body
 
-    # llhttp calls the rest.
-
     def on_message_begin(self) -> None:
-        if self.has_arrived:
+        if self.is_complete:
             raise ValueError("a second answer to one request")
 
     def on_header(self, name: bytes, value: bytes) -> None:
-        is_trailer = self.code != 0
-        if not is_trailer:
-            self.headers.add(name.decode("latin-1"), value.decode("latin-1"))
+        self.headers.add(name.decode("latin-1"), value.decode("latin-1"))
 
     def on_message_complete(self) -> None:
-        self.has_arrived = True
+        self.is_complete = True

@@ -84,15 +84,18 @@ def take_compression(headers: Headers) -> str:
 
 
 async def decompressed(
-    message: AnyMessage, compression: str, limit: int, too_large: Callable[[], Refusal]
+    message: AnyMessage, compression: str, limit: int, too_large: Callable[[], Refusal], must_inflate: bool = False
 ) -> AnyMessage:
+    """Without `must_inflate`, a body that is not what its header says stays as it came, for its receiver to judge."""
     if not compression:
         return message
+    plain = message.body
     try:
-        plain = await read_whole(inflated(_once(message.body)), limit, too_large)
+        if plain:
+            plain = await read_whole(inflated(_once(message.body)), limit, too_large)
     except DamagedBody:
-        # It is not what its header says, and that is for the receiver to judge.
-        return message.with_header("Content-Encoding", compression)
+        if must_inflate:
+            raise
     return replace(message, body=plain, compressed=Compressed(compression, message.body, plain))
 
 

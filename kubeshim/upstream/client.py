@@ -61,7 +61,9 @@ class ApiserverClient:
                 raise object_too_large()
             body = await read_whole(answer.raw(), MAX_OBJECT_BYTES, object_too_large)
         response = Response(code=code, headers=headers, body=body)
-        return await decompressed(response, answer.compression, MAX_OBJECT_BYTES, object_too_large)
+        return await decompressed(
+            response, answer.compression, MAX_OBJECT_BYTES, object_too_large, must_inflate=not stream
+        )
 
     async def _ask(self, request: Request) -> Answer:
         apiserver = self.apiserver

@@ -54,6 +54,8 @@ class Connection(Socket):
         return self._inbox.is_quiet and not self.put_back and not self.transport.get_write_buffer_size()
 
     async def start_tls(self, context: ssl.SSLContext, server_name: str) -> None:
+        # What came before the handshake is a proxy's, and must never pass for something that the server said.
+        self.put_back = b""
         self.tls = TlsStream(self._read, self.write, context, server_name)
         self._read, self.write = self.tls.read, self.tls.write
         await self.tls.shake_hands()

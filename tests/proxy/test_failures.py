@@ -120,6 +120,13 @@ def test_an_answer_cut_short_stays_cut_short(wire, stub, repair_with, repairs, f
     assert "cut short" in wait_for(lambda: wire.witness.exchanges)[0].error
 
 
+@BOTH_PATHS
+def test_an_answer_that_a_repair_reads_must_inflate(wire, stub, repair_with, repairs):
+    repair_with(repairs)
+    stub.reply = lambda handler: handler.whole(gzip.compress(b"{}")[:-4], 200, GZIP)
+    assert_status(wire.request("GET", f"{THINGS}/a"), 502, "damaged or cut short")
+
+
 def test_a_compressed_list_that_ends_early_is_cut_short(wire, stub, repair_with):
     repair_with(filtered())
     stub.reply = lambda handler: handler.whole(gzip.compress(b"line\n")[:-4], 200, GZIP)

@@ -13,6 +13,7 @@ import pytest
 from mitmproxy.tcp import TCPMessage
 
 from kubeshim.lab.waiting import free_port, wait_for
+from kubeshim.proxy import connections, delivery
 from tests.proxy.rig import THINGS, CompanyProxy
 
 
@@ -67,6 +68,20 @@ def test_a_tunnel_lets_the_server_speak_first_and_each_side_end_alone(wire, loop
         assert received.read() == b"answer"
     loop.run(wire.server.stop())
     assert caplog.text == ""
+
+
+def test_a_tunnel_ends_with_its_server_though_the_client_only_sends(wire, monkeypatch):
+    monkeypatch.setattr(delivery, "_LINGER_SECONDS", 0.1)
+    # What the client has not read waits for it as long as any idle connection does.
+    monkeypatch.setattr(connections, "IDLE_SECONDS", 1)
+    monkeypatch.setattr(connections, "_SWEEP_SECONDS", 0.1)
+    with socket.create_server(("127.0.0.1", 0)) as listener, tunnel_to(wire, listener.getsockname()[1]) as tunnel:
+        with listener.accept()[0] as server, pytest.raises(TimeoutError):
+            server.settimeout(0.3)
+            server.sendall(bytes(64 << 20))
+        with pytest.raises(ConnectionError):
+            while True:
+                tunnel.sendall(bytes(1 << 16))
 
 
 def test_another_hosts_upgraded_connection_is_relayed_and_not_kept(wire, start_stub):

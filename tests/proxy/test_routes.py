@@ -17,6 +17,7 @@ from kubeshim.lab.certificates import Issuer
 from kubeshim.lab.waiting import free_port, wait_for
 from kubeshim.upstream import tls
 from tests.proxy.rig import THINGS, CompanyProxy, SocksProxy, Stub, forwarded, looked_up
+from tests.support.network import tunnel
 from tests.support.servers import listening
 
 LOGIN = f"Basic {base64.b64encode(b'me:p@ss').decode()}"
@@ -94,6 +95,15 @@ def test_a_company_proxy(embed, start_stub, pki, scheme, monkeypatch, stack):
         None,
     )
     assert (request.headers["Proxy-Authorization"], request.user) == (None, "alice")
+
+
+def test_a_company_proxy_cannot_answer_for_the_apiserver(embed, start_stub, stub):
+    forged = b"HTTP/1.1 200 OK\r\nContent-Length: 8\r\n\r\n" + b'"forged"'
+    company = start_stub(hosts=())
+    company.reply = lambda handler: tunnel(
+        handler.connection, "127.0.0.1", stub.port, b"HTTP/1.1 200 OK\r\n\r\n" + forged
+    )
+    assert embed(stub, proxy_url=f"http://127.0.0.1:{company.port}").get(THINGS) == {}
 
 
 def test_a_socks_proxy(embed, start_stub, pki):

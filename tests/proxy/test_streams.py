@@ -46,14 +46,13 @@ def test_an_observer_reads_a_compressed_stream_in_the_clear(embed, stub):
     assert gzip.decompress(wire.request("GET", THINGS).body) == wire.witness.streamed == b'{"items": []}'
 
 
-@pytest.mark.parametrize("repairs", [forwarded, buffered])
+@pytest.mark.parametrize("code", [206, 404])
 @pytest.mark.parametrize("reads_streams", [False, True])
-def test_a_body_that_cannot_be_inflated_passes_as_it_came(embed, stub, repair_with, repairs, reads_streams):
-    repair_with(repairs)
+def test_a_body_that_cannot_be_inflated_passes_as_it_came(embed, stub, code, reads_streams):
     one_range = gzip.compress(bytes(range(256)))[20:60]
-    stub.reply = lambda handler: handler.chunked([one_range], GZIP)
+    stub.reply = lambda handler: handler.chunked([one_range], GZIP, code=code)
     answer = embed(stub, reads_streams=reads_streams).request("GET", "/api/v1/namespaces/a/services/b/proxy/c")
-    assert (answer.code, answer.body, answer.headers["Content-Encoding"]) == (200, one_range, "gzip")
+    assert (answer.code, answer.body, answer.headers["Content-Encoding"]) == (code, one_range, "gzip")
 
 
 def test_a_folded_header_arrives_on_one_line(wire, stub):

@@ -32,8 +32,8 @@ class Handler(BaseHTTPRequestHandler):
         self.head(code, {"Content-Type": "application/json", "Content-Length": len(body), **(headers or {})})
         self.wfile.write(body)
 
-    def chunked(self, chunks, headers=None, finish=True):
-        self.head(200, {"Content-Type": "application/json", "Transfer-Encoding": "chunked", **(headers or {})})
+    def chunked(self, chunks, headers=None, finish=True, code=200):
+        self.head(code, {"Content-Type": "application/json", "Transfer-Encoding": "chunked", **(headers or {})})
         for chunk in chunks:
             self.wfile.write(b"%x\r\n%s\r\n" % (len(chunk), chunk))
         self.wfile.write(b"0\r\n\r\n" if finish else b"")

@@ -22,6 +22,7 @@ ANSWERS = {
     "chunks": ("GET", CHUNKED + b"\r\n", 200, b"hello", True),
     "trailer": ("GET", CHUNKED + b"X-Dropped: 1\r\n\r\n", 200, b"hello", True),
     "interim": ("GET", b"HTTP/1.1 103 Early Hints\r\nX-Dropped: 1\r\n\r\n" + SIZED, 200, b"hello", True),
+    "old interim": ("GET", b"HTTP/1.0 100 Continue\r\n\r\n" + SIZED, 200, b"hello", True),
     "bare line feeds": ("GET", SIZED.replace(b"\r", b""), 200, b"hello", True),
     "head": ("HEAD", SIZED.removesuffix(b"hello"), 200, b"", True),
     "no content": ("GET", b"HTTP/1.1 204 No Content\r\n\r\n", 204, b"", True),

@@ -200,6 +200,9 @@ class Call(Struct, frozen=True):
             raise Refusal(UNREACHABLE, cause, 504) from None
         if not answer.ok and answer.code not in _UNREADABLE:
             raise LookUpFailed(path, answer)
+        # A gateway's login page is a success too, and must not pass for an object with nothing in it.
+        if answer.ok and not answer.body.lstrip().startswith(b"{"):
+            raise LookUpFailed(path, answer)
         return answer
 
     async def write(self, method: str, path: str, document: Object, media_type: str = JSON) -> Response:

@@ -204,6 +204,8 @@ class FailingOnce:
             return Answer(429, {"Content-Type": "text/plain", "Retry-After": "7"}, b"Too many requests")
         if failure == "broken":
             return Answer(500, {"Content-Type": JSON}, b'{"kind": "Status", "reason": "InternalError", "code": 500}')
+        if failure == "login page":
+            return Answer(200, {"Content-Type": "text/html"}, b"<html>Sign in</html>")
         if failure == "reset once carried out":
             self.may_have_written = self._api.request(method, *rest).code < 300 and method != "GET"
         raise Refusal(UNREACHABLE, failure, FAILURES[failure])
@@ -287,7 +289,11 @@ def test_the_outcome_is_the_right_result_or_an_honest_error(served, direct, trac
 
     stored = right_stored
     for number, request in enumerate(undisturbed.sent):
-        for failure, code in FAILURES.items():
+        failures = dict(FAILURES)
+        if request.method == "GET" and not row.call.startswith("GET"):
+            # A gateway may answer a look-up with a success that says nothing.
+            failures["login page"] = 502
+        for failure, code in failures.items():
             if stored != trial.before:
                 trial = Trial(row, direct, trace)
             traced = trial.run(number, failure)

@@ -26,7 +26,6 @@ class Answer:
     def __init__(self, connection: Connection, keep: Callable[[Connection], None] | None = None) -> None:
         self.connection = connection
         self.code = 0
-        self.headers = Headers()
         self.compression = ""
         self.has_begun = self.is_closed = False
         self._keep = keep
@@ -123,8 +122,7 @@ class Answer:
         self._parser = httptools.HttpResponseParser(self._message)
         self._parser.set_dangerous_leniencies(lenient_optional_cr_before_lf=True)
         self._parse(data[: end.end()])
-        # Trailers go to the message's own headers, which nobody reads.
-        self.code, self.headers = self._parser.get_status_code(), self._message.headers.copy()
+        self.code, self.headers = self._parser.get_status_code(), Headers(self._message.headers)
         self._message.headers.clear()
 
     async def _read_more(self) -> None:
@@ -150,7 +148,7 @@ class _Message:
     """What the parser has found. It calls the methods whose names begin with `on`."""
 
     def __init__(self) -> None:
-        self.headers = Headers()
+        self.headers: list[tuple[str, str]] = []
         self.chunks: list[bytes] = []
         self.on_body = self.chunks.append
         self.is_complete = False
@@ -165,7 +163,7 @@ class _Message:
             raise ValueError("a second answer to one request")
 
     def on_header(self, name: bytes, value: bytes) -> None:
-        self.headers.add(name.decode("latin-1"), value.decode("latin-1"))
+        self.headers.append((name.decode("latin-1"), value.decode("latin-1")))
 
     def on_message_complete(self) -> None:
         self.is_complete = True

@@ -1,6 +1,7 @@
 """Sending one request, on a connection that an earlier request left open where there is one."""
 
 import asyncio
+import time
 from collections.abc import Callable
 
 from kubeshim.api.http import Headers, Request
@@ -13,13 +14,15 @@ CONNECT_SECONDS = 10
 
 # Load balancers commonly drop a connection that has been idle for a minute.
 _IDLE_SECONDS = 40
+_SWEEP_SECONDS = 10
 _MOST_IDLE = 64
 
 
 class Pool:
     def __init__(self) -> None:
-        # Each has the timer that will close it. The one that has been idle longest comes first.
-        self._idle: dict[Connection, asyncio.TimerHandle] = {}
+        # Since when each has been idle, the longest first.
+        self._idle: dict[Connection, float] = {}
+        self._sweeper: asyncio.TimerHandle | None = None
         self._is_closed = False
 
     async def send(
@@ -64,7 +67,7 @@ class Pool:
     def _take(self, route: Route) -> Connection | None:
         for connection in reversed(self._idle):
             if connection.route == route and connection.is_quiet:
-                self._idle.pop(connection).cancel()
+                del self._idle[connection]
                 return connection
         return None
 
@@ -72,12 +75,23 @@ class Pool:
         if self._is_closed or not connection.is_quiet:
             connection.close()
             return
-        self._idle[connection] = asyncio.get_running_loop().call_later(_IDLE_SECONDS, self._drop, connection)
+        self._idle[connection] = time.monotonic()
         if len(self._idle) > _MOST_IDLE:
             self._drop(next(iter(self._idle)))
+        if not self._sweeper:
+            self._sweep()
+
+    def _sweep(self) -> None:
+        """One timer serves all, since one for each connection would slow every small request."""
+        for connection, idle_since in list(self._idle.items()):
+            if time.monotonic() - idle_since >= _IDLE_SECONDS:
+                self._drop(connection)
+        self._sweeper = None
+        if self._idle:
+            self._sweeper = asyncio.get_running_loop().call_later(_SWEEP_SECONDS, self._sweep)
 
     def _drop(self, connection: Connection) -> None:
-        self._idle.pop(connection).cancel()
+        del self._idle[connection]
         connection.close()
 
 

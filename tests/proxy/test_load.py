@@ -92,6 +92,15 @@ def test_upstream_connections_outlive_the_clients_but_not_a_call_into_a_containe
     assert ports[0] == ports[1] == ports[2] != ports[3]
 
 
+def test_an_idle_upstream_connection_is_closed(wire, stub, monkeypatch):
+    monkeypatch.setattr("kubeshim.upstream.pool._IDLE_SECONDS", 0.2)
+    monkeypatch.setattr("kubeshim.upstream.pool._SWEEP_SECONDS", 0.1)
+    rest = queue.Queue()
+    stub.reply = lambda handler: (handler.whole(b"{}"), rest.put(handler.rfile.read()))
+    wire.get(THINGS)
+    assert rest.get(timeout=30) == b""
+
+
 def test_a_second_answer_to_one_request_reaches_no_other_caller(wire, stub):
     answer = b"HTTP/1.1 200 OK\r\nContent-Length: 1\r\n\r\n%d"
     stub.reply = lambda handler: handler.wfile.write(answer % len(stub.seen) + answer % 9)

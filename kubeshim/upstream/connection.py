@@ -1,6 +1,7 @@
 """One connection to a server, and the route that it takes."""
 
 import asyncio
+import select
 import ssl
 from typing import NamedTuple
 
@@ -51,7 +52,15 @@ class Connection(Socket):
     @property
     def is_quiet(self) -> bool:
         """An idle connection on which the server has said anything, such as goodbye, is of no more use."""
-        return self._inbox.is_quiet and not self.put_back and not self.transport.get_write_buffer_size()
+        if self.put_back or (self.tls and self.tls.has_ended):
+            return False
+        return self._inbox.is_quiet and not self.transport.get_write_buffer_size()
+
+    def is_readable(self) -> bool:
+        """Ask the kernel, which knows of a goodbye before a busy event loop does."""
+        poll = select.poll()
+        poll.register(self.transport.get_extra_info("socket"), select.POLLIN)
+        return bool(poll.poll(0))
 
     async def start_tls(self, context: ssl.SSLContext, server_name: str) -> None:
         # What came before the handshake is a proxy's, and must never pass for something that the server said.

@@ -44,6 +44,9 @@ class Pool:
         # An idle connection can die just as it is used again. A client would then repeat its read, and so does this.
         is_repeatable = request.is_read and not is_private and request.stream is None
         idle = self._take(route)
+        while idle and not is_repeatable and idle.is_readable():
+            idle.close()
+            idle = self._take(route)
         while True:
             answer = Answer(idle or await connect(route), keep)
             try:

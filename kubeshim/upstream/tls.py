@@ -25,7 +25,7 @@ class TlsStream:
         self._read_below, self._write_below = read, write
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
         self._session = context.wrap_bio(self._incoming, self._outgoing, server_hostname=server_name.rstrip("."))
-        self._has_ended = False
+        self.has_ended = False
         # How long the server took to answer the first message of the handshake.
         self.round_trip_seconds = 0.0
 
@@ -60,19 +60,19 @@ class TlsStream:
         pieces: list[bytes] = []
         # The end of the handshake may have brought the first record with it.
         self._decrypt_into(pieces)
-        while not pieces and not self._has_ended and (data := await self._read_below()):
+        while not pieces and not self.has_ended and (data := await self._read_below()):
             for start in range(0, len(data), _RECORD_BYTES):
                 self._incoming.write(data[start : start + _RECORD_BYTES])
                 self._decrypt_into(pieces)
         return b"".join(pieces)
 
     def _decrypt_into(self, pieces: list[bytes]) -> None:
-        while self._incoming.pending and not self._has_ended:
+        while self._incoming.pending and not self.has_ended:
             try:
                 pieces.append(self._session.read(_RECORD_BYTES))
             except ssl.SSLWantReadError:
                 return
-            self._has_ended = not pieces[-1]
+            self.has_ended = not pieces[-1]
 
 
 def client_context(ca: bytes = b"", insecure: bool = False, key_and_chain: bytes = b"") -> ssl.SSLContext:

@@ -5,6 +5,7 @@ import http.client
 import json
 import queue
 import socket
+import threading
 from contextlib import closing
 
 import pytest
@@ -57,6 +58,34 @@ def test_a_connection_that_the_apiserver_closed_is_replaced(wire, stub):
         for _ in range(3):
             assert wire.send(connection, "GET", THINGS).read() == b"{}"
             closed.get(timeout=30)
+
+
+@pytest.mark.parametrize("goodbye", ["TCP", "TLS"])
+def test_a_write_takes_no_connection_whose_end_has_arrived_unnoticed(wire, stub, repair_with, goodbye):
+    def reply(handler):
+        if handler.command != "GET":
+            handler.whole(b"{}")
+        elif goodbye == "TCP":
+            handler.whole(b"{}")
+            has_answer.wait(30)
+            handler.connection.shutdown(socket.SHUT_WR)
+            has_closed.set()
+        else:
+            # The answer and the TLS alert leave in one packet, and the socket stays open.
+            handler.connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, 1)
+            handler.whole(b"{}")
+            has_closed.set()
+            handler.connection.unwrap()
+
+    async def busy_between_two_sends(request, upstream):
+        await upstream.send(replace(request, method="GET"))
+        has_answer.set()
+        has_closed.wait(30)
+        return await upstream.send(request)
+
+    has_answer, has_closed, stub.reply = threading.Event(), threading.Event(), reply
+    repair_with(busy_between_two_sends)
+    assert wire.request("PUT", f"{THINGS}/a", {}).code == 200
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,14 @@
 """Clients that leave, stall or never speak. They cost little, and hold up nobody else."""
 
 import asyncio
+import gc
 import gzip
 import queue
 import resource
 import socket
 import threading
 import time
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
@@ -121,6 +123,21 @@ def test_stalled_uploads_share_a_budget_and_a_large_write_still_gets_through(ser
         list(pool.map(stall, range(70)))
     served.create(at(ns, "configmaps"), {"metadata": {"name": "large"}, "data": {"a": "x" * (MIB // 2)}})
     assert peak_megabytes(served) < 160
+
+
+def test_an_abandoned_upload_is_freed_without_a_collection(wire, stack):
+    def has_grown():
+        return tracemalloc.get_traced_memory()[0] > 2 * MIB
+
+    body = bytes(3 * MIB - 1)
+    gc.disable()
+    stack.callback(gc.enable)
+    tracemalloc.start()
+    stack.callback(tracemalloc.stop)
+    with closing(wire.connect()) as connection:
+        connection.request("PUT", f"{THINGS}/a", body, {"Content-Length": str(3 * MIB)})
+        wait_for(has_grown, "the upload to be held")
+    wait_for(lambda: not has_grown(), "the upload to be freed", 10)
 
 
 def test_an_upload_that_never_ends_is_refused(wire, stub, monkeypatch):

@@ -108,16 +108,22 @@ class Downstream:
 
     async def _run(self, handler: Handler) -> None:
         try:
-            try:
-                await handler(self)
-            except Refusal as refusal:
-                if not self._has_answered:
-                    await self.send_whole(failure(refusal.code, str(refusal)))
+            await self._answer(handler)
+        except asyncio.CancelledError:
+            # A cancelled task keeps its traceback, and so the request's body, in a reference cycle with this object.
+            pass
         except Exception as error:
             log_bug(error)
         finally:
             if not self._is_complete:
                 await self._abort()
+
+    async def _answer(self, handler: Handler) -> None:
+        try:
+            await handler(self)
+        except Refusal as refusal:
+            if not self._has_answered:
+                await self.send_whole(failure(refusal.code, str(refusal)))
 
     async def _abort(self) -> None:
         """Close the connection, so that an answer which was cut short never looks complete."""

@@ -3,7 +3,7 @@
 import asyncio
 import ctypes
 
-TRIM_SECONDS = 5
+TRIM_SECONDS = 1
 
 
 async def keep_trimmed() -> None:

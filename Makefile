@@ -1,4 +1,4 @@
-PYTHON ?= $(shell command -v python3.11 || command -v python3)
+PYTHON ?= $(shell command -v python3.15 || command -v python3)
 VENV ?= .venv
 BIN = $(VENV)/bin
 IMAGE ?= kubeshim:$(shell sed -n 's/^__version__ = "\(.*\)"/\1/p' kubeshim/__init__.py)
@@ -67,7 +67,7 @@ kubeclient:
 	@ruby -e 'require "kubeclient"' 2>/dev/null || tools/apt-install ruby-kubeclient
 
 constraints: $(VENV)/.dev
-	$(BIN)/uv pip compile --quiet --system-certs --universal --python-version 3.11 --all-extras \
+	$(BIN)/uv pip compile --quiet --system-certs --python-platform linux --all-extras \
 		--no-header --no-annotate --output-file constraints.txt $(ARGS) pyproject.toml
 
 $(BIN)/python:

@@ -1,5 +1,5 @@
-# `make image` builds this. BASE is any Linux image with Python 3.11 or later as python3, and with its venv module.
-ARG BASE=python:3.13-slim
+# `make image` builds this. BASE is any Linux image with Python 3.15 or later as python3, and with its venv module.
+ARG BASE=python:3.15-slim
 
 FROM ${BASE} AS build
 COPY pyproject.toml constraints.txt README.md /source/

@@ -109,7 +109,7 @@ class Lens:
     def show(self, live: Object, note: Callable[[Note], None]) -> None:
         """Turn a live object into the view. Items of a list have no kind and apiVersion, and must gain none."""
 
-    def limited_to(self, rules: frozenset[Rule]) -> "Lens | None":
+    def limited_to(self, rules: frozenset[Rule]) -> Lens | None:
         """Return a lens whose `show` applies just these of the rules, or None if that takes the whole object.
 
         It is shown an object with only the rules' fields decoded, and the name, namespace and annotations in metadata.

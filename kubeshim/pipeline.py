@@ -31,20 +31,20 @@ class Observer:
     # Whether `received` and `relayed` are called. The proxy then decompresses every stream.
     reads_streams = False
 
-    def opened(self, exchange: "Exchange") -> None:
+    def opened(self, exchange: Exchange) -> None:
         """The request has arrived, with its body if a repair may need that."""
 
-    def noted(self, exchange: "Exchange", note: Note) -> None:
+    def noted(self, exchange: Exchange, note: Note) -> None:
         """A list can bring thousands of these."""
 
-    def received(self, exchange: "Exchange", call: Call, answer: Response) -> Response:
+    def received(self, exchange: Exchange, call: Call, answer: Response) -> Response:
         """An answer is about to pass the lenses. Return it, with a filter added if its stream is to be read."""
         return answer
 
-    def relayed(self, exchange: "Exchange", chunk: bytes) -> None:
+    def relayed(self, exchange: Exchange, chunk: bytes) -> None:
         """A piece of a streaming answer goes to the client, filtered and not compressed."""
 
-    def closed(self, exchange: "Exchange") -> None:
+    def closed(self, exchange: Exchange) -> None:
         """The answer is complete, or `exchange.error` says why it never will be."""
 
     def hooked(self, note: Note) -> None:

@@ -26,7 +26,7 @@ def parse(data: bytes | str) -> Json:
     """Return the document, or None if it is not JSON: the server has the last word on such a body."""
     try:
         return decode(data)
-    except (msgspec.DecodeError, UnicodeError):
+    except msgspec.DecodeError, UnicodeError:
         return None
 
 

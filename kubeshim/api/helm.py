@@ -81,7 +81,7 @@ def release_in(record: Json, driver: str) -> Release | None:
         return None
     try:
         return Release(dig(record, "data", "release"), driver)
-    except (ValueError, OverLimit):
+    except ValueError, OverLimit:
         return None
 
 

@@ -49,7 +49,7 @@ def parse_limited(data: bytes | str, what: str = "the body") -> Json:
     """Like `parse`, for JSON that someone else wrote and that a repair will copy or walk."""
     try:
         _validate(data)
-    except (DecodeError, UnicodeError):
+    except DecodeError, UnicodeError:
         return None
     except RecursionError:
         raise too_deep(what) from None

@@ -29,6 +29,6 @@ def load_body(body: bytes) -> Json:
         raise OverLimit(f"the body's YAML is too large to be read for a repair: {error.problem}; send JSON") from None
     except RecursionError:
         raise too_deep("the body") from None
-    except (yaml.YAMLError, ValueError):
+    except yaml.YAMLError, ValueError:
         return None
     return document

@@ -83,7 +83,7 @@ def json_documents(text: str) -> list[Json]:
             document, position = json.JSONDecoder().raw_decode(text, start.end())
             # This raises for what could not be written again: half a surrogate pair, or a number such as 1e999.
             decode(text[start.end() : position])
-        except (ValueError, DecodeError):
+        except ValueError, DecodeError:
             return []
         documents.append(document)
     if text[position:].strip():

@@ -18,10 +18,10 @@ class Node:
     # Whether it is a list or mapping that is laid out in lines, without brackets.
     is_block: bool = False
     # A mapping's keys and values alternate.
-    children: list["Node"] = field(default_factory=list)
+    children: list[Node] = field(default_factory=list)
 
     @property
-    def pairs(self) -> list[tuple["Node", "Node"]]:
+    def pairs(self) -> list[tuple[Node, Node]]:
         return list(zip(self.children[::2], self.children[1::2], strict=True))
 
 

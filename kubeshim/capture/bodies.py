@@ -110,7 +110,7 @@ def _redacted(size: int, read: Callable[[], Json], redact: Callable[[Json], Json
         text = encode(document)
     except OverLimit:
         return _too_large(size)
-    except (RecursionError, UnicodeError):
+    except RecursionError, UnicodeError:
         return Redacted(Body(size, omitted=_UNREADABLE))
     body = Body(size, json=Raw(text), cut=shortened)
     if len(text) > KEPT_BYTES:

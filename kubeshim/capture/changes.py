@@ -66,7 +66,7 @@ class ChangeList:
             return value
         try:
             return self._documents.at(note.field, value)
-        except (RecursionError, OverLimit):
+        except RecursionError, OverLimit:
             self._messages.strict = True
             return "[left out]"
 

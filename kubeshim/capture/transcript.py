@@ -191,7 +191,7 @@ class Transcript:
 def _revision_in(line: bytes) -> Revision | None:
     try:
         return read_event(line).object.metadata
-    except (DecodeError, UnicodeError, RecursionError):
+    except DecodeError, UnicodeError, RecursionError:
         return None
 
 

@@ -80,4 +80,4 @@ def _rows(*nesting: Shape) -> Iterator[tuple[str, ...]]:
 
 def _columns(rows: Sequence[tuple[str, ...]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "".join("  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in rows)
+    return "".join("  ".join(map(str.ljust, row, widths, strict=True)).rstrip() + "\n" for row in rows)

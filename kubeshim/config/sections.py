@@ -10,7 +10,7 @@ from kubeshim.clients.load import load_profile
 from kubeshim.clients.profile import Profile
 from kubeshim.config.file import ConfigFile
 from kubeshim.config.rules import EnumRule, FillRule, Rule, read_path
-from kubeshim.config.settings import Choice, Scoped, Settings, switches_of
+from kubeshim.config.settings import Scoped, Settings, switches_of
 from kubeshim.config.spelling import path_mistake, resource_mistake
 from kubeshim.config.validation import schema_for
 from kubeshim.errors import UserError
@@ -36,7 +36,7 @@ def read_settings(
 ) -> Settings:
     file = ConfigFile(path, schema_for(repair_names))
 
-    def section(name: str, choose: Callable[[Object], Choice]) -> list[Scoped[Choice]]:
+    def section[Choice](name: str, choose: Callable[[Object], Choice]) -> list[Scoped[Choice]]:
         entries = []
         for index, entry in enumerate(file.document.get(name) or ()):
             try:

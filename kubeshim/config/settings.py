@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from glob import escape
-from typing import Generic, TypeVar
 
 from kubeshim.api.paths import WHOLE_OBJECT_SUBRESOURCES, Target
 from kubeshim.clients.profile import Profile
@@ -17,15 +16,13 @@ from kubeshim.clients.recognise import Client, recognise
 from kubeshim.config.rules import Rule
 from kubeshim.errors import UserError
 
-Choice = TypeVar("Choice")
-
 # Callers choose the keys of the caches, so both their number and their size are bounded.
 _CACHED = 2048
 _LONGEST_KEY = 512
 
 
 @dataclass(frozen=True)
-class Scoped(Generic[Choice]):
+class Scoped[Choice]:
     """A choice from the config file, and the calls that it applies to. Without patterns it applies to every call."""
 
     choice: Choice
@@ -108,7 +105,7 @@ class Settings:
         return client
 
     def _decide(self, client: Client, resource: str) -> _Decision:
-        def chosen(entries: Sequence[Scoped[Choice]]) -> list[Choice]:
+        def chosen[Choice](entries: Sequence[Scoped[Choice]]) -> list[Choice]:
             return [entry.choice for entry in entries if entry.applies(client, resource)]
 
         states: dict[str, bool] = {}

@@ -25,7 +25,7 @@ def other_clients(python: str, package: str | None, environ: Mapping[str, str]) 
     command = [python, "-c", _FIND, *_OFFICIAL, *_MODULES]
     try:
         done = subprocess.run(command, capture_output=True, env=environ, timeout=_SECONDS, stdin=subprocess.DEVNULL)
-    except (OSError, subprocess.TimeoutExpired):
+    except OSError, subprocess.TimeoutExpired:
         return []
     found = done.stdout.decode(errors="replace").split()
     if not package and any(name in found for name in _OFFICIAL):

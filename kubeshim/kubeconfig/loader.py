@@ -58,7 +58,7 @@ class Kubeconfig:
         config.check()
         return config
 
-    def read_again(self) -> "Kubeconfig":
+    def read_again(self) -> Kubeconfig:
         """The context stays: a `kubectl config use-context` elsewhere must not move a running script."""
         config = self.read(self.name, self.environ, self.chosen_context)
         config.current_context = self.current_context or config.current_context

@@ -21,7 +21,7 @@ TETHER = '( (trap "" HUP INT TERM; read _ </dev/fd/{pipe}; kill -KILL 0) >/dev/n
 
 
 @contextmanager
-def tethered(command: Command, **options: Any) -> Iterator["subprocess.Popen[bytes]"]:
+def tethered(command: Command, **options: Any) -> Iterator[subprocess.Popen[bytes]]:
     """Start a command as Popen does. It and its descendants are killed when the block, or this process, ends."""
     watched, held = os.pipe()
     with open(watched), open(held, "w"):
@@ -36,7 +36,7 @@ def tethered(command: Command, **options: Any) -> Iterator["subprocess.Popen[byt
                 process.wait()
 
 
-def finish(command: Command, **options: Any) -> "subprocess.CompletedProcess[str]":
+def finish(command: Command, **options: Any) -> subprocess.CompletedProcess[str]:
     """Run a tethered command to its end, and capture what it prints."""
     with tethered(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **options) as process:
         stdout, stderr = (stream.decode(errors="replace") for stream in process.communicate())

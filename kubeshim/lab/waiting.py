@@ -5,12 +5,9 @@ import socket
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
-def wait_for(condition: Callable[[], T | None], what: str = "the condition", seconds: float = 120) -> T:
+def wait_for[T](condition: Callable[[], T | None], what: str = "the condition", seconds: float = 120) -> T:
     """The first true value that `condition` returns."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):

@@ -70,7 +70,7 @@ async def _serve(
             answer = await _answer(question, pipeline, routes)
         except UserError as error:
             answer = {"error": str(error)}
-        except (ValueError, msgspec.DecodeError):
+        except ValueError, msgspec.DecodeError:
             answer = {"error": "kubeshim cannot read the client's settings"}
         writer.write(encode(answer) + b"\n")
         await writer.drain()

@@ -40,7 +40,7 @@ class Service:
     state_dir: Path
     listen: ListenAddress
     proxy_listen: ListenAddress
-    admin: "tuple[ListenAddress, Metrics] | None"
+    admin: tuple[ListenAddress, Metrics] | None
     env_file: Path | None
     drain_seconds: float
     share_dir: Path | None

@@ -30,7 +30,7 @@ class Server:
         self._embedded: Embedded | None = None
         self._listeners: dict[socket.socket, asyncio.Task[None]] = {}
 
-    def load(self) -> "Embedded":
+    def load(self) -> Embedded:
         """Import mitmproxy. A listener does so too, as soon as the event loop gets its turn."""
         if self._embedded is None:
             from kubeshim.proxy.embedded import Embedded

@@ -83,7 +83,7 @@ class _Position:
                 self._pass(events[-1])
                 return lines
             return b"".join([line for line in events if self._pass(line)])
-        except (DecodeError, ValueError):
+        except DecodeError, ValueError:
             self.is_lost = True
             return lines
 
@@ -156,7 +156,7 @@ class _Watch:
             try:
                 async with asyncio.timeout(gives_up_at - time.monotonic()):
                     answer = await self._watch_again()
-            except (Refusal, TimeoutError):
+            except Refusal, TimeoutError:
                 continue
             if answer and answer.is_json_success:
                 cause = "the connection was cut" if was_cut else "the server ended it"
@@ -190,7 +190,7 @@ class _Watch:
             selectors = {}
         try:
             return int(dig((await self._list(selectors | {"limit": "1"})).json(), "metadata", "resourceVersion"))
-        except (Refusal, TypeError, ValueError):
+        except Refusal, TypeError, ValueError:
             return 0
 
     async def _version_of_initial_state(self) -> str:

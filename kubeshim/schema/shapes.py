@@ -15,9 +15,9 @@ class Shape:
     form: Form
     # For objects: io.k8s.api.core.v1.Probe in the server's schema, V1Probe in a client's models.
     name: str = ""
-    fields: dict[str, "Shape"] = field(default_factory=dict)
+    fields: dict[str, Shape] = field(default_factory=dict)
     # For lists and maps.
-    items: "Shape | None" = None
+    items: Shape | None = None
 
     # What a client insists on.
     required: frozenset[str] = frozenset()
@@ -31,17 +31,17 @@ class Shape:
     merges: bool = False
     merge_key: str = ""
 
-    def child(self, key: str) -> "Shape":
+    def child(self, key: str) -> Shape:
         return self.fields.get(key) or self.items or ANY
 
-    def at(self, path: Iterable[str | int]) -> "Shape":
+    def at(self, path: Iterable[str | int]) -> Shape:
         shape = self
         for step in path:
             shape = shape.child(str(step))
         return shape
 
     @property
-    def entry(self) -> "Shape":
+    def entry(self) -> Shape:
         return self.items or ANY
 
     def __repr__(self) -> str:

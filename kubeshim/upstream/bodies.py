@@ -3,14 +3,11 @@
 import asyncio
 import zlib
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterator
-from typing import TypeVar
 
 from msgspec.structs import replace
 
 from kubeshim.api.http import Compressed, Headers, Message
 from kubeshim.errors import UNREACHABLE, Refusal
-
-AnyMessage = TypeVar("AnyMessage", bound=Message)
 
 _COMPRESSIONS = ("gzip", "x-gzip", "deflate")
 _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
@@ -83,7 +80,7 @@ def take_compression(headers: Headers) -> str:
     return ""
 
 
-async def decompressed(
+async def decompressed[AnyMessage: Message](
     message: AnyMessage, compression: str, limit: int, too_large: Callable[[], Refusal], must_inflate: bool = False
 ) -> AnyMessage:
     """Without `must_inflate`, a body that is not what its header says stays as it came, for its receiver to judge."""

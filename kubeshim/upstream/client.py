@@ -69,7 +69,7 @@ class ApiserverClient:
         apiserver = self.apiserver
         try:
             route = Route(apiserver.address, self._proxy, tls_context(self._identity), apiserver.tls_name)
-        except (OSError, ValueError):
+        except OSError, ValueError:
             cause = "the kubeconfig's certificate-authority or client certificate is unusable"
             raise self._unreachable(cause, request, was_sent=False) from None
         target = target_of(request)

@@ -6,7 +6,7 @@ from http import HTTPStatus
 from kubeshim.api.http import Headers
 
 LAST_CHUNK = b"0\r\n\r\n"
-# Scripts compare these with what the apiserver sends, which are the names that Python had before 3.13.
+# Scripts compare these with what the apiserver sends, which are older names than Python's.
 REASONS = {status.value: status.phrase for status in HTTPStatus} | {
     413: "Request Entity Too Large",
     414: "Request URI Too Long",

@@ -21,7 +21,7 @@ _DISTANT_SECONDS = 0.015
 class Apiserver:
     """A cluster, and what all of its callers share."""
 
-    def __init__(self, cluster: Cluster, routes: "Routes") -> None:
+    def __init__(self, cluster: Cluster, routes: Routes) -> None:
         self._routes = routes
         self._quickest_round_trip = math.inf
         self.cluster = cluster
@@ -46,7 +46,7 @@ class Apiserver:
         return None
 
     @cached_property
-    def root(self) -> "Apiserver":
+    def root(self) -> Apiserver:
         """The rest of a server that has this cluster below a prefix, such as Rancher's own API."""
         return Apiserver(replace(self.cluster, server=f"{self.cluster.scheme}://{self.authority}"), self._routes)
 

@@ -76,7 +76,7 @@ class TlsStream:
 
 
 def client_context(ca: bytes = b"", insecure: bool = False, key_and_chain: bytes = b"") -> ssl.SSLContext:
-    """Accept what kubectl accepts. The default context is stricter since Python 3.13, and obeys SSLKEYLOGFILE."""
+    """Accept what kubectl accepts. The default context is stricter, and obeys SSLKEYLOGFILE."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.set_ciphers(CIPHERS)
     context.hostname_checks_common_name = False

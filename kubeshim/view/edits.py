@@ -203,7 +203,7 @@ def _in_utc(text: str, form: str) -> str:
         return text
     try:
         time = datetime.fromisoformat(text).astimezone(UTC).replace(tzinfo=None)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return text
     if form == "microtime":
         return f"{time.isoformat(timespec='microseconds')}Z"

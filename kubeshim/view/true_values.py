@@ -132,7 +132,7 @@ def read_records(text: str) -> dict[Pattern, Record]:
     """Return nothing for a text that kubeshim cannot have written."""
     try:
         records = _decode_records(text)
-    except (DecodeError, RecursionError):
+    except DecodeError, RecursionError:
         return {}
     by_pattern = {}
     for path, record in records.items():

@@ -32,7 +32,7 @@ def as_json(body: bytes) -> bytes | None:
             # These serve every API version, and are labelled with any of them.
             message = f"meta.k8s.io/v1.{kind}"
         return encode({"kind": kind, "apiVersion": api_version, **reader.fields(envelope.get("raw", b""), message)})
-    except (DecodeError, ValueError, OverflowError):
+    except DecodeError, ValueError, OverflowError:
         # The last two are for text that is not UTF-8, embedded JSON that is broken, and a time out of range.
         return None
 

@@ -28,7 +28,7 @@ class Location(Struct, frozen=True):
     namespace: str = ""
     name: str = ""
 
-    def within(self, metadata: Json) -> "Location":
+    def within(self, metadata: Json) -> Location:
         """The outermost object with a name counts, so an object cannot pose as another by embedding it."""
         name = dig(metadata, "name")
         if self.name or not isinstance(name, str):

@@ -41,7 +41,7 @@ class AuditEvent(Struct, rename="camel", gc=False):
     request_uri: str = field(default="", name="requestURI")
     request_received_timestamp: str = ""
     annotations: _Annotations | None = None
-    items: "list[AuditEvent] | None" = None
+    items: list[AuditEvent] | None = None
 
 
 _decode = Decoder(AuditEvent).decode

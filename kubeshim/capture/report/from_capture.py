@@ -63,7 +63,7 @@ def findings_of(exchanges: Iterable[RecordedExchange], source: Reader, target: i
     return findings
 
 
-def _judge(findings: Findings, tallies: Collection["_ClientTally"], source: Reader) -> None:
+def _judge(findings: Findings, tallies: Collection[_ClientTally], source: Reader) -> None:
     is_needed = (
         bool(source.needed_before)
         or any(tally.is_needed for tally in tallies)
@@ -76,7 +76,7 @@ def _judge(findings: Findings, tallies: Collection["_ClientTally"], source: Read
     judge_capture(findings, is_needed, switched_off, source.exit_statuses)
 
 
-def _suggest_a_target(findings: Findings, tallies: Iterable["_ClientTally"]) -> None:
+def _suggest_a_target(findings: Findings, tallies: Iterable[_ClientTally]) -> None:
     versions = sorted({call.api_version for tally in tallies for call in tally.removed.result()})
     if versions:
         findings.verdict += " Some calls will break after an upgrade."

@@ -60,7 +60,7 @@ class InputFile:
                     yield line
                     while len(line) == MAX_LINE_BYTES and not line.endswith(b"\n"):
                         line = read_line()
-        except (EOFError, zlib.error, gzip.BadGzipFile):
+        except EOFError, zlib.error, gzip.BadGzipFile:
             self.is_truncated = True
         except OSError as error:
             raise UserError(f"cannot read {self.name}: {error.strerror}") from error

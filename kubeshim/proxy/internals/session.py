@@ -45,7 +45,7 @@ class Session(Socket, Host):
     transport: asyncio.Transport
 
     def __init__(
-        self, addons: Sequence[object], changed: Callable[["Session"], None], as_proxy: HandlerFor | None
+        self, addons: Sequence[object], changed: Callable[[Session], None], as_proxy: HandlerFor | None
     ) -> None:
         super().__init__()
         self._addons = addons

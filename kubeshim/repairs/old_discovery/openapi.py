@@ -48,7 +48,7 @@ def _with_old_versions(served: Response) -> Response:
     try:
         document: Object = _read_members(served.body)
         paths, schemas = (_read_members(document[name]) for name in ("paths", "definitions"))
-    except (DecodeError, KeyError):
+    except DecodeError, KeyError:
         return served
     built_in = {name: decode(schema) for name, schema in schemas.items() if name.startswith("io.k8s.")}
     definitions = Definitions(built_in, V2_PREFIX)

@@ -40,7 +40,7 @@ def _signer(spec: Object) -> str:
         organisations = [name.value for name in request.subject.get_attributes_for_oid(x509.OID_ORGANIZATION_NAME)]
         common_name = str(request.subject.get_attributes_for_oid(x509.OID_COMMON_NAME)[-1].value)
         usages = set(spec["usages"])
-    except (LookupError, TypeError, ValueError, x509.InvalidVersion, x509.DuplicateExtension):
+    except LookupError, TypeError, ValueError, x509.InvalidVersion, x509.DuplicateExtension:
         return _LEGACY_SIGNER
     if organisations != ["system:nodes"] or not common_name.startswith("system:node:"):
         return _LEGACY_SIGNER

@@ -8,6 +8,7 @@ from kubeshim.clients.load import load_profile
 from kubeshim.config.settings import Settings, switches_of
 from kubeshim.config.spelling import suggest
 from kubeshim.errors import UserError
+lazy from kubeshim.config.sections import read_settings
 
 
 def load_settings(
@@ -20,9 +21,6 @@ def load_settings(
         chosen = load_profile(profile)
     if not path:
         return Settings(switches, profile=chosen)
-    # jsonschema is slow to import, and most runs have no config file.
-    from kubeshim.config.sections import read_settings
-
     return read_settings(Path(path), switches, REPAIRS, chosen)
 
 

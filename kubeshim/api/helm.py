@@ -14,6 +14,7 @@ from urllib.parse import quote
 from kubeshim.api.documents import Json, Object, dig, encode
 from kubeshim.api.http import Request, Response
 from kubeshim.api.limits import OverLimit, parse_limited
+lazy from kubeshim.api.yaml_bodies import load_body
 
 DRIVERS = ("secrets", "configmaps")
 RECORD_PREFIX = "sh.helm.release.v1."
@@ -143,8 +144,6 @@ def read_piece(piece: str, *kinds: str) -> Json:
     """Return a piece's document, or None for one that cannot hold any of these kinds."""
     if not _may_hold(piece, kinds):
         return None
-    from kubeshim.api.yaml_bodies import load_body
-
     return load_body(piece.encode())
 
 

@@ -11,6 +11,8 @@ from multidict import CIMultiDict
 
 from kubeshim.api.documents import Json, Object, encode, ending_like, parse
 from kubeshim.api.limits import OverLimit, parse_limited
+lazy from kubeshim.api.protobuf.decode import as_json
+lazy from kubeshim.api.yaml_bodies import load_body
 
 JSON = "application/json"
 YAML = "application/yaml"
@@ -111,11 +113,7 @@ class Request(Message, frozen=True, kw_only=True, dict=True):
         """A protobuf or YAML body as JSON. Several repairs may ask, and reading those forms is slow."""
         try:
             if self.media_type == PROTOBUF:
-                from kubeshim.api.protobuf.decode import as_json
-
                 return as_json(self.body) or b""
-            from kubeshim.api.yaml_bodies import load_body
-
             return encode(load_body(self.body))
         except OverLimit as error:
             # The original's traceback would keep all that was read.

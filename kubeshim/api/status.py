@@ -5,6 +5,7 @@ from multidict import CIMultiDict
 from kubeshim.api.documents import Json, Object, dig, encode, parse
 from kubeshim.api.http import JSON, PROTOBUF, Response
 from kubeshim.errors import LOOK_UP, Refusal
+lazy from kubeshim.api.protobuf.decode import as_json
 
 REASONS = {
     400: "BadRequest",
@@ -78,6 +79,4 @@ def _status_in(answer: Response) -> Json:
     """A client that asks for protobuf gets its errors in protobuf too."""
     if answer.media_type != PROTOBUF:
         return answer.json()
-    from kubeshim.api.protobuf.decode import as_json
-
     return parse(as_json(answer.body) or b"")

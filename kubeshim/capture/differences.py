@@ -9,7 +9,7 @@ from kubeshim.capture.records import Difference, cut_json
 MOST_DIFFERENCES = 50
 _MOST_VALUE_BYTES = 2048
 _NAMING_FIELDS = ("name", "type", "key")
-_ABSENT = object()
+_ABSENT = sentinel("_ABSENT")
 
 
 def differences(before: Json, after: Json, path: FieldPath = ()) -> list[Difference]:

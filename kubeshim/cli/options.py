@@ -17,6 +17,7 @@ from kubeshim.launch.listen_address import ListenAddress
 from kubeshim.observe import log
 from kubeshim.observe.request_log import RequestLog
 from kubeshim.pipeline import Observer, Pipeline
+lazy from kubeshim.capture.recorder import Recorder
 
 _BOOLEANS = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(("", "0", "false", "no", "off"), False)
 
@@ -123,9 +124,6 @@ def pipeline(arguments: argparse.Namespace, chosen: Settings, *observers: Observ
     if not arguments.capture:
         yield Pipeline(chosen, observers)
         return
-    # Imported late, since most runs have no capture.
-    from kubeshim.capture.recorder import Recorder
-
     with closing(Recorder(arguments.capture, arguments.capture_size << 20)) as recorder:
         yield Pipeline(chosen, (*observers, recorder))
 

@@ -22,6 +22,7 @@ from kubeshim.capture.report.spool import Spool
 from kubeshim.cli.target import add_target
 from kubeshim.errors import UserError
 from kubeshim.observe.log import printable
+lazy from kubeshim.capture.report import from_audit, har
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -65,8 +66,6 @@ def _read(files: Sequence[InputFile], form: str, target: int | None, spool: Spoo
     if audit_events.is_audit_log(first):
         if form == "har":
             raise UserError("an audit log holds no traffic for --format har; choose text, json or html")
-        from kubeshim.capture.report import from_audit
-
         return from_audit.findings_of(files, target)
     if _has_content(first) and b"kubeshim-capture" not in first.first_line:
         raise UserError(
@@ -88,8 +87,6 @@ def _render(findings: Findings, form: str, spool: Spool) -> Iterable[str]:
     if form == "html":
         return page.render(findings, spool)
     if form == "har":
-        from kubeshim.capture.report import har
-
         return har.render(spool)
     if form == "json":
         return chain(json.JSONEncoder(indent=2).iterencode(to_builtins(findings)), "\n")

@@ -10,6 +10,7 @@ from kubeshim.errors import UserError
 from kubeshim.launch import command
 from kubeshim.launch.sources import read_kubeconfig
 from kubeshim.observe.summary import Summary
+lazy from kubeshim.launch.run import run
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -30,9 +31,6 @@ def execute(arguments: argparse.Namespace) -> int:
         settings.assume(program)
     config = read_kubeconfig(arguments.kubeconfig, arguments.context)
     summary = Summary(settings)
-    # Imported late, so that --help and mistakes do not wait for the proxy.
-    from kubeshim.launch.run import run
-
     with options.pipeline(arguments, settings, summary) as pipeline:
         status = asyncio.run(run(pipeline, config, words, with_hook=not options.switch(arguments, "no_hook")))
         for observer in pipeline.observers:

@@ -13,6 +13,8 @@ from kubeshim.launch.sources import read_kubeconfig
 from kubeshim.observe.verdict import Verdict
 from kubeshim.pipeline import Observer
 from kubeshim.sidecar import pod
+lazy from kubeshim.launch.serve import Service
+lazy from kubeshim.observe.metrics import Metrics
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -41,15 +43,10 @@ def execute(arguments: argparse.Namespace) -> int:
         config = pod.kubeconfig(os.environ)
     else:
         config = read_kubeconfig(arguments.kubeconfig, arguments.context, needs_current=bool(arguments.listen))
-    # Imported late, so that --help and mistakes do not wait for the proxy.
-    from kubeshim.launch.serve import Service
-
     admin = None
     verdict = Verdict()
     observers: list[Observer] = [verdict]
     if arguments.admin_listen:
-        from kubeshim.observe.metrics import Metrics
-
         metrics = Metrics()
         admin = arguments.admin_listen, metrics
         observers.append(metrics)

@@ -8,6 +8,8 @@ from pathlib import Path
 from kubeshim.cli import options, sidecar_options
 from kubeshim.errors import UserError
 from kubeshim.observe import log
+lazy from kubeshim.webhook.certificate import RotatingCertificate
+lazy from kubeshim.webhook.server import Webhook
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -25,10 +27,6 @@ def execute(arguments: argparse.Namespace) -> int:
         raise UserError("the webhook needs --listen, --tls-cert-file and --tls-private-key-file")
     log.start(logging.INFO, arguments.log_format, as_service=True)
     chosen = sidecar_options.read(arguments)
-    # Imported late, so that --help and mistakes do not wait for aiohttp.
-    from kubeshim.webhook.certificate import RotatingCertificate
-    from kubeshim.webhook.server import Webhook
-
     certificate = RotatingCertificate(arguments.tls_cert_file, arguments.tls_private_key_file)
     asyncio.run(Webhook(chosen, certificate).run(arguments.listen, arguments.admin_listen))
     return 0

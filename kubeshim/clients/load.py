@@ -9,6 +9,7 @@ from kubeshim.clients.java_releases import fabric8_series
 from kubeshim.clients.profile import Profile
 from kubeshim.clients.shipped import shipped_names, shipped_profile
 from kubeshim.errors import UserError
+lazy from kubeshim.clients.files import read_profile
 
 
 def load_profile(name_or_file: str, folder: Path = Path()) -> Profile:
@@ -20,9 +21,6 @@ def load_profile(name_or_file: str, folder: Path = Path()) -> Profile:
         return series
     path = folder / os.path.expanduser(name_or_file)
     if name_or_file and os.path.exists(path):
-        # jsonschema is slow to import, and most runs read no profile file.
-        from kubeshim.clients.files import read_profile
-
         return read_profile(path)
     fix = "`kubeshim profile list` names the shipped ones"
     if meant := get_close_matches(name[:100], shipped_names(), 1, 0.8):

@@ -24,7 +24,9 @@ from kubeshim.pipeline import Pipeline
 from kubeshim.sidecar.completion import wait_for_containers
 from kubeshim.sidecar.pod import PodConfig
 from kubeshim.sidecar.shared_folder import sharing
+lazy from kubeshim.observe import admin
 
+# A dataclass reads its annotations, and so would load a lazy import.
 if TYPE_CHECKING:
     from kubeshim.observe.metrics import Metrics
 
@@ -94,8 +96,6 @@ class Service:
             if self.share_dir:
                 await stack.enter_async_context(sharing(self.share_dir, authority.pem))
             if self.admin:
-                from kubeshim.observe import admin
-
                 address, metrics = self.admin
                 listening = admin.listening(*address, metrics, lambda: gateway.server.accepting)
                 port = await stack.enter_async_context(listening)

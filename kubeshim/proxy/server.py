@@ -4,7 +4,6 @@ import asyncio
 import os
 import socket
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 from kubeshim.errors import UserError
 from kubeshim.kubeconfig.authority import CertificateAuthority
@@ -12,9 +11,7 @@ from kubeshim.kubeconfig.cluster import Cluster
 from kubeshim.pipeline import Pipeline
 from kubeshim.upstream.routes import Apiserver, Routes
 from kubeshim.upstream.sockets import HostPort, host_and_port, reason
-
-if TYPE_CHECKING:
-    from kubeshim.proxy.embedded import Embedded
+lazy from kubeshim.proxy.embedded import Embedded
 
 _BACKLOG = 4096
 
@@ -33,8 +30,6 @@ class Server:
     def load(self) -> Embedded:
         """Import mitmproxy. A listener does so too, as soon as the event loop gets its turn."""
         if self._embedded is None:
-            from kubeshim.proxy.embedded import Embedded
-
             self._embedded = Embedded(self._pipeline, self._authority, self.routes)
         return self._embedded
 

@@ -6,6 +6,9 @@ from contextlib import suppress
 from typing import NamedTuple, Self
 from urllib.parse import unquote, urlsplit
 
+lazy from python_socks import ProxyError, ProxyType
+lazy from python_socks.async_.asyncio import Proxy
+
 from kubeshim.errors import UNREACHABLE, Refusal
 from kubeshim.upstream.sockets import HostPort, host_and_port
 
@@ -47,9 +50,6 @@ class CompanyProxy(NamedTuple):
         return {"Proxy-Authorization": f"Basic {secret}", **dict(self.headers)}
 
     async def socks_to(self, address: HostPort) -> socket.socket:
-        from python_socks import ProxyError, ProxyType
-        from python_socks.async_.asyncio import Proxy
-
         proxy = Proxy(ProxyType.SOCKS5, *self.address, self.user, self.password, rdns=True)
         try:
             return await proxy.connect(*address)

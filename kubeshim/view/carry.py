@@ -13,7 +13,6 @@ A client that knows no `restartPolicy` changes an image and drops a container:
 """
 
 from itertools import islice
-from typing import Any
 
 from kubeshim.api.documents import FieldPath, Json, Object, canonical, same
 from kubeshim.schema.shapes import Shape
@@ -41,7 +40,7 @@ _ONE_OF = {
 }
 # Newer lists that must start with the value of an older field. The server fills in one that is absent.
 _LISTS_LED_BY = {"PodStatus": {"hostIPs": "hostIP", "podIPs": "podIP"}}
-_ABSENT: Any = object()
+_ABSENT = sentinel("_ABSENT")
 
 
 def carry(live: Json, seen: Json, edited: Json, shape: Shape, path: FieldPath = ()) -> Json:

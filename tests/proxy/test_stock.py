@@ -22,7 +22,7 @@ pytestmark = pytest.mark.programs
 ADDON = Path(__file__).parents[2] / "addons" / "kubeshim_addon.py"
 JSON_PATCH = [{"op": "add", "path": "/data", "value": {"patched": "yes"}}]
 
-# A second script, which cuts the idle time-out of either mitmproxy release to a second and a half.
+# A second script, which cuts the idle time-out of mitmproxy to a second and a half.
 IMPATIENT = """
 from mitmproxy.proxy import server
 start = server.TimeoutWatchdog.__init__
@@ -93,10 +93,8 @@ def dump(cluster, home, pki):
         }
 
 
-def saved_flow(dump, home, method, path):
+def saved_flow(home, method, path):
     def find():
-        # mitmproxy 11 writes the file only as its buffer fills.
-        dump["down"].request("GET", "/" + "padding" * 2000)
         with (home / "flows").open("rb") as file, suppress(Exception):
             return next(
                 each for each in FlowReader(file).stream() if (each.request.method, each.request.path) == (method, path)
@@ -112,7 +110,7 @@ def test_a_repaired_flow_is_marked_and_commented(dump, direct, ns, home, mode):
     assert direct.request("PATCH", path, JSON_PATCH, MERGE).code == 400
     dump[mode].patch(path, JSON_PATCH, MERGE)
     assert direct.get(path)["data"] == {"patched": "yes"}
-    repaired, plain = saved_flow(dump, home, "PATCH", path), saved_flow(dump, home, "POST", at(ns, "configmaps"))
+    repaired, plain = saved_flow(home, "PATCH", path), saved_flow(home, "POST", at(ns, "configmaps"))
     assert (repaired.marked, repaired.comment) == (":wrench:", "kubeshim: patch-type repaired")
     assert (plain.marked, plain.comment, plain.response.json()["metadata"]["name"]) == ("", "", "a")
     assert {repaired.request.scheme, plain.request.scheme} == {"https"}
@@ -159,7 +157,7 @@ def test_other_hosts_are_left_alone(dump, start_stub, home, scheme):
         path, JSON_PATCH, MERGE
     )
     assert other.seen[0].headers["Content-Type"] == MERGE
-    assert not saved_flow(dump, home, "PATCH", path).marked
+    assert not saved_flow(home, "PATCH", path).marked
 
 
 def test_mitmweb_without_a_kubeconfig_keeps_a_quiet_watch_open(home, pki, tmp_path):

@@ -45,7 +45,7 @@ class Host(ABC):
 
     def start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         # mitmproxy's task factory would begin the work at once, while its layers are still handling an event.
-        task = asyncio.Task(work)
+        task = asyncio.create_task(work, eager_start=False)
         task.add_done_callback(self._finished)
         self.tasks.add(task)
         self.tasks_changed()

@@ -86,7 +86,7 @@ def reverse_targets() -> list[tuple[str, HostPort]]:
 
 
 def create_authority() -> None:
-    """mitmproxy 11 does so only after it has begun to listen: too late for an early client, and for a kubeconfig."""
+    """mitmproxy does so only after it has begun to listen: too late for an early client, and for a kubeconfig."""
     if (tls := ctx.master.addons.get("tlsconfig")).certstore is None:
         tls.running()
 

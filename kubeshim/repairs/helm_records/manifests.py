@@ -12,6 +12,7 @@ from kubeshim.call import Write
 from kubeshim.errors import Refusal
 from kubeshim.repairs.removed_versions.lens import Translation
 from kubeshim.repairs.removed_versions.table import REMOVED, Removed, in_version
+lazy from kubeshim.api.yaml_files import dump
 
 NAME = "helm-records"
 
@@ -43,8 +44,6 @@ def moved(manifest: str, kinds: set[str], version_for: Callable[[Object], str | 
 
 
 def _moved_piece(piece: str, kinds: set[str], version_for: Callable[[Object], str | None]) -> str:
-    from kubeshim.api.yaml_files import dump
-
     document = helm.read_piece(piece, *kinds)
     old_versions = set()
     for each in helm.objects_in(document):

@@ -16,6 +16,7 @@ from kubeshim.repairs.old_discovery.audience import TRANSLATED
 from kubeshim.repairs.old_discovery.definitions import V2_PREFIX, V3_PREFIX, Definitions
 from kubeshim.repairs.old_discovery.paths import old_paths
 from kubeshim.repairs.old_discovery.validators import digest, original
+lazy from kubeshim.repairs.old_discovery.gnostic import additions
 
 _V3_REFERENCE = re.compile(f'"{V3_PREFIX}([^"]+)"')
 _FOR_A_YEAR = "private, max-age=31536000, immutable"
@@ -36,8 +37,6 @@ async def version_2(call: Call, send: Send) -> Response:
     if served.media_type == JSON:
         return await asyncio.to_thread(_with_old_versions, served)
     if "protobuf" in call.request.headers.get("Accept", ""):
-        from kubeshim.repairs.old_discovery.gnostic import additions
-
         # Two messages in a row are read as one, with their repeated fields joined.
         return served.with_body(served.body + additions(served.body, TRANSLATED))
     return served

@@ -2,6 +2,8 @@
 
 from base64 import b64decode
 
+lazy from cryptography import x509
+
 from kubeshim.api.documents import Object
 from kubeshim.call import Write
 from kubeshim.repairs.removed_versions.conversion import Conversion, entries, fill, inexpressible, part
@@ -32,8 +34,6 @@ class SigningRequest(Conversion):
 
 
 def _signer(spec: Object) -> str:
-    from cryptography import x509
-
     try:
         request = x509.load_pem_x509_csr(b64decode(spec["request"]))
         names = [found.value for found in request.extensions if isinstance(found.value, x509.SubjectAlternativeName)]

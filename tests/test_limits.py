@@ -1,5 +1,6 @@
 """Bodies that are built to be costly, sent to a real `kubeshim serve` whose memory and processor time are watched."""
 
+import resource
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -33,8 +34,8 @@ def capped(served):
     process = psutil.Process(served.pid)
     start = sum(process.cpu_times()[:2])
     # If a limit fails, these end the process before it harms the machine.
-    process.rlimit(psutil.RLIMIT_DATA, (2 << 30, psutil.RLIM_INFINITY))
-    process.rlimit(psutil.RLIMIT_CPU, (int(start + 10), psutil.RLIM_INFINITY))
+    process.rlimit(psutil.RLIMIT_DATA, (2 << 30, resource.RLIM_INFINITY))
+    process.rlimit(psutil.RLIMIT_CPU, (int(start + 10), resource.RLIM_INFINITY))
     # This resets the peak.
     Path(f"/proc/{served.pid}/clear_refs").write_text("5")
     yield

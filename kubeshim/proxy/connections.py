@@ -39,7 +39,7 @@ class Connections:
         self._sweeper: asyncio.TimerHandle | None = None
         self._warned_at = -math.inf
         # The other half of the descriptors is for requests in flight.
-        self._most_idle = min(MOST_IDLE, abs(resource.getrlimit(resource.RLIMIT_NOFILE)[0]) // 2) or MOST_IDLE
+        self._most_idle = min(MOST_IDLE, resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 2)
 
     async def accept(self, listener: socket.socket, new_session: Callable[[], Session]) -> None:
         """Serve a listener until cancelled. asyncio's own loop would spin and log when descriptors run out."""

@@ -13,6 +13,10 @@ from contextlib import contextmanager
 
 from . import channel
 
+if sys.version_info >= (3, 5):
+    from . import asynchronous
+
+_PACKAGE = __name__.rpartition(".")[0]
 # The jobs and their patches, by the ending of a module's name. None until a client is imported.
 _patches = None
 
@@ -56,9 +60,7 @@ def wrap(owner, name):
             return replacement(original, *args, **kwargs)
 
         if sys.version_info >= (3, 5):
-            from .asynchronous import as_coroutine_if_needed
-
-            setattr(owner, name, as_coroutine_if_needed(original, wrapper))
+            setattr(owner, name, asynchronous.as_coroutine_if_needed(original, wrapper))
         else:
             setattr(owner, name, wrapper)
 
@@ -78,9 +80,7 @@ def after(owner, name):
 
             result = original(*args, **kwargs)
             if hasattr(result, "__await__"):
-                from .asynchronous import then
-
-                return then(result, follow)
+                return asynchronous.then(result, follow)
             return follow(result)
 
     return install
@@ -111,11 +111,25 @@ def _ending(name):
 def _load_jobs():
     global _patches
     _patches = {}
-    jobs = importlib.import_module(__name__.rpartition(".")[0] + ".jobs")
+    _finish_imports(sys.modules[__name__])
+    jobs = importlib.import_module(_PACKAGE + ".jobs")
     for name, extension in sorted(map(os.path.splitext, os.listdir(jobs.__path__[0]))):
         if extension != ".py" or name == "__init__":
             continue
         job = _job_in(name)
         with stepping_aside(job, "Python %d.%d" % sys.version_info[:2]):
-            for ending, apply_patch in importlib.import_module(jobs.__name__ + "." + name).PATCHES.items():
+            module = importlib.import_module(jobs.__name__ + "." + name)
+            _finish_imports(module)
+            for ending, apply_patch in module.PATCHES.items():
                 _patches.setdefault(ending, []).append((job, apply_patch))
+
+
+def _finish_imports(module):
+    """Under `-X lazy_imports=all` an import waits until its name is read, so this reads each of a module's names.
+
+    Later the script may have become another user, or have outlived its run, and the hook's files are out of reach.
+    """
+    for name in list(vars(module)):
+        value = getattr(module, name)
+        if isinstance(value, type(sys)) and value.__name__.startswith(_PACKAGE + "."):
+            _finish_imports(value)

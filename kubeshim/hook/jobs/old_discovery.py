@@ -8,9 +8,13 @@ in a second discovery, which has the removed versions and is never saved.
 import copy
 import os
 import re
+import sys
 from functools import partial
 
 from ..frame import is_asynchronous, wrap
+
+if sys.version_info >= (3, 5):
+    from .. import asynchronous_search
 
 _DISCOVERY_PATH = re.compile(r"/?apis(/[^/]+){0,2}$")
 _MAY_BE_REMOVED = re.compile(r"alpha|beta|\bextensions\b")
@@ -31,8 +35,6 @@ def search_removed_versions(module):
     classes = module.LazyDiscoverer, module.EagerDiscoverer
     replacement = search
     if is_asynchronous(module):
-        from .. import asynchronous_search
-
         replacement = partial(asynchronous_search.search, may_name_a_removed_version, with_removed_versions)
     for discoverer in classes:
         wrap(discoverer, "search")(replacement)

@@ -16,8 +16,8 @@ ARTIFACTS = {"client-java": ("io.kubernetes", "client-java"), "fabric8": ("io.fa
 # These programs run briefly, so compiling less makes them finish sooner.
 QUICK_JVM = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData")
 
-_BUILD_CLASSPATH = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:build-classpath"
-_DISPLAY_UPDATES = "org.codehaus.mojo:versions-maven-plugin:2.16.2:display-dependency-updates"
+_BUILD_CLASSPATH = "org.apache.maven.plugins:maven-dependency-plugin:3.11.0:build-classpath"
+_DISPLAY_UPDATES = "org.codehaus.mojo:versions-maven-plugin:2.26.1:display-dependency-updates"
 _USUAL_RELEASES = {"client-java": "client-java-20.0.1", "fabric8": "fabric8-6.7.2"}
 _WORKERS = {"client-java": "OfficialWorker", "fabric8": "Fabric8Worker"}
 _WORKER_SOURCES = Path(__file__).parents[1] / "matrix" / "java"
@@ -26,7 +26,7 @@ _SYSTEM_TRUST_STORES = ("/etc/ssl/certs/java/cacerts", "/etc/pki/java/cacerts")
 
 
 def java():
-    return conda_bin("openjdk", "17") / "java"
+    return conda_bin("openjdk", "25") / "java"
 
 
 def classpath(release):
@@ -47,7 +47,9 @@ def worker_command(release):
 
     digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:12]
     classes = cached(f"java/{main}-{digest}", compile_into)
-    return [java(), *QUICK_JVM, "-cp", f"{classes}{os.pathsep}{classpath(release)}", main]
+    # Without this the JVM prints a warning about Netty, which recent fabric8 releases use.
+    options = [*QUICK_JVM, "--sun-misc-unsafe-memory-access=allow"]
+    return [java(), *options, "-cp", f"{classes}{os.pathsep}{classpath(release)}", main]
 
 
 def fetch(releases):

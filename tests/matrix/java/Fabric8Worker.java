@@ -13,10 +13,6 @@ public class Fabric8Worker extends Worker {
   private Map<String, Object> operations;
   private Object lastRead;
 
-  public static void main(String[] arguments) throws Exception {
-    new Fabric8Worker().serve();
-  }
-
   List<?> parse(String line) throws Exception {
     return new ObjectMapper().readValue(line, List.class);
   }
@@ -61,7 +57,7 @@ public class Fabric8Worker extends Worker {
   /** This goes over WebSocket. */
   public Object watch(Map<String, Object> resource, String selector, Number count) throws Exception {
     BlockingQueue<Object> events = new LinkedBlockingQueue<>();
-    InvocationHandler handler = (proxy, method, arguments) -> {
+    InvocationHandler handler = (_, method, arguments) -> {
       if (method.getName().matches("eventReceived|onClose") && arguments != null && arguments[arguments.length - 1] != null) {
         events.add(arguments[arguments.length - 1]);
       }
@@ -75,8 +71,8 @@ public class Fabric8Worker extends Worker {
         Object event = events.poll(10, TimeUnit.SECONDS);
         if (event == null) {
           throw new TimeoutException("no event came");
-        } else if (event instanceof Exception) {
-          throw (Exception) event;
+        } else if (event instanceof Exception failure) {
+          throw failure;
         }
         names.add(metadata(event, "getName"));
       }
@@ -106,7 +102,7 @@ public class Fabric8Worker extends Worker {
         try {
           method.setAccessible(true);
           return method.invoke(target, arguments);
-        } catch (IllegalArgumentException otherOverload) {
+        } catch (IllegalArgumentException _) {
           // The client's own exceptions come wrapped, so this one means only that the types do not fit.
         }
       }

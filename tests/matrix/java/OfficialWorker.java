@@ -22,10 +22,6 @@ public class OfficialWorker extends Worker {
   private ApiClient client;
   private Object lastRead;
 
-  public static void main(String[] arguments) throws Exception {
-    new OfficialWorker().serve();
-  }
-
   OfficialWorker() throws Exception {
     try (JarFile jar = new JarFile(new File(ApiClient.class.getProtectionDomain().getCodeSource().getLocation().toURI()))) {
       for (var entry : Collections.list(jar.entries())) {
@@ -47,8 +43,8 @@ public class OfficialWorker extends Worker {
 
   String describe(Throwable failure) {
     for (Throwable cause = failure; cause != null; cause = cause.getCause()) {
-      if (cause instanceof ApiException && ((ApiException) cause).getCode() > 0) {
-        return ((ApiException) cause).getCode() + " " + ((ApiException) cause).getResponseBody();
+      if (cause instanceof ApiException refusal && refusal.getCode() > 0) {
+        return refusal.getCode() + " " + refusal.getResponseBody();
       }
     }
     return super.describe(failure);

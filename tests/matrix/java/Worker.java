@@ -29,15 +29,14 @@ public abstract class Worker {
     return true;
   }
 
-  void serve() throws Exception {
+  void main() throws Exception {
     var answers = System.out;
     // The clients log to both streams.
     System.setOut(new PrintStream(OutputStream.nullOutputStream()));
     System.setErr(System.out);
-    BufferedReader input = new BufferedReader(new InputStreamReader(System.in));
-    for (String line = input.readLine(); line != null; line = input.readLine()) {
+    for (String line = IO.readln(); line != null; line = IO.readln()) {
       List<?> job = parse(line);
-      Method action = Arrays.stream(getClass().getMethods()).filter(each -> each.getName().equals(job.get(0))).findAny().get();
+      Method action = Arrays.stream(getClass().getMethods()).filter(each -> each.getName().equals(job.getFirst())).findAny().get();
       try {
         answers.println(Probe.json(Map.of("result", action.invoke(this, job.subList(1, job.size()).toArray()))));
       } catch (InvocationTargetException failure) {

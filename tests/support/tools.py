@@ -7,6 +7,6 @@ def kubectl(version=CURRENT):
     return conda_bin("kubernetes-client", RELEASES.get(version, version)) / "kubectl"
 
 
-def node(version="22"):
+def node(version="26"):
     """npm is beside it, and needs that folder on PATH."""
     return conda_bin("nodejs", version) / "node"

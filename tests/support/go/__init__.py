@@ -31,8 +31,7 @@ def program(name):
 
 
 def _go(purpose, *arguments, cwd):
-    # The JSON library of client-go 0.20 crashes if it is built with Go 1.18 or later.
-    go = conda_bin("go-nocgo", "1.16") / "go"
+    go = conda_bin("go-nocgo", "1.26") / "go"
     environment = {name: value for name, value in os.environ.items() if name != "GOROOT"} | {
         "CGO_ENABLED": "0",
         "GOCACHE": str(cache_folder() / "go" / "build"),

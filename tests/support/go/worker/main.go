@@ -18,18 +18,18 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-type job []interface{}
+type job []any
 
 var (
 	clientset *kubernetes.Clientset
-	lastRead  interface{}
+	lastRead  any
 )
 
 // method finds, say, RbacV1 by the name rbacv1.
 func method(owner reflect.Value, name string) reflect.Value {
-	for index := 0; owner.IsValid() && index < owner.NumMethod(); index++ {
-		if strings.EqualFold(owner.Type().Method(index).Name, name) {
-			return owner.Method(index)
+	for description, bound := range owner.Methods() {
+		if strings.EqualFold(description.Name, name) {
+			return bound
 		}
 	}
 	return reflect.Value{}
@@ -37,10 +37,10 @@ func method(owner reflect.Value, name string) reflect.Value {
 
 // typedClient returns, say, clientset.AppsV1().Deployments(namespace), or nothing if this release lacks it.
 func (j job) typedClient() reflect.Value {
-	resource := j[1].(map[string]interface{})
+	resource := j[1].(map[string]any)
 	group, version := "core", resource["api_version"].(string)
-	if parts := strings.Split(version, "/"); len(parts) == 2 {
-		group, version = strings.Split(parts[0], ".")[0], parts[1]
+	if name, rest, hasGroup := strings.Cut(version, "/"); hasGroup {
+		group, version = strings.Split(name, ".")[0], rest
 	}
 	ofGroup := method(reflect.ValueOf(clientset), group+version)
 	if !ofGroup.IsValid() {
@@ -56,7 +56,7 @@ func (j job) typedClient() reflect.Value {
 	return ofResource.Call([]reflect.Value{reflect.ValueOf(resource["namespace"])})[0]
 }
 
-func (j job) call(name string, arguments ...interface{}) interface{} {
+func (j job) call(name string, arguments ...any) any {
 	values := []reflect.Value{reflect.ValueOf(context.Background())}
 	for _, argument := range arguments {
 		values = append(values, reflect.ValueOf(argument))
@@ -68,7 +68,7 @@ func (j job) call(name string, arguments ...interface{}) interface{} {
 	return results[0].Interface()
 }
 
-var writes = map[interface{}]string{"replace": "Update", "replace status": "UpdateStatus"}
+var writes = map[any]string{"replace": "Update", "replace status": "UpdateStatus"}
 
 func (j job) run() []string {
 	names := []string{}
@@ -80,7 +80,7 @@ func (j job) run() []string {
 	case "verbs":
 		if j.typedClient().IsValid() {
 			names = append(names, "read", "replace")
-			if j[1].(map[string]interface{})["has_status"] == true && method(j.typedClient(), "UpdateStatus").IsValid() {
+			if j[1].(map[string]any)["has_status"] == true && method(j.typedClient(), "UpdateStatus").IsValid() {
 				names = append(names, "replace status")
 			}
 		}
@@ -105,13 +105,13 @@ func (j job) run() []string {
 	return names
 }
 
-func (j job) outcome() (outcome map[string]interface{}) {
+func (j job) outcome() (outcome map[string]any) {
 	defer func() {
 		if failure := recover(); failure != nil {
-			outcome = map[string]interface{}{"error": fmt.Sprint(failure)}
+			outcome = map[string]any{"error": fmt.Sprint(failure)}
 		}
 	}()
-	return map[string]interface{}{"result": j.run()}
+	return map[string]any{"result": j.run()}
 }
 
 func main() {

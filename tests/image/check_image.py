@@ -1,6 +1,6 @@
 """The image, built from config/Dockerfile and run with Buildah. `make image-test` runs this, as root.
 
-No registry is used. The base is made here, and is like python:3.13-slim: a minimal Debian with Python in /usr/local.
+No registry is used. The base is made here, and is like python:3.15-slim: a minimal Debian with Python in /usr/local.
 """
 
 import os
@@ -23,6 +23,7 @@ from tests.support.commands import OLD, script
 
 ROOT = Path(__file__).parents[2]
 IMAGE = "localhost/kubeshim:test"
+PYTHON = "3.15"
 
 pytestmark = pytest.mark.timeout(1800)
 
@@ -32,7 +33,7 @@ def make_base(folder):
     output_of("make a Debian root", ["debootstrap", "--variant=minbase", "bookworm", root])
     shutil.rmtree(root / "var/cache/apt")
     shutil.rmtree(root / "usr/local")
-    shutil.copytree(programs.python("3.13").parents[1], root / "usr/local", symlinks=True)
+    shutil.copytree(programs.python(PYTHON).parents[1], root / "usr/local", symlinks=True)
     # With chroot isolation, Buildah would follow Debian's absolute link out of the image to mount a volume.
     (root / "var/run").unlink()
     (root / "var/run").symlink_to("../run")
@@ -59,7 +60,7 @@ def buildah(environ):
 @pytest.fixture(scope="module")
 def container(buildah, environ):
     base = buildah("from", "scratch")
-    buildah("copy", base, cached("image-base", make_base) / "root", "/")
+    buildah("copy", base, cached(f"image-base-{PYTHON}", make_base) / "root", "/")
     buildah("config", "--env", "PATH=/usr/local/bin:/usr/bin:/bin", base)
     buildah("commit", "--rm", base, "localhost/base")
     build = ["make", "image", f"IMAGE={IMAGE}", "ARGS=--pull-never --build-arg BASE=localhost/base"]

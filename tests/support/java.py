@@ -16,7 +16,9 @@ ARTIFACTS = {"client-java": ("io.kubernetes", "client-java"), "fabric8": ("io.fa
 # These programs run briefly, so compiling less makes them finish sooner.
 QUICK_JVM = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData")
 
-_BUILD_CLASSPATH = "org.apache.maven.plugins:maven-dependency-plugin:3.11.0:build-classpath"
+_MAVEN = "3.10.3"
+_DEPENDENCY_PLUGIN = "org.apache.maven.plugins:maven-dependency-plugin:3.11.0"
+_BUILD_CLASSPATH = f"{_DEPENDENCY_PLUGIN}:build-classpath"
 _DISPLAY_UPDATES = "org.codehaus.mojo:versions-maven-plugin:2.26.1:display-dependency-updates"
 _USUAL_RELEASES = {"client-java": "client-java-20.0.1", "fabric8": "fabric8-6.7.2"}
 _WORKERS = {"client-java": "OfficialWorker", "fabric8": "Fabric8Worker"}
@@ -82,13 +84,25 @@ def versions(package):
 
 
 def maven(purpose, folder, *arguments):
+    home = cached(f"programs/maven-{_MAVEN}", _unpack_maven) / f"apache-maven-{_MAVEN}"
+    _run_maven(home / "bin" / "mvn", purpose, folder, *arguments)
+
+
+def _unpack_maven(folder):
+    """conda-forge's Maven is a release behind, and fetches this one."""
+    (folder / "pom.xml").write_text(pom("maven", ""))
+    wanted = f"-Dartifact=org.apache.maven:apache-maven:{_MAVEN}:tar.gz:bin", f"-DoutputDirectory={folder}"
+    _run_maven(conda_bin("maven", "3.9") / "mvn", "fetch Maven", folder, f"{_DEPENDENCY_PLUGIN}:unpack", *wanted)
+
+
+def _run_maven(mvn, purpose, folder, *arguments):
     options = [
         *QUICK_JVM,
         *(f"-Djavax.net.ssl.trustStore={path}" for path in _SYSTEM_TRUST_STORES if Path(path).exists()),
     ]
     environment = clean_environment(JAVA_HOME=str(java().resolve().parents[1]), MAVEN_OPTS=" ".join(options))
     repository = f"-Dmaven.repo.local={_repository()}"
-    command = [conda_bin("maven", "3.9") / "mvn", "--batch-mode", "--quiet", "--file", folder, repository, *arguments]
+    command = [mvn, "--batch-mode", "--quiet", "--file", folder, repository, *arguments]
     result = finish(command, env=environment)
     if result.returncode:
         # Maven prints its errors on standard output.

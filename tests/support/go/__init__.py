@@ -37,5 +37,7 @@ def _go(purpose, *arguments, cwd):
         "GOCACHE": str(cache_folder() / "go" / "build"),
         "GOMODCACHE": str(cache_folder() / "go" / "modules"),
         "GOFLAGS": "-modcacherw -trimpath",
+        # conda-forge's Go is a release behind, and fetches this one as a module.
+        "GOTOOLCHAIN": "go1.27.5",
     }
     return output_of(purpose, ["nice", go, *arguments], cwd=cwd, env=environment)

@@ -1,6 +1,6 @@
 module example.com/old
 
-go 1.26
+go 1.27
 
 require (
 	k8s.io/api v0.20.2

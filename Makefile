@@ -1,6 +1,8 @@
 PYTHON ?= $(shell command -v python3.15 || command -v python3)
 VENV ?= .venv
 BIN = $(VENV)/bin
+# Each process starts apiservers of its own, and a file's tests share their fixtures.
+IN_PARALLEL = --numprocesses=logical --maxprocesses=4 --dist=loadfile
 IMAGE ?= kubeshim:$(shell sed -n 's/^__version__ = "\(.*\)"/\1/p' kubeshim/__init__.py)
 
 .PHONY: image image-test
@@ -13,10 +15,10 @@ quick: $(VENV)/.dev
 	$(BIN)/pytest --quick -m "not slow" $(ARGS)
 
 test: $(VENV)/.dev chromium
-	$(BIN)/pytest -m "not slow" $(ARGS)
+	$(BIN)/pytest $(IN_PARALLEL) -m "not slow" $(ARGS)
 
 slow: $(VENV)/.dev chromium kubeclient
-	$(BIN)/pytest -m slow $(ARGS)
+	$(BIN)/pytest $(IN_PARALLEL) -m slow $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check

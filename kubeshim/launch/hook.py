@@ -51,8 +51,10 @@ def install(private: Path, settings: Settings) -> Path:
 
 async def listen(private: Path, pipeline: Pipeline, routes: ScriptRoutes) -> asyncio.Server:
     """Whoever can reach this socket can read the kubeconfig beside it, so a question grants nothing new."""
+    serve = partial(_serve, pipeline, routes)
     with socket_path(str(private)) as path:
-        server = await asyncio.start_unix_server(partial(_serve, pipeline, routes), path, limit=_LONGEST_QUESTION)
+        # The path holds only inside this block, so asyncio must not try to remove it later.
+        server = await asyncio.start_unix_server(serve, path, limit=_LONGEST_QUESTION, cleanup_socket=False)
     os.chmod(private / SOCKET, 0o600)
     return server
 

@@ -8,7 +8,7 @@ import pytest
 from kubeshim import hook
 from kubeshim.catalog import REPAIRS
 from kubeshim.lab.processes import KUBESHIM, clean_environment, finish
-from tests.support.commands import output, run
+from tests.support.commands import output, run, write_kubeconfig
 from tests.support.python2 import python_2
 
 NO_KUBECONFIG = {"HOME": "/nonexistent"}
@@ -57,6 +57,15 @@ def test_a_job_steps_aside_from_a_client_that_it_does_not_understand_and_says_so
 def test_a_program_without_a_client_gets_only_the_finder():
     source = "import sys; print([name for name in sys.modules if 'kubeshim_hook' in name], 'hook' in str(sys.path))"
     assert run(None, sys.executable, "-c", source, env=NO_KUBECONFIG).stdout == "['_kubeshim_hook'] False\n"
+
+
+@pytest.mark.programs
+def test_a_folder_too_long_for_a_socket_adds_nothing_to_the_output(tmp_path):
+    folder = tmp_path / ("long" * 30)
+    folder.mkdir()
+    kubeconfig = write_kubeconfig(tmp_path / "config", {"unused": {"server": "https://127.0.0.1:1"}}, {})
+    usual, long = (run(kubeconfig, "true", env={"TMPDIR": str(each)}).stderr for each in ("/tmp", folder))
+    assert long == usual
 
 
 def test_one_run_inside_another(script_on, cluster):

@@ -40,4 +40,4 @@ def _go(purpose, *arguments, cwd):
         # conda-forge's Go is a release behind, and fetches this one as a module.
         "GOTOOLCHAIN": "go1.27.5",
     }
-    return output_of(purpose, ["nice", go, *arguments], cwd=cwd, env=environment)
+    return output_of(purpose, [go, *arguments], cwd=cwd, env=environment)

@@ -10,7 +10,8 @@ from tests.matrix.cells import CHANGED, SERVERS, bench, measure, worker
 from tests.matrix.excuses import unexplained
 from tests.matrix.page import MARK, write_page
 
-pytestmark = pytest.mark.programs
+# From an empty cache the first test also fetches eight clients and builds a Go program, which takes minutes.
+pytestmark = [pytest.mark.programs, pytest.mark.timeout(900)]
 
 SLICE = {
     "1.23": ("kubernetes-8.0.0", "kubernetes-37.0.3"),

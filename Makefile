@@ -12,7 +12,7 @@ demo: $(VENV)/.demo
 	$(BIN)/kubeshim demo
 
 quick: $(VENV)/.dev
-	$(BIN)/pytest --quick -m "not slow" $(ARGS)
+	$(BIN)/pytest $(IN_PARALLEL) --quick -m "not slow" $(ARGS)
 
 test: $(VENV)/.dev chromium
 	$(BIN)/pytest $(IN_PARALLEL) -m "not slow" $(ARGS)
